@@ -1,0 +1,19 @@
+//! The API version of each resource type.
+
+use super::{ResourceId, ResourceType::*};
+
+pub(super) fn for_id(id: &ResourceId, azure_stack: bool) -> &'static str {
+    // A scale set's interfaces and their public IPs are served by the network provider.
+    let of_interfaces = id.segments().skip(8).any(|part| part.eq_ignore_ascii_case("networkInterfaces"));
+    match (id.resource_type(), azure_stack) {
+        (Some(ScaleSet), _) if of_interfaces => "2018-10-01",
+        (Some(VirtualMachine | ScaleSet | AvailabilitySet), false) => "2025-04-01",
+        (Some(VirtualMachine), true) => "2017-12-01",
+        (Some(ScaleSet | AvailabilitySet), true) => "2019-07-01",
+        (Some(PrivateLinkService), true) => "2019-03-01",
+        (Some(_), true) => "2018-11-01",
+        (Some(_), false) => "2025-05-01",
+        // Provider documents and resource groups belong to ARM itself.
+        (None, _) => "2021-04-01",
+    }
+}

@@ -1,0 +1,183 @@
+//! ARM's errors, classified by status and code and never by their text.
+
+use std::{fmt, time::Duration};
+
+use serde_json::Value;
+
+/// What a failed call means for the caller.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// ARM says that the resource, or its parent, does not exist.
+    NotFound,
+    /// The resource group or subscription is missing, which may be a mistake in the config.
+    ScopeNotFound,
+    /// Someone else changed the resource: read it and decide again.
+    Conflict,
+    /// The resource, or one that it depends on, is locked by another operation.
+    Busy,
+    /// A quota is used up.
+    Throttled,
+    /// No token, or no role.
+    Denied,
+    /// The content of the request was refused. The same request will be refused again.
+    Refused,
+    /// No usable answer. A write may or may not have taken effect.
+    Unavailable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArmError {
+    pub kind: ErrorKind,
+    /// Absent when there was no reply, or the failure came from a finished operation.
+    pub status: Option<u16>,
+    /// ARM's code, then the codes of its details.
+    pub codes: Vec<String>,
+    pub message: String,
+    pub request_id: Option<String>,
+    pub retry_after: Option<Duration>,
+}
+
+const MAX_MESSAGE_CHARS: usize = 2000;
+
+/// Some providers capitalise these keys.
+fn field<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
+    value.as_object()?.iter().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, item)| item)
+}
+
+impl ArmError {
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            status: None,
+            codes: Vec::new(),
+            message: message.into(),
+            request_id: None,
+            retry_after: None,
+        }
+    }
+
+    pub fn malformed(what: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Unavailable, format!("cannot read Azure's reply: {what}"))
+    }
+
+    /// Reads an error reply or, with no status, the body of a failed operation.
+    pub fn from_body(status: Option<u16>, body: &Value) -> Self {
+        let error = field(body, "error").unwrap_or(body);
+        let details = field(error, "details").and_then(Value::as_array).into_iter().flatten();
+        let parts: Vec<_> = std::iter::once(error).chain(details).collect();
+        let texts = |key| parts.iter().filter_map(move |part| field(part, key)?.as_str());
+        let message = texts("message").collect::<Vec<_>>().join(" ");
+        let mut error = Self {
+            status,
+            codes: texts("code").map(str::to_owned).collect(),
+            ..Self::new(ErrorKind::Unavailable, message.chars().take(MAX_MESSAGE_CHARS).collect::<String>())
+        };
+        error.kind = error.classify();
+        error
+    }
+
+    pub fn code(&self) -> &str {
+        self.codes.first().map_or("", String::as_str)
+    }
+
+    pub fn has_code(&self, code: &str) -> bool {
+        self.codes.iter().any(|held| held.eq_ignore_ascii_case(code))
+    }
+
+    fn classify(&self) -> ErrorKind {
+        let any = |codes: &[&str]| codes.iter().any(|code| self.has_code(code));
+        match self.status {
+            Some(412) => ErrorKind::Conflict,
+            _ if any(&[
+                "PreconditionFailed",
+                "Canceled",
+                "CanceledAndSupersededDueToAnotherOperation",
+                "OperationPreempted",
+            ]) =>
+            {
+                ErrorKind::Conflict
+            }
+            _ if any(&[
+                "RetryableError",
+                "AnotherOperationInProgress",
+                "ReferencedResourceNotProvisioned",
+            ]) =>
+            {
+                ErrorKind::Busy
+            }
+            Some(429) => ErrorKind::Throttled,
+            Some(404) if any(&["ResourceGroupNotFound", "SubscriptionNotFound"]) => ErrorKind::ScopeNotFound,
+            // A 404 with any other code, or none, may come from a proxy or a wrong API version.
+            Some(404) if any(&["ResourceNotFound", "NotFound", "ParentResourceNotFound"]) => {
+                ErrorKind::NotFound
+            }
+            Some(403) if any(&["LinkedAuthorizationFailed", "RequestDisallowedByPolicy"]) => {
+                ErrorKind::Refused
+            }
+            Some(401 | 403) => ErrorKind::Denied,
+            Some(400 | 409 | 413 | 422) => ErrorKind::Refused,
+            None if !self.codes.is_empty()
+                && !any(&["InternalServerError", "InternalExecutionError", "InternalOperationError"]) =>
+            {
+                ErrorKind::Refused
+            }
+            _ => ErrorKind::Unavailable,
+        }
+    }
+}
+
+impl fmt::Display for ArmError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(status) = self.status {
+            write!(f, "HTTP {status} ")?;
+        }
+        if !self.codes.is_empty() {
+            write!(f, "{}: ", self.codes.join("/"))?;
+        }
+        f.write_str(&self.message)?;
+        match &self.request_id {
+            Some(id) => write!(f, " (request ID {id})"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl std::error::Error for ArmError {}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::{ErrorKind::*, *};
+
+    #[test]
+    fn errors_are_classified_by_status_and_code() {
+        for (status, code, detail, kind) in [
+            (Some(404), "ResourceNotFound", "", NotFound),
+            (Some(404), "ParentResourceNotFound", "", NotFound),
+            (Some(404), "ResourceGroupNotFound", "", ScopeNotFound),
+            (Some(404), "InvalidResourceType", "", Unavailable),
+            (Some(412), "PreconditionFailed", "", Conflict),
+            (Some(409), "AnotherOperationInProgress", "", Busy),
+            (Some(429), "RetryableError", "RetryableErrorDueToAnotherOperation", Busy),
+            (Some(429), "OperationNotAllowed", "TooManyRequests", Throttled),
+            (Some(403), "AuthorizationFailed", "", Denied),
+            (Some(403), "LinkedAuthorizationFailed", "", Refused),
+            (Some(400), "PrivateIPAddressIsAllocated", "", Refused),
+            (Some(503), "ServerBusy", "", Unavailable),
+            (None, "Canceled", "CanceledAndSupersededDueToAnotherOperation", Conflict),
+            (None, "InternalServerError", "", Unavailable),
+            (None, "SubnetIsFull", "", Refused),
+        ] {
+            let body = json!({"error": {"code": code, "message": "m", "details": [{"code": detail}]}});
+            assert_eq!(ArmError::from_body(status, &body).kind, kind, "{status:?} {code}");
+        }
+    }
+
+    #[test]
+    fn keys_match_in_any_case_and_a_bare_404_proves_nothing() {
+        let body = json!({"Error": {"Code": "NotFound", "Message": "gone"}});
+        assert_eq!(ArmError::from_body(Some(404), &body).to_string(), "HTTP 404 NotFound: gone");
+        assert_eq!(ArmError::from_body(Some(404), &Value::Null).kind, Unavailable);
+    }
+}

@@ -1,0 +1,224 @@
+//! Resource ids. ARM changes their letter case freely, so they never compare exactly.
+
+use std::{
+    cmp::Ordering,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+/// The top-level resource types that the provider touches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum ResourceType {
+    LoadBalancer,
+    PublicIp,
+    SecurityGroup,
+    RouteTable,
+    VirtualNetwork,
+    NetworkInterface,
+    PrivateLinkService,
+    VirtualMachine,
+    ScaleSet,
+    AvailabilitySet,
+}
+
+impl ResourceType {
+    const PATHS: [(Self, &'static str, &'static str); 10] = [
+        (Self::LoadBalancer, "Microsoft.Network", "loadBalancers"),
+        (Self::PublicIp, "Microsoft.Network", "publicIPAddresses"),
+        (Self::SecurityGroup, "Microsoft.Network", "networkSecurityGroups"),
+        (Self::RouteTable, "Microsoft.Network", "routeTables"),
+        (Self::VirtualNetwork, "Microsoft.Network", "virtualNetworks"),
+        (Self::NetworkInterface, "Microsoft.Network", "networkInterfaces"),
+        (Self::PrivateLinkService, "Microsoft.Network", "privateLinkServices"),
+        (Self::VirtualMachine, "Microsoft.Compute", "virtualMachines"),
+        (Self::ScaleSet, "Microsoft.Compute", "virtualMachineScaleSets"),
+        (Self::AvailabilitySet, "Microsoft.Compute", "availabilitySets"),
+    ];
+
+    /// The id of all resources of this type in a group, for a list call.
+    pub fn in_group(self, subscription: &str, group: &str) -> ResourceId {
+        let (_, provider, collection) = Self::PATHS[self as usize];
+        format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{provider}/{collection}")
+            .into()
+    }
+
+    pub fn id(self, subscription: &str, group: &str, name: &str) -> ResourceId {
+        self.in_group(subscription, group).join(name)
+    }
+}
+
+/// The path of a resource, of a child of one, or of a collection of either.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct ResourceId(Arc<Spellings>);
+
+#[derive(Default)]
+struct Spellings {
+    given: String,
+    folded: String,
+}
+
+/// `/subscriptions/S/resourceGroups/G/providers/P/type/name`
+const TOP_LEVEL_SEGMENTS: usize = 8;
+
+impl ResourceId {
+    pub fn as_str(&self) -> &str {
+        &self.0.given
+    }
+
+    pub fn segments(&self) -> impl Iterator<Item = &str> {
+        self.as_str().split('/').skip(1)
+    }
+
+    pub fn subscription(&self) -> &str {
+        self.segments().nth(1).unwrap_or_default()
+    }
+
+    pub fn resource_group(&self) -> &str {
+        self.segments().nth(3).unwrap_or_default()
+    }
+
+    /// The last segment.
+    pub fn name(&self) -> &str {
+        self.as_str().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// The type of the top-level resource that this is, lists or lies in.
+    pub fn resource_type(&self) -> Option<ResourceType> {
+        let collection = self.segments().nth(TOP_LEVEL_SEGMENTS - 2)?;
+        let known = ResourceType::PATHS.iter().find(|(.., name)| name.eq_ignore_ascii_case(collection));
+        known.map(|(resource_type, ..)| *resource_type)
+    }
+
+    pub fn is_top_level(&self) -> bool {
+        self.segments().count() == TOP_LEVEL_SEGMENTS
+    }
+
+    /// The top-level resource that this is or lies in.
+    pub fn top(&self) -> Self {
+        match self.as_str().match_indices('/').nth(TOP_LEVEL_SEGMENTS) {
+            Some((end, _)) => self.as_str()[..end].into(),
+            None => self.clone(),
+        }
+    }
+
+    /// The id without its last segment: the collection that lists this resource.
+    pub fn collection(&self) -> Self {
+        self.as_str().rsplit_once('/').unwrap_or_default().0.into()
+    }
+
+    /// The resource of which this is a child.
+    pub fn parent(&self) -> Self {
+        self.collection().collection()
+    }
+
+    pub fn join(&self, segment: &str) -> Self {
+        format!("{self}/{segment}").into()
+    }
+
+    pub fn child(&self, collection: &str, name: &str) -> Self {
+        format!("{self}/{collection}/{name}").into()
+    }
+
+    /// Whether this lies, at any depth, below `other`.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.0.folded.strip_prefix(&other.0.folded).is_some_and(|rest| rest.starts_with('/'))
+    }
+
+    /// The id from its type on, such as `loadBalancers/kubernetes`, for people to read.
+    pub fn short(&self) -> &str {
+        match self.as_str().match_indices('/').nth(TOP_LEVEL_SEGMENTS - 2) {
+            Some((start, _)) => &self.as_str()[start + 1..],
+            None => self.as_str(),
+        }
+    }
+}
+
+impl From<String> for ResourceId {
+    fn from(given: String) -> Self {
+        Self(Arc::new(Spellings { folded: given.to_lowercase(), given }))
+    }
+}
+
+impl From<&str> for ResourceId {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<ResourceId> for String {
+    fn from(id: ResourceId) -> Self {
+        id.as_str().to_owned()
+    }
+}
+
+impl PartialEq for ResourceId {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.folded == other.0.folded
+    }
+}
+
+impl Eq for ResourceId {}
+
+impl Ord for ResourceId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.0.folded.cmp(&other.0.folded)
+    }
+}
+
+impl PartialOrd for ResourceId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for ResourceId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.folded.hash(state);
+    }
+}
+
+impl fmt::Display for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+impl fmt::Debug for ResourceId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.as_str().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_type_finds_its_own_path() {
+        for (resource_type, ..) in ResourceType::PATHS {
+            assert_eq!(resource_type.id("s", "g", "n").resource_type(), Some(resource_type));
+        }
+    }
+
+    #[test]
+    fn ids_match_in_any_case_and_keep_their_spelling() {
+        let balancer = ResourceType::LoadBalancer.id("s", "Group", "Front");
+        let pool = ResourceId::from(balancer.child("backendAddressPools", "a").as_str().to_uppercase());
+        assert_eq!(pool.top(), balancer);
+        assert_eq!(pool.parent(), balancer);
+        assert!(pool.is_within(&balancer));
+        assert!(!ResourceType::LoadBalancer.id("s", "group", "front-internal").is_within(&balancer));
+        assert_eq!((balancer.resource_group(), balancer.short()), ("Group", "loadBalancers/Front"));
+    }
+
+    #[test]
+    fn text_that_is_no_id_has_no_parts() {
+        let id = ResourceId::from("nonsense");
+        assert_eq!((id.subscription(), id.resource_type(), id.is_top_level()), ("", None, false));
+        assert_eq!(id.top(), id);
+    }
+}

@@ -1,0 +1,14 @@
+//! One client for Azure Resource Manager: ids, errors, paging, operations, ETags and throttling.
+
+mod api_version;
+mod client;
+mod error;
+mod id;
+mod operation;
+mod resource;
+mod throttle;
+
+pub use client::{ArmClient, ArmOptions, Call, Precondition};
+pub use error::{ArmError, ErrorKind};
+pub use id::{ResourceId, ResourceType};
+pub use resource::{ProvisioningState, Reference, Resource, null_as_default};

@@ -1,0 +1,106 @@
+//! Events in the core API group, the only one that upstream's roles may write.
+
+use std::{collections::HashMap, time::Duration};
+
+use k8s_openapi::{
+    api::core::v1::{Event, EventSource, ObjectReference},
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::Timestamp,
+};
+use kube::{
+    Api, Client,
+    api::{ObjectMeta, Patch, PatchParams, PostParams},
+};
+use serde_json::json;
+use tokio::{sync::mpsc, time::Instant};
+
+use super::{call, refusal_status};
+
+const QUEUE_LENGTH: usize = 4096;
+const MAX_MESSAGE_CHARS: usize = 1024;
+/// A repeat within this time adds to the count of the first Event.
+const REPEAT_WINDOW: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Severity {
+    Normal,
+    Warning,
+}
+
+/// Queues Events, so that a slow API server never holds up a controller.
+#[derive(Clone)]
+pub struct Recorder(mpsc::Sender<Event>);
+
+impl Recorder {
+    /// Returns the recorder and the future that delivers its Events.
+    pub fn new(client: Client, component: &'static str) -> (Self, impl Future<Output = ()> + Send) {
+        let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
+        (Self(sender), deliver(client, component, queue))
+    }
+
+    pub fn record(&self, object: ObjectReference, severity: Severity, reason: &str, message: &str) {
+        let (namespace, name) = (object.namespace.as_deref(), object.name.as_deref());
+        match severity {
+            Severity::Normal => tracing::info!(namespace, name, reason, detail = message, "event"),
+            Severity::Warning => tracing::warn!(namespace, name, reason, detail = message, "event"),
+        }
+        let now = Some(Time(Timestamp::now()));
+        let event = Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{}.", name.unwrap_or_default())),
+                namespace: Some(namespace.unwrap_or("default").to_owned()),
+                ..Default::default()
+            },
+            involved_object: object,
+            type_: Some(format!("{severity:?}")),
+            reason: Some(reason.to_owned()),
+            message: Some(message.chars().take(MAX_MESSAGE_CHARS).collect()),
+            count: Some(1),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            ..Default::default()
+        };
+        if self.0.try_send(event).is_err() {
+            tracing::debug!(reason, "the Event queue is full; the log has the Event");
+        }
+    }
+}
+
+struct Sent {
+    name: String,
+    count: i32,
+    at: Instant,
+}
+
+async fn deliver(client: Client, component: &'static str, mut queue: mpsc::Receiver<Event>) {
+    let mut sent = HashMap::<_, Sent>::new();
+    while let Some(mut event) = queue.recv().await {
+        if sent.len() >= QUEUE_LENGTH {
+            sent.clear();
+        }
+        event.source = Some(EventSource { component: Some(component.to_owned()), host: None });
+        event.reporting_component = Some(component.to_owned());
+        let api =
+            Api::<Event>::namespaced(client.clone(), event.metadata.namespace.as_deref().unwrap_or_default());
+        let key = (event.involved_object.uid.clone(), event.reason.clone(), event.message.clone());
+        let earlier = sent.remove(&key).filter(|earlier| earlier.at.elapsed() < REPEAT_WINDOW);
+        match send(&api, &event, earlier).await {
+            Ok(record) => drop(sent.insert(key, record)),
+            Err(error) => tracing::debug!(%error, "cannot write an Event; the log has it"),
+        }
+    }
+}
+
+async fn send(api: &Api<Event>, event: &Event, earlier: Option<Sent>) -> kube::Result<Sent> {
+    if let Some(Sent { name, count, .. }) = earlier {
+        let patch = Patch::Merge(json!({"count": count + 1, "lastTimestamp": event.last_timestamp}));
+        match call(api.patch(&name, &PatchParams::default(), &patch)).await {
+            Err(error) if refusal_status(&error) == Some(404) => {}
+            outcome => {
+                return outcome.map(|_| Sent { name, count: count + 1, at: Instant::now() });
+            }
+        }
+    }
+    let created = call(api.create(&PostParams::default(), event)).await?;
+    Ok(Sent { name: created.metadata.name.unwrap_or_default(), count: 1, at: Instant::now() })
+}

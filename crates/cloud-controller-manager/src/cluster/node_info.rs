@@ -1,0 +1,92 @@
+//! What the controllers need to know of a Node. Heartbeats are left out, so they wake nobody.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use azure_cloud::family::Family;
+use k8s_openapi::{
+    api::core::v1::{Node, NodeAddress, ObjectReference, Taint},
+    jiff::Timestamp,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Condition {
+    pub status: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeInfo {
+    pub name: String,
+    pub uid: String,
+    pub created: Timestamp,
+    pub deleting: bool,
+    pub labels: BTreeMap<String, String>,
+    pub provider_id: Option<String>,
+    pub pod_cidrs: Vec<String>,
+    pub taints: Vec<Taint>,
+    pub addresses: Vec<NodeAddress>,
+    pub ready: bool,
+    pub network_unavailable: Option<Condition>,
+}
+
+impl From<&Node> for NodeInfo {
+    fn from(node: &Node) -> Self {
+        let (meta, spec, status) = (&node.metadata, node.spec.as_ref(), node.status.as_ref());
+        let condition = |kind: &str| {
+            let found = status?.conditions.as_ref()?.iter().find(|condition| condition.type_ == kind)?;
+            Some(Condition { status: found.status.clone(), reason: found.reason.clone().unwrap_or_default() })
+        };
+        Self {
+            name: meta.name.clone().unwrap_or_default(),
+            uid: meta.uid.clone().unwrap_or_default(),
+            created: meta.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default(),
+            deleting: meta.deletion_timestamp.is_some(),
+            labels: meta.labels.clone().unwrap_or_default(),
+            provider_id: spec.and_then(|spec| spec.provider_id.clone()).filter(|id| !id.is_empty()),
+            pod_cidrs: spec.and_then(|spec| spec.pod_cidrs.clone()).unwrap_or_default(),
+            taints: spec.and_then(|spec| spec.taints.clone()).unwrap_or_default(),
+            addresses: status.and_then(|status| status.addresses.clone()).unwrap_or_default(),
+            ready: condition("Ready").is_some_and(|ready| ready.status == "True"),
+            network_unavailable: condition("NetworkUnavailable"),
+        }
+    }
+}
+
+impl NodeInfo {
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.labels.get(key).map(String::as_str)
+    }
+
+    pub fn has_taint(&self, key: &str) -> bool {
+        self.taints.iter().any(|taint| taint.key == key)
+    }
+
+    /// Labelled as having no Azure VM behind it.
+    pub fn is_unmanaged(&self) -> bool {
+        self.label("kubernetes.azure.com/managed").is_some_and(|value| value.eq_ignore_ascii_case("false"))
+    }
+
+    /// The resource group of its VM, where a label names one.
+    pub fn labelled_group(&self) -> Option<&str> {
+        self.label("kubernetes.azure.com/resource-group").filter(|group| !group.is_empty())
+    }
+
+    pub fn internal_ips(&self) -> impl Iterator<Item = IpAddr> {
+        let internal = self.addresses.iter().filter(|address| address.type_ == "InternalIP");
+        internal.filter_map(|address| address.address.parse().ok())
+    }
+
+    pub fn internal_ip(&self, family: Family) -> Option<IpAddr> {
+        self.internal_ips().find(|address| Family::of(*address) == family)
+    }
+
+    pub fn reference(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some("v1".into()),
+            kind: Some("Node".into()),
+            name: Some(self.name.clone()),
+            uid: Some(self.uid.clone()),
+            ..Default::default()
+        }
+    }
+}
