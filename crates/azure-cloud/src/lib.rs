@@ -2,6 +2,8 @@
 
 pub mod arm;
 pub mod backoff;
+pub mod compute;
 pub mod config;
 pub mod family;
+pub mod node;
 pub mod tags;
