@@ -1,0 +1,202 @@
+//! The three things that can join a backend pool: an interface, a scale set's model, an instance.
+
+use std::fmt;
+
+use azure_mgmt_compute::models::{
+    self, virtual_machine_scale_set_ip_configuration_properties::PrivateIpAddressVersion,
+    virtual_machine_scale_set_network_profile::NetworkApiVersion,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{
+    arm::{ArmError, Resource, ResourceId},
+    family::Family,
+    network::json,
+};
+
+const POOLS: &str = "loadBalancerBackendAddressPools";
+const MODEL_PROFILE: &str = "/properties/virtualMachineProfile/networkProfile";
+const INSTANCE_PROFILE: &str = "/properties/networkProfileConfiguration";
+
+#[derive(Clone, Debug)]
+pub struct PoolMember {
+    pub resource: Resource,
+    pub kind: MemberKind,
+    configurations: Vec<IpConfiguration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum MemberKind {
+    Interface,
+    Model(ScaleSet),
+    Instance,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ScaleSet {
+    pub flexible: bool,
+    /// Lower case. Its instances' computer names start with it.
+    pub computer_name_prefix: String,
+    /// AKS asks for its instances to be updated in batches.
+    pub coordinated: bool,
+    /// A Windows Server 2019 image, whose model cannot join an IPv6 pool.
+    pub lacks_ipv6_pools: bool,
+}
+
+#[derive(Clone, Debug)]
+struct IpConfiguration {
+    /// Where it is in the resource's JSON.
+    pointer: String,
+    family: Family,
+    /// Whether it may be chosen to join a pool.
+    eligible: bool,
+    pools: Vec<ResourceId>,
+}
+
+/// The pools that a member joins and leaves in one write.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MembershipEdit {
+    pub join: Vec<(Family, ResourceId)>,
+    pub leave: Vec<ResourceId>,
+}
+
+impl PoolMember {
+    pub fn read_interface(resource: Resource) -> Self {
+        let body = resource.body();
+        let read = |(index, item): (usize, &Value)| IpConfiguration {
+            pointer: format!("/properties/ipConfigurations/{index}"),
+            family: Family::named(json::text(&item["properties"]["privateIPAddressVersion"])),
+            eligible: json::address(&item["properties"]["privateIPAddress"]).is_some(),
+            pools: json::links(&item["properties"][POOLS]).collect(),
+        };
+        let configurations =
+            json::items(&body["properties"]["ipConfigurations"]).iter().enumerate().map(read).collect();
+        Self { resource, kind: MemberKind::Interface, configurations }
+    }
+
+    pub fn read_scale_set(resource: Resource) -> Result<Self, ArmError> {
+        let body = resource.body();
+        let profile = &body["properties"]["virtualMachineProfile"];
+        let image = json::text(&profile["storageProfile"]["imageReference"]["id"]).to_lowercase();
+        let prefix = profile["osProfile"]["computerNamePrefix"].as_str().unwrap_or(resource.id.name());
+        let kind = MemberKind::Model(ScaleSet {
+            flexible: json::is(&body["properties"]["orchestrationMode"], "Flexible"),
+            computer_name_prefix: prefix.to_lowercase(),
+            coordinated: json::tags(&body).get("aks-managed-coordination").is_some(),
+            lacks_ipv6_pools: image.contains("windows-2019-containerd") && image.contains("/17763"),
+        });
+        Ok(Self { configurations: of_profile(&resource, &body, MODEL_PROFILE)?, resource, kind })
+    }
+
+    pub fn read_instance(resource: Resource) -> Result<Self, ArmError> {
+        let configurations = of_profile(&resource, &resource.body(), INSTANCE_PROFILE)?;
+        Ok(Self { resource, kind: MemberKind::Instance, configurations })
+    }
+
+    pub fn id(&self) -> &ResourceId {
+        &self.resource.id
+    }
+
+    pub fn scale_set(&self) -> Option<&ScaleSet> {
+        match &self.kind {
+            MemberKind::Model(scale_set) => Some(scale_set),
+            _ => None,
+        }
+    }
+
+    pub fn is_in(&self, pool: &ResourceId) -> bool {
+        self.configurations.iter().any(|configuration| configuration.pools.contains(pool))
+    }
+
+    /// The pools of the IP configuration that would join a pool of this family, if it has one.
+    pub fn pools_of(&self, family: Family) -> Option<&[ResourceId]> {
+        self.chosen(family).map(|configuration| configuration.pools.as_slice())
+    }
+
+    fn chosen(&self, family: Family) -> Option<&IpConfiguration> {
+        self.configurations
+            .iter()
+            .find(|configuration| configuration.eligible && configuration.family == family)
+    }
+
+    /// Scale sets and instances send only their network settings: an echoed `sku` would undo an autoscaler.
+    pub fn body_with(&self, edit: &MembershipEdit) -> Value {
+        let mut body = self.resource.body();
+        for configuration in &self.configurations {
+            let is_chosen =
+                |family| self.chosen(family).is_some_and(|chosen| chosen.pointer == configuration.pointer);
+            let joined: Vec<_> = edit.join.iter().filter(|(family, _)| is_chosen(*family)).collect();
+            let leaves = configuration.pools.iter().any(|pool| edit.leave.contains(pool));
+            let Some(held) =
+                body.pointer_mut(&configuration.pointer).filter(|_| leaves || !joined.is_empty())
+            else {
+                continue;
+            };
+            let properties = json::object(held, "properties");
+            let mut pools = json::take_items(properties, POOLS);
+            pools.retain(|pool| json::link(pool).is_none_or(|id| !edit.leave.contains(&id)));
+            pools.extend(
+                joined.iter().map(|(_, pool)| json::of(models::SubResource { id: Some(pool.to_string()) })),
+            );
+            properties[POOLS] = pools.into();
+        }
+        let part = |pointer| body.pointer(pointer).cloned().unwrap_or_default();
+        let mut partial = match &self.kind {
+            MemberKind::Interface => return body,
+            MemberKind::Instance => {
+                json!({"properties": {"networkProfileConfiguration": part(INSTANCE_PROFILE)}})
+            }
+            MemberKind::Model(scale_set) => {
+                let mut profile = part(MODEL_PROFILE);
+                if scale_set.flexible && profile.is_object() && profile["networkApiVersion"].is_null() {
+                    profile["networkApiVersion"] = json::of(NetworkApiVersion::N2020_11_01);
+                }
+                json!({"properties": {"virtualMachineProfile": {"networkProfile": profile}}})
+            }
+        };
+        for key in ["location", "extendedLocation"].into_iter().filter(|key| !body[key].is_null()) {
+            partial[key] = body[key].clone();
+        }
+        if let Some(hardware) = body.pointer("/properties/hardwareProfile") {
+            partial["properties"]["hardwareProfile"] = hardware.clone();
+        }
+        partial
+    }
+}
+
+fn of_profile(resource: &Resource, body: &Value, profile: &str) -> Result<Vec<IpConfiguration>, ArmError> {
+    let pointer = format!("{profile}/networkInterfaceConfigurations");
+    let listed = body.pointer(&pointer).map_or(&[][..], json::items);
+    let mut configurations = Vec::new();
+    for (position, interface) in listed.iter().enumerate() {
+        let interface = models::VirtualMachineScaleSetNetworkConfiguration::deserialize(interface)
+            .map_err(|error| ArmError::malformed(format!("{}: {error}", resource.id)))?;
+        let Some(interface) = interface.properties else { continue };
+        let on_primary = listed.len() == 1 || interface.primary == Some(true);
+        let is_alone = interface.ip_configurations.len() == 1;
+        for (index, configuration) in interface.ip_configurations.into_iter().enumerate() {
+            let properties = configuration.properties.unwrap_or_default();
+            let is_v6 = properties.private_ip_address_version == Some(PrivateIpAddressVersion::IPv6);
+            let pools = properties.load_balancer_backend_address_pools.into_iter().filter_map(|pool| pool.id);
+            configurations.push(IpConfiguration {
+                pointer: format!("{pointer}/{position}/properties/ipConfigurations/{index}"),
+                family: if is_v6 { Family::V6 } else { Family::V4 },
+                eligible: on_primary && (is_v6 || is_alone || properties.primary == Some(true)),
+                pools: pools.map(ResourceId::from).collect(),
+            });
+        }
+    }
+    Ok(configurations)
+}
+
+impl fmt::Display for MembershipEdit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.leave
+            .iter()
+            .try_for_each(|pool| write!(f, "\n  - pool {}/{}", pool.top().name(), pool.name()))?;
+        self.join
+            .iter()
+            .try_for_each(|(_, pool)| write!(f, "\n  + pool {}/{}", pool.top().name(), pool.name()))
+    }
+}

@@ -1,0 +1,140 @@
+//! Load balancers.
+
+use std::{fmt, ops::RangeInclusive};
+
+use azure_mgmt_network::models::{self, load_balancer_sku};
+use serde_json::Value;
+
+use super::{Child, ChildEdit, Frontend, Pool, Probe, Protocol, Rule, Site, json};
+use crate::{
+    arm::{Resource, ResourceId},
+    config::Sku,
+    tags::Tags,
+};
+
+#[derive(Clone, Debug)]
+pub struct LoadBalancer {
+    pub resource: Resource,
+    pub sku: Sku,
+    pub tags: Tags,
+    pub frontends: Vec<Frontend>,
+    pub pools: Vec<Pool>,
+    pub rules: Vec<Rule>,
+    pub probes: Vec<Probe>,
+    pub nat_ports: Vec<NatPorts>,
+    /// The frontends and pools that outbound rules, NAT rules and NAT pools depend on.
+    pub used_by_others: Vec<ResourceId>,
+}
+
+/// Frontend ports that an inbound NAT rule or NAT pool occupies.
+#[derive(Clone, Debug)]
+pub struct NatPorts {
+    pub name: String,
+    pub frontend: ResourceId,
+    pub protocol: Protocol,
+    pub ports: RangeInclusive<u16>,
+}
+
+impl NatPorts {
+    fn read(body: &Value) -> Option<Self> {
+        let properties = &body["properties"];
+        let port = |key: &str| json::number::<u16>(&properties[key]).filter(|port| *port != 0);
+        let range = port("frontendPortRangeStart").zip(port("frontendPortRangeEnd"));
+        let (first, last) = range.or_else(|| port("frontendPort").map(|port| (port, port)))?;
+        Some(Self {
+            name: json::text(&body["name"]).to_owned(),
+            frontend: json::link(&properties["frontendIPConfiguration"])?,
+            protocol: Protocol::read(&properties["protocol"])?,
+            ports: first..=last,
+        })
+    }
+}
+
+impl LoadBalancer {
+    pub fn read(resource: Resource) -> Self {
+        let body = resource.body();
+        let list = |key: &str| json::items(&body["properties"][key]).iter();
+        let id_in = |key: &str, child: &Value| resource.id.child(key, json::text(&child["name"]));
+        let nat = || list("inboundNatRules").chain(list("inboundNatPools"));
+        let used_by_others = nat().chain(list("outboundRules")).flat_map(|user| {
+            let properties = &user["properties"];
+            let single =
+                ["frontendIPConfiguration", "backendAddressPool"].map(|key| json::link(&properties[key]));
+            single.into_iter().flatten().chain(json::links(&properties["frontendIPConfigurations"]))
+        });
+        Self {
+            sku: if json::is(&body["sku"]["name"], "Basic") || body["sku"].is_null() {
+                Sku::Basic
+            } else {
+                Sku::Standard
+            },
+            tags: json::tags(&body),
+            frontends: list(Frontend::COLLECTION)
+                .map(|item| Frontend::read(id_in(Frontend::COLLECTION, item), item))
+                .collect(),
+            pools: list(Pool::COLLECTION)
+                .map(|item| Pool::read(id_in(Pool::COLLECTION, item), item))
+                .collect(),
+            rules: list(Rule::COLLECTION).map(Rule::read).collect(),
+            probes: list(Probe::COLLECTION).map(Probe::read).collect(),
+            nat_ports: nat().filter_map(NatPorts::read).collect(),
+            used_by_others: used_by_others.collect(),
+            resource,
+        }
+    }
+
+    /// The body of a load balancer with nothing in it, for an edit to fill.
+    pub fn blank(site: &Site, sku: Sku) -> Value {
+        let name = match sku {
+            Sku::Basic => load_balancer_sku::Name::Basic,
+            Sku::Standard => load_balancer_sku::Name::Standard,
+        };
+        json::of(models::LoadBalancer {
+            resource: site.resource(&Tags::default()),
+            extended_location: site.extended_location(),
+            sku: Some(models::LoadBalancerSku { name: Some(name), tier: None }),
+            ..Default::default()
+        })
+    }
+
+    pub fn id(&self) -> &ResourceId {
+        &self.resource.id
+    }
+
+    pub fn pool(&self, id: &ResourceId) -> Option<&Pool> {
+        self.pools.iter().find(|pool| pool.id == *id)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LoadBalancerEdit {
+    pub frontends: ChildEdit<Frontend>,
+    pub pools: ChildEdit<Pool>,
+    pub probes: ChildEdit<Probe>,
+    pub rules: ChildEdit<Rule>,
+    pub tags: Option<Tags>,
+}
+
+impl LoadBalancerEdit {
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub fn apply(&self, body: &mut Value) {
+        self.frontends.apply(body);
+        self.pools.apply(body);
+        self.probes.apply(body);
+        self.rules.apply(body);
+        json::set_tags(body, self.tags.as_ref());
+    }
+}
+
+impl fmt::Display for LoadBalancerEdit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.frontends.describe("frontend", f)?;
+        self.pools.describe("pool", f)?;
+        self.probes.describe("probe", f)?;
+        self.rules.describe("rule", f)?;
+        self.tags.iter().try_for_each(|tags| write!(f, "\n  tags {tags}"))
+    }
+}

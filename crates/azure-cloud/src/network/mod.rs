@@ -1,0 +1,31 @@
+//! Network resources: a view to read each by, and an edit that changes only what we own.
+//!
+//! Views tolerate missing and unknown fields, because other people's settings share these
+//! resources. Edits build our parts with the ARM models and merge them into Azure's own JSON.
+
+mod children;
+mod frontend;
+pub(crate) mod json;
+mod load_balancer;
+mod pool;
+mod private_link;
+mod probe;
+mod public_ip;
+mod route_table;
+mod rule;
+mod security_group;
+mod site;
+mod subnet;
+
+pub use children::{Child, ChildEdit};
+pub use frontend::{Frontend, FrontendAddress};
+pub use load_balancer::{LoadBalancer, LoadBalancerEdit, NatPorts};
+pub use pool::{Pool, PoolAddress, PoolEdit};
+pub use private_link::{PrivateLink, PrivateLinkAddress, PrivateLinkSettings};
+pub use probe::{Probe, ProbeProtocol};
+pub use public_ip::{IpTags, NewPublicIp, PublicIp, PublicIpEdit};
+pub use route_table::{Route, RouteTable, RouteTableEdit};
+pub use rule::{Distribution, Protocol, Rule};
+pub use security_group::{SecurityGroup, SecurityGroupEdit, SecurityRule};
+pub use site::{Site, zones_of_region};
+pub use subnet::Subnet;

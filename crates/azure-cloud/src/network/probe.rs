@@ -1,0 +1,92 @@
+//! Load balancer health probes.
+
+use std::fmt;
+
+use azure_mgmt_network::models::{self, probe_properties_format};
+use serde_json::Value;
+
+use super::{Child, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProbeProtocol {
+    Tcp,
+    Http,
+    Https,
+}
+
+impl ProbeProtocol {
+    pub fn named(name: &str) -> Option<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "tcp" => Some(Self::Tcp),
+            "http" => Some(Self::Http),
+            "https" => Some(Self::Https),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Probe {
+    pub name: String,
+    pub protocol: ProbeProtocol,
+    pub port: u16,
+    /// Empty for TCP.
+    pub path: String,
+    pub interval_seconds: u16,
+    pub threshold: u16,
+}
+
+impl Probe {
+    pub(super) fn read(body: &Value) -> Self {
+        let properties = &body["properties"];
+        Self {
+            name: json::text(&body["name"]).to_owned(),
+            protocol: ProbeProtocol::named(json::text(&properties["protocol"])).unwrap_or(ProbeProtocol::Tcp),
+            port: json::number(&properties["port"]).unwrap_or_default(),
+            path: json::text(&properties["requestPath"]).to_owned(),
+            interval_seconds: json::number(&properties["intervalInSeconds"]).unwrap_or_default(),
+            threshold: json::number(&properties["probeThreshold"]).unwrap_or_default(),
+        }
+    }
+
+    /// Whether `existing`, a probe of the same name, needs no write to mean this.
+    pub fn is_met_by(&self, existing: &Self) -> bool {
+        let settings = |probe: &Self| (probe.protocol, probe.port, probe.interval_seconds, probe.threshold);
+        settings(self) == settings(existing) && self.path.eq_ignore_ascii_case(&existing.path)
+    }
+}
+
+impl Child for Probe {
+    const COLLECTION: &str = "probes";
+    const OWNED: &[&str] = &["protocol", "port", "requestPath", "intervalInSeconds", "probeThreshold"];
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn model(&self) -> Value {
+        let protocol = match self.protocol {
+            ProbeProtocol::Tcp => probe_properties_format::Protocol::Tcp,
+            ProbeProtocol::Http => probe_properties_format::Protocol::Http,
+            ProbeProtocol::Https => probe_properties_format::Protocol::Https,
+        };
+        let properties = models::ProbePropertiesFormat {
+            request_path: (!self.path.is_empty()).then(|| self.path.clone()),
+            interval_in_seconds: Some(self.interval_seconds.into()),
+            probe_threshold: Some(self.threshold.into()),
+            ..models::ProbePropertiesFormat::new(protocol, self.port.into())
+        };
+        json::of(models::Probe {
+            name: Some(self.name.clone()),
+            properties: Some(properties),
+            ..Default::default()
+        })
+    }
+}
+
+impl fmt::Display for Probe {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { name, protocol, port, path, interval_seconds, threshold } = self;
+        write!(f, "{name}: {protocol:?} :{port}{path}, {threshold} x {interval_seconds} s")
+    }
+}
