@@ -16,6 +16,7 @@ use super::{
     ArmError, ErrorKind, Resource, ResourceId, api_version,
     throttle::{Quota, Throttle},
 };
+use crate::process::{WriteGate, describe};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const CALLS_AT_ONCE: usize = 64;
@@ -27,11 +28,14 @@ pub struct ArmOptions {
     /// Authenticates requests. It must not retry them or follow redirects.
     pub pipeline: Pipeline,
     pub azure_stack: bool,
-    /// Told of every request that was sent.
-    pub observer: Option<Arc<dyn Fn(&Call<'_>) + Send + Sync>>,
-    /// Asked just before each write, so that a process that lost its Lease starts none.
-    pub may_write: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
+    /// The least time between two polls of an operation, whatever Azure asks for.
+    pub min_poll_gap: Duration,
+    pub observer: Option<Observer>,
+    pub may_write: Option<WriteGate>,
 }
+
+/// Told of every request that was sent.
+pub type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
 
 /// One finished request.
 pub struct Call<'a> {
@@ -237,6 +241,10 @@ impl ArmClient {
         Ok(url)
     }
 
+    pub(super) fn min_poll_gap(&self) -> Duration {
+        self.0.options.min_poll_gap
+    }
+
     pub(super) fn request(&self, method: Method, url: Url) -> Request {
         let mut request = Request::new(url, method);
         request.insert_header("accept", "application/json");
@@ -304,6 +312,5 @@ fn transport_error(error: &azure_core::Error) -> ArmError {
         azure_core::error::ErrorKind::Credential => ErrorKind::Denied,
         _ => ErrorKind::Unavailable,
     };
-    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    ArmError::new(kind, causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
+    ArmError::new(kind, describe(error))
 }

@@ -8,7 +8,7 @@ mod operation;
 mod resource;
 mod throttle;
 
-pub use client::{ArmClient, ArmOptions, Call, Precondition};
+pub use client::{ArmClient, ArmOptions, Call, Observer, Precondition};
 pub use error::{ArmError, ErrorKind};
 pub use id::{ResourceId, ResourceType};
 pub use resource::{ProvisioningState, Reference, Resource, null_as_default};

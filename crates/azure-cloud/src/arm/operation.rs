@@ -35,7 +35,8 @@ impl ArmClient {
         let mut pace = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
         let (mut asked_wait, mut failures) = (accepted.retry_after(), 0);
         loop {
-            sleep(asked_wait.filter(|wait| !wait.is_zero()).unwrap_or_else(|| pace.fail())).await;
+            let wait = asked_wait.filter(|wait| !wait.is_zero()).unwrap_or_else(|| pace.fail());
+            sleep(wait.max(self.min_poll_gap())).await;
             let reply = match self.send(id, Verb::Poll, self.request(Method::Get, url.clone())).await {
                 Ok(reply) => reply,
                 // A `Location` URL answers with the operation's own error.

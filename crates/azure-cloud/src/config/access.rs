@@ -1,0 +1,143 @@
+//! How the config says to reach Azure and sign in.
+
+use anyhow::{Context, bail, ensure};
+use azure_core::credentials::Secret;
+
+use super::{Environment, document::Document, endpoints::Cloud, load::segment};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Access {
+    pub cloud: Cloud,
+    /// With none, only IMDS can be read.
+    pub credential: Option<Credential>,
+    /// Set when the network subscription belongs to another tenant.
+    pub network_credential: Option<Credential>,
+    pub user_agent: String,
+    pub slow_polling: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Credential {
+    Application {
+        tenant: String,
+        client: String,
+        proof: Proof,
+    },
+    /// The identity's client ID or resource ID, or none for the system-assigned one.
+    ManagedIdentity(Option<String>),
+    /// The path of a managed identity's credential file.
+    IdentityFile(String),
+    /// A token that someone else keeps fresh in Key Vault.
+    Vault(VaultSecret),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Proof {
+    /// The path of a projected service account token.
+    FederatedToken(String),
+    Secret(Secret),
+    Certificate {
+        path: String,
+        password: Secret,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct VaultSecret {
+    pub subscription: String,
+    pub group: String,
+    pub vault: String,
+    pub secret: String,
+}
+
+impl Access {
+    pub(super) fn read(document: &Document, environment: Environment<'_>) -> anyhow::Result<Self> {
+        let credential = credential(document)?;
+        ensure!(
+            credential.is_some()
+                || document.text("cloudConfigType") != "file"
+                || document.is_on("useInstanceMetadata"),
+            "useInstanceMetadata: expected true, because cloudConfigType is file and no credential is set"
+        );
+        let user_agent = document.text("userAgent");
+        ensure!(!user_agent.contains(char::is_control), "userAgent: expected one line of text");
+        Ok(Self {
+            cloud: Cloud::read(document, environment)?,
+            network_credential: network_credential(document, credential.as_ref())?,
+            credential,
+            user_agent,
+            slow_polling: document.is_on("enableMinimumRetryAfter"),
+        })
+    }
+}
+
+impl Credential {
+    /// For people to read.
+    pub fn method(&self) -> &'static str {
+        match self {
+            Self::Application { proof: Proof::FederatedToken(_), .. } => "workload identity",
+            Self::Application { proof: Proof::Secret(_), .. } => "client secret",
+            Self::Application { proof: Proof::Certificate { .. }, .. } => "client certificate",
+            Self::ManagedIdentity(None) => "system-assigned managed identity",
+            Self::ManagedIdentity(Some(_)) => "user-assigned managed identity",
+            Self::IdentityFile(_) => "managed identity file",
+            Self::Vault(_) => "token from Key Vault",
+        }
+    }
+}
+
+/// The first method that is configured is used, with no fallback.
+fn credential(document: &Document) -> anyhow::Result<Option<Credential>> {
+    let proof = if document.is_on("useFederatedWorkloadIdentityExtension") {
+        let path = document.given("aadFederatedTokenFile");
+        Proof::FederatedToken(
+            path.context("aadFederatedTokenFile: expected a path, or AZURE_FEDERATED_TOKEN_FILE")?,
+        )
+    } else if document.is_on("useManagedIdentityExtension") {
+        return Ok(Some(Credential::ManagedIdentity(document.given("userAssignedIdentityID"))));
+    } else if let Some(secret) = document.given("aadClientSecret") {
+        Proof::Secret(secret.into())
+    } else if let Some(path) = document.given("aadClientCertPath") {
+        Proof::Certificate { path, password: document.text("aadClientCertPassword").into() }
+    } else {
+        return Ok(document.given("aadMSIDataPlaneIdentityPath").map(Credential::IdentityFile));
+    };
+    let client = document.given("aadClientId").context("aadClientId: expected an ID, or AZURE_CLIENT_ID")?;
+    Ok(Some(Credential::Application { tenant: tenant(document, "tenantId")?, client, proof }))
+}
+
+fn tenant(document: &Document, key: &str) -> anyhow::Result<String> {
+    let is_valid = |tenant: &String| tenant.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    document.given(key).filter(is_valid).with_context(|| format!("{key}: expected a tenant's ID or domain"))
+}
+
+fn network_credential(document: &Document, main: Option<&Credential>) -> anyhow::Result<Option<Credential>> {
+    if document.text("networkResourceTenantID").eq_ignore_ascii_case(&document.text("tenantId")) {
+        return Ok(None);
+    }
+    Ok(Some(match (main, document.object("auxiliaryTokenProvider")) {
+        (None, _) => return Ok(None),
+        (Some(Credential::Application { client, proof, .. }), _) => Credential::Application {
+            tenant: tenant(document, "networkResourceTenantID")?,
+            client: client.clone(),
+            proof: proof.clone(),
+        },
+        (Some(_), Some(provider)) => {
+            let name = |key| {
+                let name = segment(&provider, key).ok().filter(|name| !name.is_empty());
+                name.with_context(|| format!("auxiliaryTokenProvider.{key}: expected a name"))
+            };
+            Credential::Vault(VaultSecret {
+                subscription: name("subscriptionID")?,
+                group: name("resourceGroup")?,
+                vault: name("vaultName")?,
+                secret: name("secretName")?,
+            })
+        }
+        (Some(_), None) => {
+            bail!(
+                "auxiliaryTokenProvider: expected a vault, because a managed identity cannot sign in to networkResourceTenantID"
+            )
+        }
+    }))
+}

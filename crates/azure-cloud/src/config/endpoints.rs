@@ -1,0 +1,116 @@
+//! Which cloud the config means, and where its ARM and login service are.
+
+use anyhow::{Context, bail};
+use serde_json::Value;
+use url::Url;
+
+use super::{Environment, document::Document, read_file, syntax};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoints {
+    pub arm: Url,
+    pub login: Url,
+    pub audience: String,
+}
+
+/// The cloud as far as it is known without the network.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cloud {
+    name: String,
+    /// `resourceManagerEndpoint`, where the endpoints are listed.
+    pub directory: Option<Url>,
+    /// From the Azure Stack environment file, which wins over everything else.
+    pub pinned: Option<Endpoints>,
+}
+
+const STACK: &str = "AzureStackCloud";
+
+impl Cloud {
+    pub(super) fn read(document: &Document, environment: Environment<'_>) -> anyhow::Result<Self> {
+        let directory = document.given("resourceManagerEndpoint");
+        let directory = directory.map(|text| https_url("resourceManagerEndpoint", &text)).transpose()?;
+        let mut cloud = Self { name: document.text("cloud"), directory, pinned: None };
+        if cloud.is_stack()
+            && let Some(path) = environment("AZURE_ENVIRONMENT_FILEPATH")
+        {
+            let pinned =
+                environment_file(&path).with_context(|| format!("AZURE_ENVIRONMENT_FILEPATH {path}"));
+            cloud.pinned = Some(pinned?);
+        }
+        if cloud.pinned.is_none() && cloud.directory.is_none() {
+            cloud.well_known()?;
+        }
+        Ok(cloud)
+    }
+
+    pub fn is_stack(&self) -> bool {
+        self.name.eq_ignore_ascii_case(STACK)
+    }
+
+    pub fn well_known(&self) -> anyhow::Result<Endpoints> {
+        let (arm, login, audience) = match self.name.to_lowercase().as_str() {
+            "" | "azurepubliccloud" | "azurecloud" => ("azure.com", "microsoftonline.com", "windows.net"),
+            "azurechinacloud" => ("chinacloudapi.cn", "chinacloudapi.cn", "chinacloudapi.cn"),
+            "azureusgovernment" | "azureusgovernmentcloud" => {
+                ("usgovcloudapi.net", "microsoftonline.us", "usgovcloudapi.net")
+            }
+            _ if self.is_stack() => {
+                bail!(
+                    "cloud: {STACK} needs AZURE_ENVIRONMENT_FILEPATH, or a resourceManagerEndpoint that lists it"
+                )
+            }
+            _ => bail!(
+                "cloud: expected AzurePublicCloud, AzureChinaCloud, AzureUSGovernmentCloud, {STACK} or a name \
+                 that resourceManagerEndpoint lists, found {:?}",
+                self.name
+            ),
+        };
+        Ok(Endpoints {
+            arm: format!("https://management.{arm}").parse()?,
+            login: format!("https://login.{login}").parse()?,
+            audience: format!("https://management.core.{audience}/"),
+        })
+    }
+
+    /// Picks this cloud from what `directory` lists.
+    pub fn among(&self, directory: &Url, listed: &Value) -> anyhow::Result<Endpoints> {
+        let mut clouds = listed.as_array().context("expected a JSON list of clouds")?.iter();
+        let is_ours = |name: &str| self.name.is_empty() || name.eq_ignore_ascii_case(&self.name);
+        let Some(cloud) = clouds.find(|cloud| is_ours(cloud["name"].as_str().unwrap_or_default())) else {
+            tracing::warn!(cloud = self.name, %directory, "resourceManagerEndpoint does not list this cloud");
+            return self.well_known();
+        };
+        let text = |pointer| cloud.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
+        Ok(Endpoints {
+            arm: https_url("resourceManager", text("/resourceManager").unwrap_or(directory.as_str()))?,
+            login: https_url("loginEndpoint", text("/authentication/loginEndpoint").unwrap_or_default())?,
+            audience: text("/authentication/audiences/0").context("expected an audience")?.to_owned(),
+        })
+    }
+}
+
+fn environment_file(path: &str) -> anyhow::Result<Endpoints> {
+    let tree = syntax::parse(&read_file(path)?)?;
+    let text = |key: &str| {
+        let mut pairs = tree.as_object().into_iter().flatten();
+        let value =
+            pairs.find(|(name, _)| name.eq_ignore_ascii_case(key)).and_then(|(_, value)| value.as_str());
+        value
+            .map(str::trim)
+            .filter(|text| !text.is_empty())
+            .with_context(|| format!("{key}: expected an address"))
+    };
+    let url = |key| https_url(key, text(key)?);
+    Ok(Endpoints {
+        arm: url("resourceManagerEndpoint")?,
+        login: url("activeDirectoryEndpoint")?,
+        audience: text("tokenAudience")?.to_owned(),
+    })
+}
+
+/// Secrets and tokens are sent to these addresses, and the addresses appear in logs.
+pub(crate) fn https_url(key: &str, text: &str) -> anyhow::Result<Url> {
+    let is_plain = |url: &Url| url.username().is_empty() && url.password().is_none() && url.query().is_none();
+    let url = Url::parse(text).ok().filter(|url| url.scheme() == "https" && is_plain(url));
+    url.with_context(|| format!("{key}: expected an https:// address with no user or query"))
+}

@@ -1,0 +1,189 @@
+//! Every key of the config, declared once. Reading, `check` and the reference page use this table.
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    /// Spaces around it are dropped.
+    Text,
+    /// Text whose spaces matter.
+    Verbatim,
+    /// Never printed.
+    Secret,
+    Boolean,
+    Integer,
+    Number,
+    /// One of these words, in any case.
+    Choice(&'static [&'static str]),
+    /// Keys of the user's choosing, each with text.
+    Map,
+    TextList,
+    Object(&'static [Key]),
+    ObjectList(&'static [Key]),
+    /// Not looked at.
+    Any,
+}
+
+/// What an absent key, `null`, empty text or zero stands for.
+#[derive(Clone, Copy, Debug)]
+pub enum Fallback {
+    Nothing,
+    Text(&'static str),
+    True,
+    Integer(u64),
+    /// The value of a key further up.
+    SameAs(&'static str),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Key {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub fallback: Fallback,
+    /// Empty for a key that is accepted and has no effect.
+    pub help: &'static str,
+}
+
+impl Key {
+    const fn or(self, fallback: Fallback) -> Self {
+        Self { fallback, ..self }
+    }
+}
+
+const fn key(name: &'static str, kind: Kind, help: &'static str) -> Key {
+    Key { name, kind, fallback: Fallback::Nothing, help }
+}
+
+const fn inert(name: &'static str, kind: Kind) -> Key {
+    key(name, kind, "")
+}
+
+use Kind::*;
+
+const MAIN_GROUP: Fallback = Fallback::SameAs("resourceGroup");
+
+#[rustfmt::skip]
+pub const KEYS: &[Key] = &[
+    key("cloud", Text, "`AzurePublicCloud`, `AzureChinaCloud`, `AzureUSGovernmentCloud` or `AzureStackCloud`"),
+    key("resourceManagerEndpoint", Text, "Discover the cloud's endpoints from this address"),
+    key("disableAzureStackCloud", Boolean, "Use current API versions and zones on Azure Stack Hub"),
+    key("userAgent", Text, "Sent with each Azure call").or(Fallback::Text(concat!("kubernetes-cloudprovider/", env!("CARGO_PKG_VERSION")))),
+    key("enableMinimumRetryAfter", Boolean, "Poll an operation at most every 5 seconds"),
+    key("cloudConfigType", Choice(&["merge", "file", "secret"]), "`file` requires a credential unless `useInstanceMetadata` is set").or(Fallback::Text("merge")),
+    key("disableCloudProvider", Boolean, "When a file is reloaded, stop the controllers until its next change"),
+
+    key("tenantId", Text, "The Entra tenant, or `adfs`. `AZURE_TENANT_ID` overrides it"),
+    key("aadClientId", Text, "The application. `AZURE_CLIENT_ID` overrides it"),
+    key("aadClientSecret", Secret, "Its secret. `AZURE_CLIENT_SECRET` overrides it"),
+    key("aadClientCertPath", Text, "Its certificate and RSA key, as PEM or PKCS#12"),
+    key("aadClientCertPassword", Secret, "The password of a PKCS#12 file"),
+    key("useFederatedWorkloadIdentityExtension", Boolean, "Use workload identity. `AZURE_FEDERATED_TOKEN_FILE` turns it on"),
+    key("aadFederatedTokenFile", Text, "The projected token. `AZURE_FEDERATED_TOKEN_FILE` overrides it"),
+    key("useManagedIdentityExtension", Boolean, "Use the VM's managed identity"),
+    key("userAssignedIdentityID", Text, "Its client ID or resource ID; system-assigned if absent"),
+    key("aadMSIDataPlaneIdentityPath", Text, "A managed identity's credential file"),
+
+    key("subscriptionId", Text, "The subscription of the VMs"),
+    key("networkResourceSubscriptionID", Text, "The subscription of load balancers, public IPs, the NSG, subnets and the route table").or(Fallback::SameAs("subscriptionId")),
+    key("networkResourceTenantID", Text, "The tenant of that subscription").or(Fallback::SameAs("tenantId")),
+    key("auxiliaryTokenProvider", Object(VAULT_SECRET), "The Key Vault secret that gives a managed identity a token for that tenant"),
+    key("resourceGroup", Text, "The group of the VMs and public IPs"),
+    key("location", Text, "The region"),
+    key("extendedLocationName", Text, "The edge zone of new load balancers, IPs and Private Link services"),
+    key("extendedLocationType", Text, "Must be set for the edge zone to apply"),
+    key("vnetName", Text, "The virtual network"),
+    key("vnetResourceGroup", Text, "Its group").or(MAIN_GROUP),
+    key("subnetName", Text, "The subnet of internal load balancers"),
+    key("securityGroupName", Text, "The NSG in which Services are opened"),
+    key("securityGroupResourceGroup", Text, "Its group").or(MAIN_GROUP),
+    key("routeTableName", Text, "The table of routes to pods"),
+    key("routeTableResourceGroup", Text, "Its group").or(MAIN_GROUP),
+    key("privateLinkServiceResourceGroup", Text, "The group of Private Link services").or(MAIN_GROUP),
+    key("tags", Verbatim, "Tags for managed resources, as `key=value,key=value`"),
+    key("tagsMap", Map, "More tags, which win over `tags`"),
+    key("systemTags", Text, "Key prefixes, separated by commas. If set, all other unwanted tags are removed"),
+
+    key("vmType", Text, "`vmss` (any mix of VMs), `vmssflex` or `standard`").or(Fallback::Text("vmss")),
+    key("primaryAvailabilitySetName", Text, "The availability set behind the main Basic load balancer"),
+    key("primaryScaleSetName", Text, "The scale set behind the main Basic load balancer"),
+    key("disableAvailabilitySetNodes", Boolean, "No node is a plain VM. Needs `vmType: vmss`"),
+    key("enableVmssFlexNodes", Boolean, "Some nodes are in flexible scale sets"),
+    key("useInstanceMetadata", Boolean, "Let IMDS answer for the local node"),
+    key("listVmssVirtualMachinesWithoutInstanceView", Boolean, "List a scale set's VMs without their power state"),
+    key("nodeInstanceNotFoundGracePeriodInSeconds", Integer, "Keep a Node younger than this although its VM is not found"),
+    key("putVMSSVMBatchSize", Integer, "How many VMs of a scale set are updated at once"),
+
+    key("loadBalancerSku", Choice(&["standard", "basic", "service"]), "`service` is not supported").or(Fallback::Text("standard")),
+    key("loadBalancerName", Text, "Replaces the cluster name in the load balancer's name"),
+    key("loadBalancerResourceGroup", Text, "The group of load balancers").or(MAIN_GROUP),
+    key("loadBalancerBackendPoolConfigurationType", Choice(&["nodeIPConfiguration", "nodeIP", "podIP"]), "Pools of interfaces or of addresses; `podIP` is not supported").or(Fallback::Text("nodeIPConfiguration")),
+    key("enableMigrateToIPBasedBackendPoolAPI", Boolean, "Turn interface pools into address pools through Azure's migration call"),
+    key("preConfiguredBackendPoolLoadBalancerTypes", Text, "Exactly `internal`, `external` or `all`: pools that someone else fills"),
+    key("excludeMasterFromStandardLB", Boolean, "Keep control plane nodes out of Standard pools").or(Fallback::True),
+    key("disableOutboundSNAT", Boolean, "Turn off SNAT on each rule. Needs the Standard SKU"),
+    key("maximumLoadBalancerRuleCount", Integer, "The rules that fit on one Basic load balancer").or(Fallback::Integer(250)),
+    key("clusterServiceLoadBalancerHealthProbeMode", Choice(&["servicenodeport", "shared"]), "A probe for each port, or one for all Services of policy Cluster").or(Fallback::Text("servicenodeport")),
+    key("clusterServiceSharedLoadBalancerHealthProbePort", Integer, "The shared probe's port").or(Fallback::Integer(10256)),
+    key("clusterServiceSharedLoadBalancerHealthProbePath", Text, "The shared probe's path").or(Fallback::Text("/healthz")),
+    key("enableIPTagMutationForExistingPublicIP", Boolean, "Change a public IP's IP tags in place"),
+    key("multipleStandardLoadBalancerConfigurations", ObjectList(LOAD_BALANCER), "Several Standard load balancers. Needs `nodeIP` pools"),
+    key("serviceGatewayEnabled", Boolean, "Not supported: `true` is refused"),
+
+    inert("routeUpdateIntervalInSeconds", Integer),
+    inert("routeUpdateWaitingInSeconds", Integer),
+    inert("loadBalancerBackendPoolUpdateIntervalInSeconds", Integer),
+    inert("disableAPICallCache", Boolean),
+    inert("availabilitySetsCacheTTLInSeconds", Integer),
+    inert("loadBalancerCacheTTLInSeconds", Integer),
+    inert("nonVmssUniformNodesCacheTTLInSeconds", Integer),
+    inert("nsgCacheTTLInSeconds", Integer),
+    inert("plsCacheTTLInSeconds", Integer),
+    inert("publicIPCacheTTLInSeconds", Integer),
+    inert("routeTableCacheTTLInSeconds", Integer),
+    inert("vmCacheTTLInSeconds", Integer),
+    inert("vmssCacheTTLInSeconds", Integer),
+    inert("vmssFlexCacheTTLInSeconds", Integer),
+    inert("vmssFlexVMCacheTTLInSeconds", Integer),
+    inert("vmssVirtualMachinesCacheTTLInSeconds", Integer),
+    inert("cloudProviderBackoff", Boolean),
+    inert("cloudProviderBackoffDuration", Integer),
+    inert("cloudProviderBackoffExponent", Number),
+    inert("cloudProviderBackoffJitter", Number),
+    inert("cloudProviderBackoffMode", Any),
+    inert("cloudProviderBackoffRetries", Integer),
+    inert("cloudProviderRateLimit", Boolean),
+    inert("cloudProviderRateLimitBucket", Integer),
+    inert("cloudProviderRateLimitBucketWrite", Integer),
+    inert("cloudProviderRateLimitQPS", Number),
+    inert("cloudProviderRateLimitQPSWrite", Number),
+    inert("enableMultipleStandardLoadBalancers", Any),
+    inert("identitySystem", Any),
+    inert("providerKeyName", Any),
+    inert("providerKeyVersion", Any),
+    inert("providerVaultName", Any),
+];
+
+const VAULT_SECRET: &[Key] = &[
+    key("subscriptionID", Text, "The vault's subscription"),
+    key("resourceGroup", Text, "The vault's group"),
+    key("vaultName", Text, "The vault"),
+    key("secretName", Text, "A secret that holds JSON with `access_token` and `expires_on`"),
+];
+
+const LOAD_BALANCER: &[Key] = &[
+    key("name", Text, "Names this load balancer and its `-internal` twin; unique"),
+    key("primaryVMSet", Text, "The scale set or availability set that is always behind it; unique"),
+    key("allowServicePlacement", Boolean, "Whether new Services may be placed on it").or(Fallback::True),
+    key("serviceLabelSelector", Object(SELECTOR), "The Services that may use it"),
+    key("serviceNamespaceSelector", Object(SELECTOR), "The namespaces that may use it"),
+    key("nodeSelector", Object(SELECTOR), "The other nodes that may be behind it"),
+];
+
+const SELECTOR: &[Key] = &[
+    key("matchLabels", Map, "Labels that must all match"),
+    key("matchExpressions", ObjectList(REQUIREMENT), "Conditions that must all hold"),
+];
+
+const REQUIREMENT: &[Key] = &[
+    key("key", Text, "A label"),
+    key("operator", Choice(&["In", "NotIn", "Exists", "DoesNotExist"]), "What must hold of it"),
+    key("values", TextList, "The values for `In` and `NotIn`"),
+];

@@ -1,0 +1,175 @@
+//! Reading and validating a whole config. Nothing here uses the network.
+
+use std::{fmt, path::Path, time::Duration};
+
+use anyhow::{Context, ensure};
+use serde_json::{Map, Value};
+
+use super::{
+    CloudConfig, LoadBalancerConfig, VmType,
+    access::Access,
+    document::Document,
+    keys::{KEYS, Kind},
+    syntax::{self, read_file},
+};
+use crate::tags::{TagPolicy, Tags};
+
+/// Looks up an environment variable. An empty one counts as absent.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub fn process_environment(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+/// A valid config.
+#[derive(Clone, PartialEq)]
+pub struct Loaded {
+    pub cloud: CloudConfig,
+    pub access: Access,
+    /// `disableCloudProvider`.
+    pub disabled: bool,
+    /// What is ignored or looks unintended.
+    pub warnings: Vec<String>,
+    document: Document,
+}
+
+impl Loaded {
+    pub fn from_file(path: impl AsRef<Path>) -> anyhow::Result<Self> {
+        let path = path.as_ref();
+        let loaded = read_file(path).and_then(|bytes| Self::from_bytes(&bytes, &process_environment));
+        loaded.with_context(|| format!("cloud config {}", path.display()))
+    }
+
+    pub fn from_bytes(bytes: &[u8], environment: Environment<'_>) -> anyhow::Result<Self> {
+        let mut warnings = Vec::new();
+        let mut document = Document::read(&syntax::parse(bytes)?, KEYS, &mut warnings)?;
+        // The order must not depend on the letter case of the keys.
+        warnings.sort_by_key(|warning| warning.to_lowercase());
+        apply_environment(&mut document, environment);
+        if let Some(group) = document.given("resourceGroup") {
+            document.set("resourceGroup", group.to_lowercase());
+        }
+        document.inherit(KEYS);
+        let vm_type = vm_type(&mut document, &mut warnings)?;
+        let access = Access::read(&document, environment)?;
+        let cloud = CloudConfig {
+            subscription_id: segment(&document, "subscriptionId")?,
+            network_subscription_id: segment(&document, "networkResourceSubscriptionID")?,
+            resource_group: segment(&document, "resourceGroup")?,
+            location: document.text("location"),
+            azure_stack: access.cloud.is_stack() && !document.is_on("disableAzureStackCloud"),
+            vnet_name: segment(&document, "vnetName")?,
+            vnet_resource_group: segment(&document, "vnetResourceGroup")?,
+            subnet_name: segment(&document, "subnetName")?,
+            security_group_name: segment(&document, "securityGroupName")?,
+            security_group_resource_group: segment(&document, "securityGroupResourceGroup")?,
+            route_table_name: segment(&document, "routeTableName")?,
+            route_table_resource_group: segment(&document, "routeTableResourceGroup")?,
+            private_link_service_resource_group: segment(&document, "privateLinkServiceResourceGroup")?,
+            vm_type,
+            primary_availability_set_name: segment(&document, "primaryAvailabilitySetName")?,
+            primary_scale_set_name: segment(&document, "primaryScaleSetName")?,
+            disable_availability_set_nodes: document.is_on("disableAvailabilitySetNodes"),
+            enable_vmss_flex_nodes: document.is_on("enableVmssFlexNodes"),
+            use_instance_metadata: document.is_on("useInstanceMetadata"),
+            list_vmss_virtual_machines_without_instance_view: document
+                .is_on("listVmssVirtualMachinesWithoutInstanceView"),
+            node_instance_not_found_grace_period: Duration::from_secs(
+                document.count("nodeInstanceNotFoundGracePeriodInSeconds").into(),
+            ),
+            put_vmss_vm_batch_size: document.count("putVMSSVMBatchSize") as usize,
+            tags: tag_policy(&document, &mut warnings),
+            load_balancer: LoadBalancerConfig::read(&document, &mut warnings)?,
+        };
+        Ok(Self { cloud, access, disabled: document.is_on("disableCloudProvider"), warnings, document })
+    }
+
+    /// The keys that have an effect, with defaults filled in and secrets hidden.
+    pub fn effective(&self) -> Map<String, Value> {
+        let keys = KEYS.iter().filter(|key| !key.help.is_empty());
+        keys.filter_map(|key| {
+            let value = self.document.0.get(key.name)?;
+            Some((
+                key.name.to_owned(),
+                if matches!(key.kind, Kind::Secret) { "<hidden>".into() } else { value.clone() },
+            ))
+        })
+        .collect()
+    }
+
+    pub fn log_warnings(&self) {
+        self.warnings.iter().for_each(|warning| tracing::warn!("cloud config: {warning}"));
+    }
+}
+
+impl fmt::Debug for Loaded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.effective().fmt(f)
+    }
+}
+
+fn apply_environment(document: &mut Document, environment: Environment<'_>) {
+    for (variable, key) in [
+        ("AZURE_TENANT_ID", "tenantId"),
+        ("AZURE_CLIENT_ID", "aadClientId"),
+        ("AZURE_CLIENT_SECRET", "aadClientSecret"),
+        ("AZURE_FEDERATED_TOKEN_FILE", "aadFederatedTokenFile"),
+    ] {
+        if let Some(value) = environment(variable) {
+            // A Secret made from a file often ends in a line break.
+            document.set(key, value.trim());
+        }
+    }
+    if environment("AZURE_FEDERATED_TOKEN_FILE").is_some() {
+        document.set("useFederatedWorkloadIdentityExtension", true);
+    }
+}
+
+/// A name that becomes part of a resource id, where a slash would lead to another resource.
+pub(super) fn segment(document: &Document, key: &str) -> anyhow::Result<String> {
+    let name = document.text(key);
+    ensure!(
+        !name.contains(|c: char| c == '/' || c.is_control()) && name != "." && name != "..",
+        "{key}: expected a plain name, not a path or resource ID"
+    );
+    Ok(name)
+}
+
+fn vm_type(document: &mut Document, warnings: &mut Vec<String>) -> anyhow::Result<VmType> {
+    let given = document.text("vmType").to_lowercase();
+    let (vm_type, name) = match given.as_str() {
+        "vmss" => (VmType::Vmss, "vmss"),
+        "vmssflex" => (VmType::VmssFlex, "vmssflex"),
+        _ => (VmType::Standard, "standard"),
+    };
+    if given != name {
+        warnings.push(format!("vmType: {given:?} is neither vmss nor vmssflex, so it means standard"));
+    }
+    document.set("vmType", name);
+    ensure!(
+        vm_type == VmType::Vmss || !document.is_on("disableAvailabilitySetNodes"),
+        "disableAvailabilitySetNodes: expected false unless vmType is vmss"
+    );
+    Ok(vm_type)
+}
+
+fn tag_policy(document: &Document, warnings: &mut Vec<String>) -> TagPolicy {
+    let text = document.text("tags");
+    let (mut wanted, skipped) = Tags::parse(&text);
+    if !skipped.is_empty() {
+        warnings.push(format!("tags: expected key=value pairs; ignoring {skipped:?}"));
+    }
+    for (key, value) in document.object("tagsMap").iter().flat_map(|map| &map.0) {
+        let value = value.as_str().unwrap_or_default();
+        if !key.trim().is_empty() {
+            // As in `tags`, spaces are what keeps Azure from reading `null` as no value.
+            wanted.set(
+                key.trim(),
+                if value.trim().eq_ignore_ascii_case("null") { value } else { value.trim() },
+            );
+        }
+    }
+    let prefixes = document.text("systemTags");
+    let prefixes = prefixes.split(',').map(str::trim).filter(|prefix| !prefix.is_empty());
+    TagPolicy { wanted, system_prefixes: prefixes.map(String::from).collect() }
+}

@@ -1,0 +1,59 @@
+//! From the config's bytes to a tree. JSON is read as YAML, which forgives what hand edits leave.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, anyhow, ensure};
+use serde_json::Value;
+use serde_saphyr::{DuplicateKeyPolicy, Error, alias_limits, budget, options};
+
+const MAX_BYTES: usize = 1024 * 1024;
+const MAX_DEPTH: usize = 32;
+const MAX_ALIASES: usize = 100;
+const MAX_VALUES: usize = 50_000;
+
+/// Reads a config or credential file, stopping just past the limit: the path may be a device.
+pub fn read_file(path: impl AsRef<Path>) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of 1 MiB");
+    Ok(bytes)
+}
+
+pub(super) fn parse(bytes: &[u8]) -> anyhow::Result<Value> {
+    ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of 1 MiB");
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let options = options! {
+        with_snippet: false,
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+        leading_zero_numbers_as_strings: true,
+        budget: budget! {
+            max_depth: MAX_DEPTH,
+            max_aliases: MAX_ALIASES,
+            max_nodes: MAX_VALUES,
+            max_total_scalar_bytes: 2 * MAX_BYTES,
+        },
+        alias_limits: alias_limits! { max_total_replayed_events: MAX_VALUES },
+    };
+    serde_saphyr::from_str_with_options(
+        text.context("expected UTF-8 text; save it in that encoding")?,
+        options,
+    )
+    .map_err(|error| explain(&error))
+}
+
+/// The parser's own messages can quote a value, which may be a secret.
+fn explain(error: &Error) -> anyhow::Error {
+    match error.without_snippet() {
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasError { .. } => {
+            anyhow!(
+                "it exceeds the limit of {MAX_DEPTH} levels, {MAX_ALIASES} aliases or {MAX_VALUES} values"
+            )
+        }
+        _ => {
+            let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
+            anyhow!(
+                "line {line}, column {column}: expected one JSON or YAML document; check quotes, commas and brackets"
+            )
+        }
+    }
+}

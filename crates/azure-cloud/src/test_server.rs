@@ -1,0 +1,95 @@
+//! A loopback HTTP server for unit tests, which records what it is asked.
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, Mutex},
+};
+
+use http_body_util::{BodyExt, Full};
+use hyper::{HeaderMap, Request, Response, body::Bytes, body::Incoming, service::service_fn};
+use hyper_util::rt::TokioIo;
+use serde_json::Value;
+use tokio::net::TcpListener;
+use url::Url;
+
+#[derive(Clone, Debug)]
+pub struct Asked {
+    pub method: String,
+    pub url: Url,
+    pub headers: HeaderMap,
+    pub body: String,
+    /// How many requests came before this one.
+    pub number: usize,
+}
+
+impl Asked {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name).map(|value| value.to_str().unwrap())
+    }
+
+    /// A value from the query or from a form.
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        let mut pairs = self.url.query_pairs().chain(url::form_urlencoded::parse(self.body.as_bytes()));
+        pairs.find(|(key, _)| key == name).map(|(_, value)| value.into_owned())
+    }
+
+    /// An address on the same server.
+    pub fn link(&self, path: &str) -> String {
+        self.url.join(path).unwrap().into()
+    }
+}
+
+pub struct Answer(Response<Full<Bytes>>);
+
+impl Answer {
+    pub fn json(status: u16, body: Value) -> Self {
+        Self(Response::builder().status(status).body(body.to_string().into()).unwrap())
+    }
+
+    pub fn with(mut self, name: &'static str, value: &str) -> Self {
+        self.0.headers_mut().insert(name, value.parse().unwrap());
+        self
+    }
+}
+
+pub struct TestServer {
+    pub url: Url,
+    asked: Arc<Mutex<Vec<Asked>>>,
+}
+
+impl TestServer {
+    pub async fn start(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+        crate::process::install_crypto();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        let server = Self { url: url.clone(), asked: Arc::default() };
+        let shared = Arc::new((url, server.asked.clone(), answer));
+        let service = service_fn(move |request: Request<Incoming>| {
+            let shared = shared.clone();
+            async move {
+                let ((url, log, answer), (head, body)) = (&*shared, request.into_parts());
+                let body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
+                let (mut log, url) = (log.lock().unwrap(), url.join(&head.uri.to_string()).unwrap());
+                let (method, number) = (head.method.to_string(), log.len());
+                log.push(Asked { method, url, headers: head.headers, body, number });
+                Ok::<_, Infallible>(answer(&log[number]).0)
+            }
+        });
+        tokio::spawn(async move {
+            while let Ok((stream, _)) = listener.accept().await {
+                let builder = hyper::server::conn::http1::Builder::new();
+                tokio::spawn(builder.serve_connection(TokioIo::new(stream), service.clone()));
+            }
+        });
+        server
+    }
+
+    pub fn asked(&self) -> Vec<Asked> {
+        self.asked.lock().unwrap().clone()
+    }
+
+    /// The method and path of each request.
+    pub fn calls(&self) -> Vec<String> {
+        self.asked().iter().map(|asked| format!("{} {}", asked.method, asked.url.path())).collect()
+    }
+}

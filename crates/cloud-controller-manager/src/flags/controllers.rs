@@ -1,0 +1,59 @@
+//! The controllers' names, and what `--controllers` makes of them.
+
+use anyhow::ensure;
+use azure_cloud::process::flags::items;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Controller {
+    Initialise,
+    Lifecycle,
+    /// It cannot be turned off.
+    OutOfService,
+    PodCidrs,
+    Routes,
+    LoadBalancers,
+}
+
+impl Controller {
+    pub const OPTIONAL: [Self; 5] =
+        [Self::Initialise, Self::Lifecycle, Self::PodCidrs, Self::Routes, Self::LoadBalancers];
+
+    pub fn name(self) -> &'static str {
+        self.names()[0]
+    }
+
+    /// The short name and the long one.
+    fn names(self) -> [&'static str; 2] {
+        match self {
+            Self::Initialise => ["cloud-node", "cloud-node-controller"],
+            Self::Lifecycle => ["cloud-node-lifecycle", "cloud-node-lifecycle-controller"],
+            Self::OutOfService => ["out-of-service"; 2],
+            Self::PodCidrs => ["node-ipam"; 2],
+            Self::Routes => ["route", "node-route-controller"],
+            Self::LoadBalancers => ["service", "service-lb-controller"],
+        }
+    }
+
+    /// The first mention decides; `*` covers those that have none.
+    pub(super) fn is_listed_in(self, list: &[String]) -> bool {
+        match items(list).find(|item| self.names().contains(&without_minus(item))) {
+            Some(mention) => !mention.starts_with('-'),
+            None => items(list).any(|item| item == "*"),
+        }
+    }
+}
+
+fn without_minus(item: &str) -> &str {
+    item.strip_prefix('-').unwrap_or(item)
+}
+
+pub(super) fn validate(list: &[String]) -> anyhow::Result<()> {
+    for item in items(list).filter(|item| *item != "*") {
+        ensure!(
+            Controller::OPTIONAL.iter().any(|known| known.names().contains(&without_minus(item))),
+            "--controllers: expected * or one of {}, found {item:?}",
+            Controller::OPTIONAL.map(Controller::name).join(", ")
+        );
+    }
+    Ok(())
+}

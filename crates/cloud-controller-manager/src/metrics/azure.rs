@@ -1,0 +1,143 @@
+//! Metrics of calls to ARM.
+
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use azure_cloud::{
+    arm::{Call, ErrorKind, Observer, ResourceType},
+    config::CloudConfig,
+};
+
+use super::catalogue::*;
+
+/// The subscription and group of the config in force.
+static HOME: Mutex<(String, String)> = Mutex::new((String::new(), String::new()));
+
+pub(super) fn home() -> (String, String) {
+    HOME.lock().unwrap_or_else(PoisonError::into_inner).clone()
+}
+
+pub fn azure_observer(config: &CloudConfig) -> Observer {
+    let home = (config.subscription_id.clone(), config.resource_group.clone());
+    *HOME.lock().unwrap_or_else(PoisonError::into_inner) = home;
+    Arc::new(observe)
+}
+
+/// The values of a label that comes from outside. Past the limit, new ones are all `other`.
+struct Bounded(Mutex<BTreeSet<String>>);
+
+impl Bounded {
+    const MAX_VALUES: usize = 32;
+    const MAX_LENGTH: usize = 128;
+
+    const fn new() -> Self {
+        Self(Mutex::new(BTreeSet::new()))
+    }
+
+    fn admit(&self, value: String) -> String {
+        let mut seen = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if seen.len() < Self::MAX_VALUES && value.len() <= Self::MAX_LENGTH {
+            seen.insert(value.clone());
+        }
+        if seen.contains(&value) { value } else { "other".to_owned() }
+    }
+}
+
+static SUBSCRIPTIONS: Bounded = Bounded::new();
+static GROUPS: Bounded = Bounded::new();
+static ERROR_CODES: Bounded = Bounded::new();
+static QUOTAS: Bounded = Bounded::new();
+
+fn observe(call: &Call<'_>) {
+    let resource = resource_label(call);
+    let subscription = SUBSCRIPTIONS.admit(call.id.subscription().to_lowercase());
+    let group = GROUPS.admit(call.id.resource_group().to_lowercase());
+    let labels = [&subscription, &group, resource, call.verb];
+    ARM_SECONDS.with_label_values(&labels).observe(call.elapsed.as_secs_f64());
+    AZURE_CALLS.with_label_values(&[resource, call.verb, result_label(call)]).inc();
+    if let Some(error) = call.error {
+        let status = error.status.map(|status| status.to_string()).unwrap_or_default();
+        let code = ERROR_CODES.admit(error.code().to_owned());
+        ARM_ERRORS.with_label_values(&[&labels[..], &[&status, &code]].concat()).inc();
+        if error.kind == ErrorKind::Throttled {
+            ARM_THROTTLED.with_label_values(&labels).inc();
+        }
+    }
+    for (name, value) in call.headers.into_iter().flat_map(|headers| headers.iter()) {
+        for (quota, left) in quotas(name.as_str(), value.as_str()) {
+            QUOTA.with_label_values(&[QUOTAS.admit(quota.to_owned())]).set(left.into());
+        }
+    }
+}
+
+/// ARM's own quotas have a header each. Compute's share one, as `name;count,name;count`.
+fn quotas<'a>(header: &'a str, value: &'a str) -> impl Iterator<Item = (&'a str, u32)> {
+    let name = header.strip_prefix("x-ms-ratelimit-remaining-");
+    name.into_iter().flat_map(|name| {
+        value.split(',').filter_map(move |item| {
+            let (quota, count) = item.split_once(';').unwrap_or((name, item));
+            Some((quota.trim(), count.trim().parse().ok()?))
+        })
+    })
+}
+
+fn resource_label(call: &Call<'_>) -> &'static str {
+    let child = call.id.segments().nth(8).unwrap_or_default();
+    match call.id.resource_type() {
+        Some(ResourceType::LoadBalancer) if child.eq_ignore_ascii_case("backendAddressPools") => {
+            "BackendAddressPool"
+        }
+        Some(ResourceType::LoadBalancer) => "LoadBalancer",
+        Some(ResourceType::PublicIp) => "PublicIPAddress",
+        Some(ResourceType::SecurityGroup) => "SecurityGroup",
+        Some(ResourceType::RouteTable) => "RouteTable",
+        Some(ResourceType::VirtualNetwork) if child.eq_ignore_ascii_case("subnets") => "Subnet",
+        Some(ResourceType::VirtualNetwork) => "VirtualNetwork",
+        Some(ResourceType::NetworkInterface) => "Interface",
+        Some(ResourceType::PrivateLinkService) => "PrivateLinkService",
+        Some(ResourceType::VirtualMachine) => "VirtualMachine",
+        Some(ResourceType::ScaleSet) if child.is_empty() => "VirtualMachineScaleSet",
+        Some(ResourceType::ScaleSet) => "VirtualMachineScaleSetVM",
+        Some(ResourceType::AvailabilitySet) => "AvailabilitySet",
+        None => "Provider",
+    }
+}
+
+fn result_label(call: &Call<'_>) -> &'static str {
+    match call.error.map(|error| error.kind) {
+        None => "success",
+        Some(ErrorKind::NotFound | ErrorKind::ScopeNotFound) => "not_found",
+        Some(ErrorKind::Conflict) => "conflict",
+        Some(ErrorKind::Busy) => "busy",
+        Some(ErrorKind::Throttled) => "throttled",
+        Some(ErrorKind::Denied) => "denied",
+        Some(ErrorKind::Refused) => "refused",
+        Some(ErrorKind::Unavailable) => "unavailable",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_stops_growing_but_keeps_the_values_it_has() {
+        let label = Bounded::new();
+        let values: BTreeSet<_> = (0..1000).map(|number| label.admit(number.to_string())).collect();
+        assert_eq!(values.len(), Bounded::MAX_VALUES + 1);
+        assert_eq!([label.admit("0".into()), label.admit("999".into())], ["0", "other"]);
+    }
+
+    #[test]
+    fn both_forms_of_quota_header_are_read() {
+        let read = |name, value| quotas(name, value).collect::<Vec<_>>();
+        assert_eq!(read("x-ms-ratelimit-remaining-subscription-reads", "249"), [("subscription-reads", 249)]);
+        assert_eq!(
+            read("x-ms-ratelimit-remaining-resource", "C/Put;851, C/Get;3,C/Bad;x"),
+            [("C/Put", 851), ("C/Get", 3)]
+        );
+        assert_eq!(read("content-length", "7"), []);
+    }
+}

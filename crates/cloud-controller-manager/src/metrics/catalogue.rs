@@ -1,0 +1,104 @@
+//! Every metric, declared once. Names without the prefix `azure_ccm_` are upstream's.
+
+use std::sync::LazyLock;
+
+use prometheus::{CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, core::Collector};
+
+/// A row of the reference page.
+pub struct Description {
+    pub name: &'static str,
+    pub kind: &'static str,
+    pub labels: &'static [&'static str],
+    pub help: &'static str,
+}
+
+const SECONDS: &[f64] =
+    &[0.1, 0.2, 0.5, 1., 5., 10., 15., 20., 30., 40., 50., 60., 100., 200., 300., 600., 1200.];
+
+type Counter = CounterVec;
+type Gauge = GaugeVec;
+type Histogram = HistogramVec;
+
+trait Family: Collector + Clone + 'static {
+    fn make(options: Opts, labels: &[&str]) -> prometheus::Result<Self>;
+
+    /// Shows a metric that has no labels from the start.
+    fn touch(&self);
+
+    fn registered(name: &str, help: &str, labels: &[&str]) -> Self {
+        let family = Self::make(Opts::new(name, help), labels).expect("the catalogue's names are valid");
+        prometheus::register(Box::new(family.clone())).expect("the catalogue's names are unique");
+        family.touch();
+        family
+    }
+}
+
+macro_rules! family {
+    ($kind:ty, $options:expr) => {
+        impl Family for $kind {
+            fn make(options: Opts, labels: &[&str]) -> prometheus::Result<Self> {
+                Self::new($options(options), labels)
+            }
+
+            fn touch(&self) {
+                let _ = self.get_metric_with_label_values::<&str>(&[]);
+            }
+        }
+    };
+}
+
+family!(Counter, Opts::from);
+family!(Gauge, Opts::from);
+family!(Histogram, |options| HistogramOpts::from(options).buckets(SECONDS.to_vec()));
+
+macro_rules! catalogue {
+    ($($id:ident: $kind:ident $name:literal $labels:expr, $help:literal;)*) => {
+        $(pub(super) static $id: LazyLock<$kind> = LazyLock::new(|| $kind::registered($name, $help, $labels));)*
+
+        pub const CATALOGUE: &[Description] =
+            &[$(Description { name: $name, kind: stringify!($kind), labels: $labels, help: $help }),*];
+
+        pub(super) fn register() {
+            $(LazyLock::force(&$id);)*
+        }
+    };
+}
+
+const OPERATION: &[&str] = &["request", "resource_group", "subscription_id", "source"];
+const ARM: &[&str] = &["subscription_id", "resource_group", "resource", "method"];
+const ARM_ERROR: &[&str] =
+    &["subscription_id", "resource_group", "resource", "method", "status_code", "error_code"];
+
+catalogue! {
+    SERVICE_READY: Histogram "azure_ccm_service_ready_seconds" &[],
+        "Time from a change of a Service until Azure serves it";
+    SERVICES: Gauge "azure_ccm_services" &["state"], "LoadBalancer Services in each state";
+    AZURE_CALLS: Counter "azure_ccm_azure_calls_total" &["resource", "method", "result"], "Calls to ARM";
+    QUOTA: Gauge "azure_ccm_azure_quota_remaining" &["quota"], "Calls that ARM last said were left";
+    CONFIG_GOOD: Gauge "azure_ccm_config_last_reload_successful" &[],
+        "0 while a new cloud config is refused and an older one is in force";
+    LEADING: Gauge "leader_election_master_status" &["name"], "1 on the leader, 0 on a standby";
+    OPERATION_SECONDS: Histogram "cloudprovider_azure_op_duration_seconds" OPERATION,
+        "Duration of operations on Services and routes";
+    OPERATION_FAILURES: Counter "cloudprovider_azure_op_failure_count" OPERATION,
+        "Failed operations on Services and routes";
+    RECONCILE_SECONDS: Histogram "provider_reconcile_duration_seconds" &["name"], "Duration of Service syncs";
+    RECONCILE_ERRORS: Counter "provider_reconcile_errors_counter_total" &["name"], "Failed Service syncs";
+    SERVICE_SYNCS: Counter "service_controller_loadbalancer_sync_total" &[], "Syncs that followed a change of Nodes";
+    NODE_SYNC_ERRORS: Counter "service_controller_nodesync_error_total" &[], "Failed updates of pools after a change of Nodes";
+    NODE_SYNC_SECONDS: Histogram "service_controller_nodesync_latency_seconds" &[],
+        "Duration of updates of pools after a change of Nodes";
+    HOST_UPDATE_SECONDS: Histogram "service_controller_update_loadbalancer_host_latency_seconds" &[],
+        "The same durations, under their other name";
+    ROUTE_SYNCS: Counter "route_controller_route_sync_total" &[], "Passes over the route table";
+    CIDR_ALLOCATIONS: Counter "node_ipam_controller_cidrset_cidrs_allocations_total" &["clusterCIDR"],
+        "Pod CIDRs given to Nodes";
+    CIDR_RELEASES: Counter "node_ipam_controller_cidrset_cidrs_releases_total" &["clusterCIDR"],
+        "Pod CIDRs freed by deleted Nodes";
+    CIDR_USAGE: Gauge "node_ipam_controller_cidrset_usage_cidrs" &["clusterCIDR"],
+        "The share of the range that is in use, from 0 to 1";
+    ARM_SECONDS: Histogram "arm_request_duration_seconds" ARM, "Duration of calls to ARM";
+    ARM_ERRORS: Counter "arm_request_errors_counter_total" ARM_ERROR, "Failed calls to ARM";
+    ARM_THROTTLED: Counter "arm_request_throttle_counter_total" ARM, "Calls that ARM throttled";
+    KUBE_CALLS: Counter "rest_client_requests_total" &["code", "method"], "The controllers' calls to the API server";
+}

@@ -1,0 +1,100 @@
+//! What the process reports at `/metrics`. No label takes a name from the cluster.
+
+mod azure;
+mod catalogue;
+
+use std::time::Duration;
+
+pub use azure::azure_observer;
+pub use catalogue::CATALOGUE;
+use catalogue::*;
+use ipnet::IpNet;
+
+const NO_LABELS: &[&str] = &[];
+
+/// Shows the metrics that need no label before their first use.
+pub fn register() {
+    catalogue::register();
+    config_read(true);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ServiceOperation {
+    Ensure,
+    /// The Nodes changed, not the Service.
+    Update,
+    Delete,
+}
+
+pub fn service_synced(operation: ServiceOperation, elapsed: Duration, succeeded: bool) {
+    let (request, name) = match operation {
+        ServiceOperation::Ensure => ("services_ensure_loadbalancer", "EnsureLoadBalancer"),
+        ServiceOperation::Update => ("services_update_loadbalancer", "UpdateLoadBalancer"),
+        ServiceOperation::Delete => ("services_ensure_loadbalancer_deleted", "EnsureLoadBalancerDeleted"),
+    };
+    let (seconds, failures) = (elapsed.as_secs_f64(), f64::from(!succeeded));
+    operation_ended(request, elapsed, succeeded);
+    RECONCILE_SECONDS.with_label_values(&[name]).observe(seconds);
+    RECONCILE_ERRORS.with_label_values(&[name]).inc_by(failures);
+    if operation == ServiceOperation::Update {
+        SERVICE_SYNCS.with_label_values(NO_LABELS).inc();
+        NODE_SYNC_ERRORS.with_label_values(NO_LABELS).inc_by(failures);
+        NODE_SYNC_SECONDS.with_label_values(NO_LABELS).observe(seconds);
+        HOST_UPDATE_SECONDS.with_label_values(NO_LABELS).observe(seconds);
+    }
+}
+
+pub fn service_ready_after(elapsed: Duration) {
+    SERVICE_READY.with_label_values(NO_LABELS).observe(elapsed.as_secs_f64());
+}
+
+/// A state that is left out keeps its last count, so pass the zeros too.
+pub fn set_services_by_state(counts: &[(&'static str, usize)]) {
+    for (state, count) in counts {
+        SERVICES.with_label_values(&[state]).set(*count as f64);
+    }
+}
+
+pub fn routes_checked() {
+    ROUTE_SYNCS.with_label_values(NO_LABELS).inc();
+}
+
+/// One write of the route table, which counts as an operation for each route in it that changed.
+pub fn routes_written(created: usize, deleted: usize, elapsed: Duration, succeeded: bool) {
+    for (request, count) in [("routes_create_route", created), ("routes_delete_route", deleted)] {
+        (0..count).for_each(|_| operation_ended(request, elapsed, succeeded));
+    }
+}
+
+pub fn pod_cidr_allocated(range: IpNet) {
+    CIDR_ALLOCATIONS.with_label_values(&[range.to_string()]).inc();
+}
+
+pub fn pod_cidr_released(range: IpNet) {
+    CIDR_RELEASES.with_label_values(&[range.to_string()]).inc();
+}
+
+pub fn set_pod_cidr_usage(range: IpNet, share: f64) {
+    CIDR_USAGE.with_label_values(&[range.to_string()]).set(share);
+}
+
+pub(crate) fn leading(lease: &str, is_leader: bool) {
+    LEADING.with_label_values(&[lease]).set(is_leader.into());
+}
+
+pub(crate) fn config_read(is_good: bool) {
+    CONFIG_GOOD.with_label_values(NO_LABELS).set(is_good.into());
+}
+
+pub(crate) fn kube_call(method: &hyper::Method, status: Option<u16>) {
+    let code = status.map_or("<error>".to_owned(), |status| status.to_string());
+    KUBE_CALLS.with_label_values(&[&code, method.as_str()]).inc();
+}
+
+/// `source` stays empty: upstream puts each Service's or Node's name there, without limit.
+fn operation_ended(request: &str, elapsed: Duration, succeeded: bool) {
+    let (subscription, group) = azure::home();
+    let labels = [request, &group, &subscription, ""];
+    OPERATION_SECONDS.with_label_values(&labels).observe(elapsed.as_secs_f64());
+    OPERATION_FAILURES.with_label_values(&labels).inc_by(f64::from(!succeeded));
+}

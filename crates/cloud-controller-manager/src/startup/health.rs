@@ -1,0 +1,39 @@
+//! The process is healthy while each running controller goes round its loop.
+
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use crate::{flags::Controller, progress::Progress};
+
+/// Long enough for several calls to Azure that time out in a row: a restart would not cure those.
+const MAX_SILENCE: Duration = Progress::PERIOD.saturating_mul(10);
+
+#[derive(Clone, Default)]
+pub(super) struct Health(Arc<Mutex<Vec<(Controller, Progress)>>>);
+
+impl Health {
+    pub fn follow(&self, controller: Controller) -> Progress {
+        let progress = Progress::default();
+        self.followed().push((controller, progress.clone()));
+        progress
+    }
+
+    pub fn forget_all(&self) {
+        self.followed().clear();
+    }
+
+    pub fn check(&self) -> Result<(), String> {
+        match self.followed().iter().find(|(_, progress)| progress.silent_for() > MAX_SILENCE) {
+            Some((controller, _)) => {
+                Err(format!("the {} controller has stopped making progress", controller.name()))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn followed(&self) -> MutexGuard<'_, Vec<(Controller, Progress)>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,76 @@
+//! `--node-filter-requirements`. It spares Nodes from being changed; it never costs one its traffic.
+
+use kube::core::{Selector, SelectorExt};
+use tokio::sync::watch;
+
+use crate::{
+    cluster::{Listing, NodeInfo, Watched},
+    flags::Controller,
+};
+
+/// The Nodes that `controller` sees.
+pub(super) fn view(
+    controller: Controller,
+    filter: Option<&Selector>,
+    mut all: Watched<NodeInfo>,
+) -> Watched<NodeInfo> {
+    let Some(filter) = filter.filter(|filter| !filter.selects_all()).cloned() else { return all };
+    let (sender, receiver) = watch::channel(None);
+    tokio::spawn(async move {
+        loop {
+            let seen: Option<Listing<_>> = all.borrow_and_update().as_ref().map(|nodes| {
+                let seen = nodes.iter().filter(|(_, node)| sees(controller, &filter, node));
+                seen.map(|(name, node)| (name.clone(), node.clone())).collect()
+            });
+            sender.send_if_modified(|held| std::mem::replace(held, seen) != *held);
+            if all.changed().await.is_err() {
+                return;
+            }
+        }
+    });
+    receiver
+}
+
+fn sees(controller: Controller, filter: &Selector, node: &NodeInfo) -> bool {
+    match controller {
+        // To these a hidden Node would look deleted, and lose its routes and pool membership.
+        Controller::Routes | Controller::LoadBalancers => true,
+        // A block that another Node holds must not be given out again.
+        Controller::PodCidrs => filter.matches(&node.labels) || !node.pod_cidrs.is_empty(),
+        Controller::Initialise | Controller::Lifecycle | Controller::OutOfService => {
+            filter.matches(&node.labels)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn only_the_node_controllers_are_narrowed() {
+        let nodes = [
+            NodeInfo {
+                name: "chosen".into(),
+                labels: [("a".into(), "b".into())].into(),
+                ..Default::default()
+            },
+            NodeInfo { name: "other".into(), ..Default::default() },
+            NodeInfo { name: "routed".into(), pod_cidrs: vec!["10.0.0.0/24".into()], ..Default::default() },
+        ];
+        let (_sender, all) =
+            watch::channel(Some(nodes.map(|node| (node.name.clone(), Arc::new(node))).into()));
+        for (controller, expected) in [
+            (Controller::Lifecycle, "chosen"),
+            (Controller::PodCidrs, "chosen routed"),
+            (Controller::Routes, "chosen other routed"),
+            (Controller::LoadBalancers, "chosen other routed"),
+        ] {
+            let mut seen = view(controller, Some(&Selector::from_iter([("a", "b")])), all.clone());
+            let seen = seen.wait_for(Option::is_some).await.unwrap().clone().unwrap();
+            assert_eq!(seen.into_keys().collect::<Vec<_>>().join(" "), expected);
+        }
+    }
+}

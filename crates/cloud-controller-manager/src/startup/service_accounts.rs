@@ -1,0 +1,99 @@
+//! `--use-service-account-credentials`: clients that act through short-lived tokens.
+
+use std::{sync::Arc, time::Duration};
+
+use azure_cloud::process::{KubeOptions, kube_client};
+use hyper::{
+    Request, StatusCode,
+    header::{AUTHORIZATION, HeaderValue},
+};
+use k8s_openapi::api::{
+    authentication::v1::{TokenRequest, TokenRequestSpec},
+    core::v1::ServiceAccount,
+};
+use kube::{
+    Api, Client,
+    api::{ObjectMeta, PostParams},
+    client::Body,
+};
+use tokio::{sync::Mutex, time::Instant};
+use tower::{BoxError, service_fn};
+
+use super::Process;
+use crate::cluster::{call, refusal_status};
+
+const TOKEN_SECONDS: i64 = 3600;
+/// The API server may shorten a token's life, but never below ten minutes.
+const RENEWAL_PERIOD: Duration = Duration::from_secs(8 * 60);
+
+/// A client that acts as `account` if the flag asks for that, and otherwise as the process.
+pub(super) fn client_as(
+    process: &Process,
+    account: &'static str,
+    options: KubeOptions,
+) -> anyhow::Result<Client> {
+    let base = kube_client(process.kube.clone(), options.clone())?;
+    if !process.flags.use_service_account_credentials {
+        return Ok(base);
+    }
+    let mut anonymous = process.kube.clone();
+    anonymous.auth_info = Default::default();
+    let identity = Arc::new(Identity {
+        account,
+        accounts: Api::namespaced(base, "kube-system"),
+        anonymous: kube_client(anonymous, options)?,
+        header: Mutex::default(),
+    });
+    let service = service_fn(move |mut request: Request<Body>| {
+        let identity = identity.clone();
+        async move {
+            request.headers_mut().insert(AUTHORIZATION, identity.header().await?);
+            let response = identity.anonymous.send(request).await?;
+            // The account was deleted, or the signing key changed.
+            if response.status() == StatusCode::UNAUTHORIZED {
+                identity.header.lock().await.take();
+            }
+            Ok::<_, BoxError>(response)
+        }
+    });
+    Ok(Client::new(service, process.kube.default_namespace.clone()))
+}
+
+struct Identity {
+    account: &'static str,
+    accounts: Api<ServiceAccount>,
+    anonymous: Client,
+    header: Mutex<Option<(HeaderValue, Instant)>>,
+}
+
+impl Identity {
+    async fn header(&self) -> Result<HeaderValue, BoxError> {
+        let mut held = self.header.lock().await;
+        if let Some((header, _)) = held.as_ref().filter(|(_, at)| at.elapsed() < RENEWAL_PERIOD) {
+            return Ok(header.clone());
+        }
+        // As text, so that no caller takes this call's status for that of its own.
+        let token = self.token().await;
+        let token =
+            token.map_err(|error| format!("cannot get a token for kube-system/{}: {error}", self.account))?;
+        let mut header = HeaderValue::try_from(format!("Bearer {token}"))?;
+        header.set_sensitive(true);
+        Ok(held.insert((header, Instant::now())).0.clone())
+    }
+
+    async fn token(&self) -> kube::Result<String> {
+        let post = PostParams::default();
+        if call(self.accounts.get_opt(self.account)).await?.is_none() {
+            let metadata = ObjectMeta { name: Some(self.account.into()), ..Default::default() };
+            match call(self.accounts.create(&post, &ServiceAccount { metadata, ..Default::default() })).await
+            {
+                Err(error) if refusal_status(&error) != Some(409) => return Err(error),
+                _ => {}
+            }
+        }
+        let spec = TokenRequestSpec { expiration_seconds: Some(TOKEN_SECONDS), ..Default::default() };
+        let request = TokenRequest { spec, ..Default::default() };
+        let granted = call(self.accounts.create_token_request(self.account, &post, &request)).await?;
+        Ok(granted.status.map(|status| status.token).unwrap_or_default())
+    }
+}

@@ -1,0 +1,63 @@
+//! The command line.
+
+use std::{ffi::OsString, time::Duration};
+
+use azure_cloud::process::{
+    KubeFlags, LogFlags,
+    flags::{self, InertFlag, Parsed, given, period},
+    serving::ServingFlags,
+};
+use clap::{CommandFactory, error::ErrorKind};
+
+/// Gives a Kubernetes Node its Azure identity, labels and addresses.
+#[derive(Clone, Debug, clap::Parser)]
+#[command(name = "cloud-node-manager", next_help_heading = "Node")]
+pub struct Flags {
+    /// The Node to look after; the host name, if absent
+    #[arg(long, value_name = "NAME")]
+    pub node_name: Option<String>,
+    /// Ask IMDS, which needs no credentials, instead of ARM
+    #[arg(long, default_value_t = true)]
+    pub use_instance_metadata: bool,
+    /// azure.json, read only with --use-instance-metadata=false
+    #[arg(long, value_name = "FILE")]
+    pub cloud_config: Option<String>,
+    /// Mark a new Node's network as unavailable until its routes exist
+    #[arg(long)]
+    pub wait_routes: bool,
+    /// How often the Node's addresses are refreshed
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = period)]
+    pub node_status_update_frequency: Duration,
+    /// Also write the beta labels for zone, region and instance type
+    #[arg(long)]
+    pub enable_deprecated_beta_topology_labels: bool,
+    #[command(flatten)]
+    pub kube: KubeFlags,
+    /// The HTTPS port for health and metrics; 0 for none
+    #[arg(long, value_name = "PORT", default_value_t = 0, help_heading = "Serving")]
+    pub secure_port: u16,
+    #[command(flatten)]
+    pub serving: ServingFlags,
+    #[command(flatten)]
+    pub log: LogFlags,
+}
+
+pub const INERT: &[InertFlag] =
+    &[InertFlag::boolean("windows-service", "on Windows, run it as a HostProcess container")];
+
+impl AsRef<LogFlags> for Flags {
+    fn as_ref(&self) -> &LogFlags {
+        &self.log
+    }
+}
+
+/// Reads and checks a command line whose first word is the program. It starts nothing.
+pub fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Parsed<Flags>, clap::Error> {
+    let parsed = flags::parse::<Flags>(words, INERT)?;
+    let invalid = |message: String| Flags::command().error(ErrorKind::ValueValidation, message);
+    if !parsed.flags.use_instance_metadata && given(&parsed.flags.cloud_config).is_none() {
+        return Err(invalid("--cloud-config is needed with --use-instance-metadata=false".into()));
+    }
+    parsed.flags.serving.validate().map_err(|error| invalid(format!("{error:#}")))?;
+    Ok(parsed)
+}

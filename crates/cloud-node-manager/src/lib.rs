@@ -1,0 +1,3 @@
+//! The parts of `cloud-node-manager`.
+
+pub mod flags;
