@@ -1,8 +1,7 @@
 //! What the provider needs to know of a VM, whatever its kind.
 
-use serde::Deserialize;
-
-use crate::arm::{ArmError, ProvisioningState, Reference, Resource, ResourceId, null_as_default};
+use super::lenient;
+use crate::arm::{ArmError, ProvisioningState, Reference, Resource, ResourceId};
 
 /// A plain VM, a VM of a flexible scale set, or an instance of a uniform one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,22 +49,17 @@ impl Machine {
         })
     }
 
+    /// Whether a Node of this name runs on it.
+    pub fn is_named(&self, node: &str) -> bool {
+        let name = if self.computer_name.is_empty() { self.id.name() } else { &self.computer_name };
+        name.eq_ignore_ascii_case(node)
+    }
+
     /// Whether it is off and at rest. While an operation runs it may be on its way back up.
     pub fn is_shut_down(&self) -> bool {
         self.state == ProvisioningState::Succeeded
             && matches!(self.power.as_deref(), Some("stopped" | "deallocated" | "deallocating"))
     }
-}
-
-/// Declares views in which every field may be missing or `null`.
-macro_rules! lenient {
-    ($(struct $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct $name {
-            $(#[serde(deserialize_with = "null_as_default")] $field: $type),*
-        }
-    )*};
 }
 
 lenient! {
@@ -86,4 +80,56 @@ lenient! {
     struct Primacy { primary: bool }
     struct InstanceView { platform_fault_domain: Option<i64>, statuses: Vec<Status> }
     struct Status { code: String }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::arm::ResourceType;
+
+    fn machine(id: &ResourceId, mut body: Value) -> Machine {
+        body["id"] = id.as_str().into();
+        Machine::read(&Resource::from_json(&body).unwrap()).unwrap()
+    }
+
+    #[test]
+    fn only_a_vm_that_is_off_and_at_rest_is_shut_down() {
+        for (state, status, shut_down) in [
+            ("Succeeded", "PowerState/stopped", true),
+            ("Succeeded", "powerstate/DEALLOCATED", true),
+            ("Succeeded", "PowerState/deallocating", true),
+            ("Succeeded", "PowerState/stopping", false),
+            ("Succeeded", "PowerState/running", false),
+            ("Succeeded", "ProvisioningState/succeeded", false),
+            ("Updating", "PowerState/deallocated", false),
+            ("Failed", "PowerState/stopped", false),
+        ] {
+            let properties =
+                json!({"provisioningState": state, "instanceView": {"statuses": [{"code": status}]}});
+            let vm =
+                machine(&ResourceType::VirtualMachine.id("s", "g", "a"), json!({"properties": properties}));
+            assert_eq!(vm.is_shut_down(), shut_down, "{state} {status}");
+        }
+    }
+
+    #[test]
+    fn an_instance_has_its_set_the_size_of_its_sku_and_its_primary_interface() {
+        let set = ResourceType::ScaleSet.id("s", "g", "pool");
+        let interfaces = json!([{"id": "/second"}, {"id": "/first", "properties": {"primary": true}}]);
+        let body = json!({"sku": {"name": "Standard_B2s"}, "zones": null, "properties": {
+            "osProfile": {"computerName": "Pool000007"}, "networkProfile": {"networkInterfaces": interfaces}}});
+        let instance = machine(&set.child("virtualMachines", "7"), body);
+        assert!(instance.is_named("pool000007") && !instance.is_named("7"));
+        assert_eq!((instance.vm_set, instance.size.as_str()), (Some(set), "Standard_B2s"));
+        assert_eq!(instance.primary_interface, Some("/first".into()));
+    }
+
+    #[test]
+    fn a_vm_made_from_a_disk_goes_by_its_own_name() {
+        assert!(
+            machine(&ResourceType::VirtualMachine.id("s", "g", "Restored"), json!({})).is_named("restored")
+        );
+    }
 }

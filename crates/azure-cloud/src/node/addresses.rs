@@ -1,0 +1,183 @@
+//! A Node's `status.addresses`.
+
+use std::net::IpAddr;
+
+use k8s_openapi::api::core::v1::{Node, NodeAddress};
+use kube::ResourceExt;
+
+use super::{Facts, NodeError, Role, Source};
+
+/// The kubelet's `--node-ip`.
+pub const PROVIDED_IP: &str = "alpha.kubernetes.io/provided-node-ip";
+const INTERNAL: &str = "InternalIP";
+const EXTERNAL: &str = "ExternalIP";
+
+/// The Node's new addresses, or `None` if they would differ in order at most.
+pub(super) fn changed(node: &Node, facts: &Facts, role: Role) -> Result<Option<Vec<NodeAddress>>, NodeError> {
+    let published = node.status.as_ref().and_then(|status| status.addresses.as_deref()).unwrap_or_default();
+    let mut wanted = of_vm(&node.name_any(), facts)?;
+    if facts.public_unknown {
+        wanted.extend(published.iter().filter(|entry| entry.type_ == EXTERNAL).cloned());
+    }
+    let provided = node.annotations().get(PROVIDED_IP).into_iter().flat_map(|list| list.split(','));
+    let provided: Vec<_> = provided.map(str::trim).filter(|item| !item.is_empty()).collect();
+    match role {
+        Role::NodeManager { .. } => {
+            if let Some(stray) =
+                provided.iter().find(|item| !wanted.iter().any(|entry| entry.address == **item))
+            {
+                return Err(NodeError::ProvidedIp((*stray).to_owned()));
+            }
+        }
+        Role::ControllerManager => wanted = led_by_provided(wanted, &provided, published, &facts.source)?,
+    }
+    let is_same = wanted.len() == published.len() && wanted.iter().all(|entry| published.contains(entry));
+    Ok((!is_same).then_some(wanted))
+}
+
+fn entry(kind: &str, address: impl ToString) -> NodeAddress {
+    NodeAddress { type_: kind.to_owned(), address: address.to_string() }
+}
+
+fn ip_of(entry: &NodeAddress) -> Option<IpAddr> {
+    entry.address.parse().ok()
+}
+
+fn of_vm(node: &str, facts: &Facts) -> Result<Vec<NodeAddress>, NodeError> {
+    if facts.addresses.is_empty() {
+        return Err(NodeError::Missing("private address"));
+    }
+    let mut entries = Vec::new();
+    for pair in &facts.addresses {
+        entries.push(entry(INTERNAL, pair.private));
+        entries.extend(pair.public.map(|public| entry(EXTERNAL, public)));
+    }
+    entries.insert(usize::from(facts.source != Source::Imds), entry("Hostname", node));
+    Ok(entries)
+}
+
+/// Each provided address goes first, and displaces the others of its type.
+fn led_by_provided(
+    of_vm: Vec<NodeAddress>,
+    provided: &[&str],
+    published: &[NodeAddress],
+    source: &Source,
+) -> Result<Vec<NodeAddress>, NodeError> {
+    let on_interface = match source {
+        Source::Arm { on_interface } => on_interface.as_slice(),
+        Source::Imds => &[],
+    };
+    let mut entries = Vec::new();
+    for item in provided {
+        let found = item.parse().ok().and_then(|ip: IpAddr| {
+            let known = of_vm.iter().find(|entry| ip_of(entry) == Some(ip)).cloned();
+            known.or_else(|| on_interface.contains(&ip).then(|| entry(INTERNAL, ip)))
+        });
+        entries.push(found.ok_or_else(|| NodeError::ProvidedIp((*item).to_owned()))?);
+    }
+    let displaced: Vec<_> = entries.iter().map(|entry| entry.type_.clone()).collect();
+    entries.extend(of_vm.into_iter().filter(|entry| !displaced.contains(&entry.type_)));
+    // A node manager may run too. The IPv6 addresses that it learnt from IMDS stay while they are true.
+    let of_ipv6 = published.iter().filter(|entry| ip_of(entry).is_some_and(|ip| ip.is_ipv6()));
+    let is_on_interface = |entry: &NodeAddress| ip_of(entry).is_some_and(|ip| on_interface.contains(&ip));
+    if of_ipv6.clone().any(is_on_interface) {
+        for kept in of_ipv6.filter(|entry| entry.type_ == EXTERNAL || is_on_interface(entry)) {
+            if !entries.contains(kept) {
+                entries.push(kept.clone());
+            }
+        }
+    }
+    Ok(entries)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::imds::AddressPair;
+
+    const MANAGER: Role = Role::NodeManager { beta_labels: false };
+
+    fn pair(private: &str, public: &str) -> AddressPair {
+        AddressPair { private: private.parse().unwrap(), public: public.parse().ok() }
+    }
+
+    fn from_imds(addresses: &[AddressPair]) -> Facts {
+        Facts { addresses: addresses.to_vec(), ..Facts::default() }
+    }
+
+    fn from_arm() -> Facts {
+        let on_interface = ["10.0.0.4", "10.0.0.5", "fd00::4"].map(|ip| ip.parse().unwrap()).to_vec();
+        Facts { source: Source::Arm { on_interface }, ..from_imds(&[pair("10.0.0.4", "192.0.2.1")]) }
+    }
+
+    /// Addresses are written as `Type=address`, with spaces between them.
+    fn outcome(published: &str, provided: &str, facts: &Facts, role: Role) -> String {
+        let published = published.split(' ').filter_map(|item| item.split_once('='));
+        let node = json!({
+            "metadata": {"name": "n", "annotations": {PROVIDED_IP: provided}},
+            "status": {"addresses": Vec::from_iter(published.map(|(kind, address)| entry(kind, address)))},
+        });
+        match changed(&serde_json::from_value(node).unwrap(), facts, role) {
+            Ok(Some(new)) => {
+                Vec::from_iter(new.iter().map(|entry| format!("{}={}", entry.type_, entry.address))).join(" ")
+            }
+            Ok(None) => "unchanged".into(),
+            Err(_) => "refused".into(),
+        }
+    }
+
+    #[test]
+    fn each_source_has_its_own_order() {
+        let dual = from_imds(&[pair("10.0.0.4", "192.0.2.1"), pair("fd00::4", "2001:db8::1")]);
+        assert_eq!(
+            outcome("", "", &dual, MANAGER),
+            "Hostname=n InternalIP=10.0.0.4 ExternalIP=192.0.2.1 InternalIP=fd00::4 ExternalIP=2001:db8::1"
+        );
+        assert_eq!(
+            outcome("", "", &from_arm(), MANAGER),
+            "InternalIP=10.0.0.4 Hostname=n ExternalIP=192.0.2.1"
+        );
+        assert_eq!(outcome("Hostname=n", "", &from_imds(&[]), MANAGER), "refused");
+    }
+
+    #[test]
+    fn a_public_ip_goes_only_when_azure_says_that_it_is_gone() {
+        let (published, facts) =
+            ("ExternalIP=192.0.2.1 InternalIP=10.0.0.4 Hostname=n", from_imds(&[pair("10.0.0.4", "")]));
+        assert_eq!(outcome(published, "", &facts, MANAGER), "Hostname=n InternalIP=10.0.0.4");
+        assert_eq!(outcome(published, "", &Facts { public_unknown: true, ..facts }, MANAGER), "unchanged");
+    }
+
+    #[test]
+    fn the_node_manager_checks_provided_addresses_as_text_and_filters_nothing() {
+        let dual = from_imds(&[pair("10.0.0.4", ""), pair("fd00::4", "")]);
+        assert_eq!(
+            outcome("", " fd00::4", &dual, MANAGER),
+            "Hostname=n InternalIP=10.0.0.4 InternalIP=fd00::4"
+        );
+        assert_eq!(outcome("", "10.0.0.4, 10.0.0.9", &dual, MANAGER), "refused");
+        assert_eq!(outcome("", "fd00:0::4", &dual, MANAGER), "refused");
+    }
+
+    #[test]
+    fn the_controller_manager_puts_provided_addresses_first() {
+        let led = |provided| outcome("", provided, &from_arm(), Role::ControllerManager);
+        assert_eq!(led("192.0.2.1"), "ExternalIP=192.0.2.1 InternalIP=10.0.0.4 Hostname=n");
+        assert_eq!(
+            led("fd00:0::4,10.0.0.5"),
+            "InternalIP=fd00::4 InternalIP=10.0.0.5 Hostname=n ExternalIP=192.0.2.1"
+        );
+        assert_eq!(led("10.0.0.9"), "refused");
+    }
+
+    #[test]
+    fn the_controller_manager_keeps_true_ipv6_addresses() {
+        let of_ipv4 = "InternalIP=10.0.0.4 Hostname=n ExternalIP=192.0.2.1";
+        let with =
+            |more| outcome(&format!("{of_ipv4} {more}"), "10.0.0.4", &from_arm(), Role::ControllerManager);
+        assert_eq!(with("InternalIP=fd00::4 ExternalIP=2001:db8::1"), "unchanged");
+        assert_eq!(with("InternalIP=fd00::9 ExternalIP=2001:db8::1"), of_ipv4);
+    }
+}

@@ -1,0 +1,202 @@
+//! Writes to a Node. All are patches, so fields that this program does not know survive.
+
+use std::time::Duration;
+
+use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use kube::{
+    Api, Client, ResourceExt,
+    api::{Patch, PatchParams},
+};
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{Facts, NodeError, Role, addresses, labels, provider_id_of};
+
+/// The key of the taint with which a kubelet asks for its Node to be initialised.
+pub const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub fn is_uninitialised(node: &Node) -> bool {
+    node.spec.iter().flat_map(|spec| spec.taints.iter().flatten()).any(|taint| taint.key == UNINITIALISED)
+}
+
+/// The states of the `NetworkUnavailable` condition that the provider writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routing {
+    Awaited,
+    Done,
+    Failed,
+}
+
+impl Routing {
+    /// The condition's status and reason.
+    pub fn condition(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Awaited => ("True", "NodeInitialization"),
+            Self::Done => ("False", "RouteCreated"),
+            Self::Failed => ("True", "NoRouteCreated"),
+        }
+    }
+
+    /// A patch for the status of the Node with this UID, whose condition has `status_now`.
+    pub fn patch(self, uid: &str, status_now: Option<&str>) -> Patch<Value> {
+        let ((status, reason), now) = (self.condition(), Time(Timestamp::now()));
+        let message = match self {
+            Self::Awaited => "Waiting for cloud routes",
+            Self::Done => "RouteController created a route",
+            Self::Failed => "RouteController failed to create a route",
+        };
+        let mut condition = json!({
+            "type": "NetworkUnavailable", "status": status, "reason": reason, "message": message, "lastHeartbeatTime": now,
+        });
+        if status_now != Some(status) {
+            condition["lastTransitionTime"] = json!(now);
+        }
+        Patch::Strategic(json!({"metadata": {"uid": uid}, "status": {"conditions": [condition]}}))
+    }
+}
+
+pub struct NodeWriter {
+    api: Api<Node>,
+    role: Role,
+}
+
+impl NodeWriter {
+    pub fn new(client: Client, role: Role) -> Self {
+        Self { api: Api::all(client), role }
+    }
+
+    /// Marks the Node's network as unavailable until the route controller says otherwise.
+    pub async fn await_routes(&self, node: &Node) -> Result<(), NodeError> {
+        let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let held = conditions.find(|condition| condition.type_ == "NetworkUnavailable");
+        let held = held.map(|held| (held.status.as_str(), held.reason.as_deref().unwrap_or_default()));
+        // Routes can come first. Undoing that would start a tug of war with the route controller.
+        if held.is_some_and(|held| held.0 == "True" || held == Routing::Done.condition()) {
+            return Ok(());
+        }
+        self.patch_status(node, Routing::Awaited.patch(&node.uid().unwrap_or_default(), None)).await
+    }
+
+    /// Addresses go first, so that nothing is scheduled to a Node that has none.
+    pub async fn initialise(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
+        let labels = labels::initial(facts, self.role)?;
+        if facts.vm.resource_type().is_none() {
+            return Err(NodeError::Missing("resource ID"));
+        }
+        self.publish_addresses(node, facts).await?;
+        self.release(node, Some(&provider_id_of(&facts.vm)), &labels).await
+    }
+
+    /// Removes the taint of a Node that has no Azure VM, and changes nothing else.
+    pub async fn release_unmanaged(&self, node: &Node) -> Result<(), NodeError> {
+        self.release(node, None, &labels::Labels::new()).await
+    }
+
+    pub async fn refresh(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
+        let labels = labels::out_of_step(node.labels(), self.role);
+        if !labels.is_empty() {
+            self.patch(node, json!({"metadata": {"uid": node.uid(), "labels": labels}})).await?;
+        }
+        self.publish_addresses(node, facts).await
+    }
+
+    /// `None` if there is no such Node.
+    pub async fn read(&self, name: &str) -> Result<Option<Node>, NodeError> {
+        Ok(timeout(CALL_TIMEOUT, self.api.get_opt(name)).await??)
+    }
+
+    /// The taints are one list, replaced whole. A new Node has many writers, so it is read again
+    /// just before, and the patch applies only to the version that was read.
+    async fn release(
+        &self,
+        node: &Node,
+        provider_id: Option<&str>,
+        labels: &labels::Labels,
+    ) -> Result<(), NodeError> {
+        let latest = self.read(&node.name_any()).await?;
+        let Some(latest) = latest.filter(|latest| latest.uid() == node.uid() && is_uninitialised(latest))
+        else {
+            return Ok(());
+        };
+        self.patch(&latest, release_patch(&latest, provider_id, labels)).await?;
+        tracing::info!(node = node.name_any(), provider_id, "initialised the Node");
+        Ok(())
+    }
+
+    async fn publish_addresses(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
+        let Some(addresses) = addresses::changed(node, facts, self.role)? else { return Ok(()) };
+        // A merge patch replaces the list, where a strategic one would merge entries by type.
+        let patch = json!({"metadata": {"uid": node.uid()}, "status": {"addresses": addresses}});
+        self.patch_status(node, Patch::Merge(patch)).await?;
+        let addresses: Vec<_> = addresses.iter().map(|entry| entry.address.as_str()).collect();
+        tracing::info!(node = node.name_any(), ?addresses, "published the Node's addresses");
+        Ok(())
+    }
+
+    async fn patch(&self, node: &Node, patch: Value) -> Result<(), NodeError> {
+        let (name, options) = (node.name_any(), PatchParams::default());
+        timeout(CALL_TIMEOUT, self.api.patch(&name, &options, &Patch::Merge(patch))).await??;
+        Ok(())
+    }
+
+    async fn patch_status(&self, node: &Node, patch: Patch<Value>) -> Result<(), NodeError> {
+        timeout(CALL_TIMEOUT, self.api.patch_status(&node.name_any(), &PatchParams::default(), &patch))
+            .await??;
+        Ok(())
+    }
+}
+
+/// Sets the provider ID and labels and drops the taint, all or nothing.
+fn release_patch(node: &Node, provider_id: Option<&str>, labels: &labels::Labels) -> Value {
+    let spec = node.spec.clone().unwrap_or_default();
+    let taints: Vec<_> =
+        spec.taints.into_iter().flatten().filter(|taint| taint.key != UNINITIALISED).collect();
+    let provider_id = spec.provider_id.as_deref().filter(|held| !held.is_empty()).or(provider_id);
+    json!({
+        "metadata": {"resourceVersion": node.resource_version(), "labels": labels},
+        "spec": {"providerID": provider_id, "taints": taints},
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn node(provider_id: &str) -> Node {
+        let taint = |key, effect| json!({"key": key, "effect": effect});
+        let taints = [
+            taint(UNINITIALISED, "NoSchedule"),
+            taint("gpu", "NoSchedule"),
+            taint(UNINITIALISED, "NoExecute"),
+        ];
+        let spec = json!({"providerID": provider_id, "taints": taints});
+        serde_json::from_value(json!({"metadata": {"resourceVersion": "7"}, "spec": spec})).unwrap()
+    }
+
+    #[test]
+    fn one_conditional_patch_sets_the_identity_and_drops_every_start_up_taint() {
+        assert_eq!(
+            release_patch(&node(""), Some("azure:///new"), &[("size", "large".into())].into()),
+            json!({
+                "metadata": {"resourceVersion": "7", "labels": {"size": "large"}},
+                "spec": {"providerID": "azure:///new", "taints": [{"key": "gpu", "effect": "NoSchedule"}]},
+            })
+        );
+    }
+
+    #[test]
+    fn a_provider_id_is_never_replaced() {
+        let patch = release_patch(&node("azure:///old"), Some("azure:///new"), &[].into());
+        assert_eq!(patch["spec"]["providerID"], "azure:///old");
+    }
+
+    #[test]
+    fn a_new_reason_alone_is_no_transition() {
+        let has_transition = |status_now| match Routing::Done.patch("uid", status_now) {
+            Patch::Strategic(patch) => patch["status"]["conditions"][0].get("lastTransitionTime").is_some(),
+            other => panic!("{other:?} would replace the other conditions"),
+        };
+        assert_eq!([None, Some("True"), Some("False")].map(has_transition), [true, true, false]);
+    }
+}
