@@ -1,0 +1,90 @@
+//! Watches this node's own Node, initialises it, and keeps its addresses current.
+
+use std::{pin::pin, time::Duration};
+
+use azure_cloud::{
+    backoff::Backoff,
+    node::{NodeWriter, PROVIDED_IP, is_uninitialised},
+    process::describe,
+};
+use futures::StreamExt;
+use k8s_openapi::api::core::v1::Node;
+use kube::{
+    Api, Client, ResourceExt,
+    runtime::{WatchStreamExt, watcher::watch_object},
+};
+use tokio::time::{Instant, sleep_until};
+
+use crate::source::Source;
+
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
+/// No pod can start on the Node until it is initialised, so that is retried sooner.
+const LONGEST_WAIT_TO_INITIALISE: Duration = Duration::from_secs(8);
+/// IMDS allows five requests a second for the whole VM.
+const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
+const LONGEST_PERIOD: Duration = Duration::from_secs(24 * 3600);
+
+pub struct Keeper {
+    pub source: Source,
+    pub writer: NodeWriter,
+    pub wait_routes: bool,
+    pub period: Duration,
+}
+
+impl Keeper {
+    pub async fn run(&self, client: Client, name: &str) -> anyhow::Result<()> {
+        let mut events = pin!(watch_object(Api::<Node>::all(client), name).default_backoff());
+        let (mut latest, mut due, mut retries) = (None, Instant::now(), RETRIES);
+        let period = self.period.clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+        loop {
+            tokio::select! {
+                biased;
+                event = events.next() => match event {
+                    Some(Ok(node)) => {
+                        if node.as_ref().map(cause_to_act) != latest.as_ref().map(cause_to_act) {
+                            (due, retries) = (Instant::now(), RETRIES);
+                        }
+                        if node.is_none() {
+                            tracing::info!(node = name, "waiting for the Node to register");
+                        }
+                        latest = node;
+                    }
+                    Some(Err(error)) => tracing::warn!(%error, "cannot watch the Node; retrying"),
+                    None => anyhow::bail!("the watch of the Node has ended"),
+                },
+                () = sleep_until(due), if latest.is_some() => {
+                    let Some(node) = &latest else { continue };
+                    let longest = if is_uninitialised(node) { LONGEST_WAIT_TO_INITIALISE } else { period };
+                    let is_complete = self.sync(node).await.unwrap_or_else(|error| {
+                        tracing::warn!(node = name, error = describe(error.as_ref()), "cannot update the Node; retrying");
+                        false
+                    });
+                    if is_complete {
+                        retries = RETRIES;
+                    }
+                    due = Instant::now() + if is_complete { longest } else { retries.fail().min(longest) };
+                }
+            }
+        }
+    }
+
+    /// Returns whether Azure had every answer.
+    async fn sync(&self, node: &Node) -> anyhow::Result<bool> {
+        let is_new = is_uninitialised(node);
+        if is_new && self.wait_routes {
+            self.writer.await_routes(node).await?;
+        }
+        let facts = self.source.facts(node).await?;
+        if is_new {
+            self.writer.initialise(node, &facts).await?;
+        } else {
+            self.writer.refresh(node, &facts).await?;
+        }
+        Ok(!facts.public_unknown)
+    }
+}
+
+/// A change in any of this is acted on at once. Heartbeats and our own status writes are not.
+fn cause_to_act(node: &Node) -> (Option<&String>, bool, Option<&String>) {
+    (node.metadata.uid.as_ref(), is_uninitialised(node), node.annotations().get(PROVIDED_IP))
+}

@@ -1,0 +1,99 @@
+//! Where the facts about this node's VM come from.
+
+use std::sync::Arc;
+
+use anyhow::{Context, bail};
+use azure_cloud::{
+    cloud::{Hooks, connect, imds_endpoint, imds_http_client},
+    compute::Machines,
+    config::{Loaded, VmType, process_environment},
+    imds::{Imds, Instance},
+    node::{Facts, GROUP_LABEL, vm_of_provider_id},
+};
+use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
+use tokio::sync::OnceCell;
+
+pub struct Source {
+    imds: Imds,
+    /// The name of the Node that runs on this VM.
+    local_name: String,
+    /// `None` in IMDS mode.
+    arm: Option<Arm>,
+}
+
+struct Arm {
+    config: Loaded,
+    /// A config with `useInstanceMetadata` may have no credentials, and never need any.
+    machines: OnceCell<Machines>,
+}
+
+pub fn host_name() -> String {
+    gethostname::gethostname().to_string_lossy().trim().to_lowercase()
+}
+
+impl Source {
+    pub async fn new(config: Option<Loaded>) -> anyhow::Result<Self> {
+        let arm = config.map(|config| Arm { config, machines: OnceCell::new() });
+        if let Some(arm) = arm.as_ref().filter(|arm| !arm.config.cloud.use_instance_metadata) {
+            arm.machines().await?;
+        }
+        let local_name = process_environment("NODE_NAME").map_or_else(host_name, |name| name.to_lowercase());
+        Ok(Self { imds: Imds::new(imds_endpoint()?, imds_http_client()?), local_name, arm })
+    }
+
+    pub async fn facts(&self, node: &Node) -> anyhow::Result<Facts> {
+        let name = node.name_any();
+        let Some(arm) = &self.arm else {
+            // IMDS describes only this VM, and a wrong provider ID can never be corrected.
+            if name != self.local_name {
+                bail!("this machine is {:?}; set NODE_NAME if it is Node {name}", self.local_name);
+            }
+            return Ok(Facts::from_imds(&self.imds, self.imds.instance().await?).await);
+        };
+        if arm.config.cloud.use_instance_metadata {
+            let instance = self.imds.instance().await?;
+            let local_name = match arm.config.cloud.vm_type {
+                VmType::Vmss => &self.local_name,
+                VmType::VmssFlex | VmType::Standard => &instance.name,
+            };
+            if name.eq_ignore_ascii_case(local_name) {
+                // These two become labels in IMDS mode only.
+                let instance = Instance {
+                    sub_fault_domain: String::new(),
+                    interconnect_group: String::new(),
+                    ..instance
+                };
+                return Ok(Facts::from_imds(&self.imds, instance).await);
+            }
+        }
+        arm.facts(node).await
+    }
+}
+
+impl Arm {
+    async fn machines(&self) -> anyhow::Result<&Machines> {
+        let connecting = || async {
+            Ok(Machines::new(
+                connect(&self.config, Hooks::default()).await?,
+                Arc::new(self.config.cloud.clone()),
+            ))
+        };
+        self.machines.get_or_try_init(connecting).await
+    }
+
+    async fn facts(&self, node: &Node) -> anyhow::Result<Facts> {
+        let machines = self.machines().await?;
+        let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
+        let found = match provider_id.and_then(vm_of_provider_id) {
+            Some(vm) => machines.by_id(&vm).await?,
+            None => {
+                let labelled = node.labels().get(GROUP_LABEL).filter(|group| !group.is_empty());
+                machines
+                    .by_name(&node.name_any(), labelled.unwrap_or(&self.config.cloud.resource_group), &[])
+                    .await?
+            }
+        };
+        Ok(Facts::from_arm(machines, found.context("Azure has no VM for this Node")?).await?)
+    }
+}
