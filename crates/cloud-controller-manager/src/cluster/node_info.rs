@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use azure_cloud::family::Family;
+use azure_cloud::{family::Family, node::GROUP_LABEL};
+use ipnet::IpNet;
 use k8s_openapi::{
     api::core::v1::{Node, NodeAddress, ObjectReference, Taint},
     jiff::Timestamp,
@@ -68,7 +69,7 @@ impl NodeInfo {
 
     /// The resource group of its VM, where a label names one.
     pub fn labelled_group(&self) -> Option<&str> {
-        self.label("kubernetes.azure.com/resource-group").filter(|group| !group.is_empty())
+        self.label(GROUP_LABEL).filter(|group| !group.is_empty())
     }
 
     pub fn internal_ips(&self) -> impl Iterator<Item = IpAddr> {
@@ -78,6 +79,10 @@ impl NodeInfo {
 
     pub fn internal_ip(&self, family: Family) -> Option<IpAddr> {
         self.internal_ips().find(|address| Family::of(*address) == family)
+    }
+
+    pub fn pod_blocks(&self) -> impl Iterator<Item = IpNet> {
+        self.pod_cidrs.iter().filter_map(|text| text.parse().ok().as_ref().map(IpNet::trunc))
     }
 
     pub fn reference(&self) -> ObjectReference {

@@ -1,0 +1,9 @@
+//! The controllers that look after Nodes.
+
+pub mod initialise;
+pub mod lifecycle;
+pub(crate) mod locate;
+pub mod out_of_service;
+pub mod pod_cidrs;
+mod taints;
+pub(crate) mod visits;

@@ -1,0 +1,173 @@
+//! Which blocks are in use: those on Nodes, and those promised to Nodes that do not show them yet.
+
+use std::collections::HashMap;
+
+use ipnet::IpNet;
+
+use super::{
+    Allocator, Masks, Settings,
+    blocks::{first_free, overlap},
+};
+use crate::cluster::{Listing, NodeInfo};
+
+#[derive(Default)]
+pub struct Ledger {
+    /// By Node name. A patch that timed out may still land, so a promise lasts as long as its Node.
+    promises: HashMap<String, Promise>,
+    last_given: Vec<IpNet>,
+}
+
+struct Promise {
+    uid: String,
+    blocks: Vec<IpNet>,
+    /// Until the watch has shown the Node, its absence does not mean that it was deleted.
+    was_watched: bool,
+}
+
+/// No block of this size is free in this range.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("--cluster-cidr {range} has no free /{mask} block")]
+pub struct Exhausted {
+    range: IpNet,
+    mask: u8,
+}
+
+impl Ledger {
+    /// Notes the blocks of a Node that was read directly, which the watch may not show yet.
+    pub fn note(&mut self, node: &NodeInfo) {
+        let blocks: Vec<_> = node.pod_blocks().collect();
+        if !blocks.is_empty() {
+            self.promises
+                .insert(node.name.clone(), Promise { uid: node.uid.clone(), blocks, was_watched: false });
+        }
+    }
+
+    /// One block of each cluster CIDR for a Node, or none at all. Asking again gives the same ones.
+    pub fn promise(
+        &mut self,
+        node: &NodeInfo,
+        masks: Masks,
+        nodes: &Listing<NodeInfo>,
+        settings: &Settings,
+    ) -> Result<Vec<IpNet>, Exhausted> {
+        self.promises.retain(|name, promise| match nodes.get(name).filter(|node| node.uid == promise.uid) {
+            Some(node) => {
+                promise.was_watched = true;
+                node.pod_cidrs.is_empty()
+            }
+            None => !promise.was_watched,
+        });
+        let earlier = self.promises.remove(&node.name).filter(|promise| promise.uid == node.uid);
+        let promised = self.promises.values().flat_map(|promise| promise.blocks.iter().copied());
+        let on_nodes = nodes.values().flat_map(|node| node.pod_blocks());
+        let taken: Vec<_> = on_nodes.chain(promised).chain(settings.service_cidrs.iter().copied()).collect();
+        let is_free = |block: &IpNet| !taken.iter().any(|held| overlap(held, block));
+        let blocks = match earlier.filter(|earlier| earlier.blocks.iter().all(is_free)) {
+            Some(earlier) => earlier.blocks,
+            None => self.choose(masks, &taken, settings)?,
+        };
+        self.promises.insert(
+            node.name.clone(),
+            Promise { uid: node.uid.clone(), blocks: blocks.clone(), was_watched: true },
+        );
+        Ok(blocks)
+    }
+
+    fn choose(
+        &mut self,
+        masks: Masks,
+        taken: &[IpNet],
+        settings: &Settings,
+    ) -> Result<Vec<IpNet>, Exhausted> {
+        let block_of = |(index, &range): (usize, &IpNet)| {
+            let after =
+                self.last_given.get(index).copied().filter(|_| settings.allocator != Allocator::Cloud);
+            let mask = masks.of(range);
+            first_free(range, mask, taken, after).ok_or(Exhausted { range, mask })
+        };
+        self.last_given =
+            settings.cluster_cidrs.iter().enumerate().map(block_of).collect::<Result<_, _>>()?;
+        Ok(self.last_given.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    struct Cluster {
+        ledger: Ledger,
+        nodes: Listing<NodeInfo>,
+        settings: Settings,
+    }
+
+    fn node(name: &str, blocks: &str) -> NodeInfo {
+        let pod_cidrs = blocks.split_whitespace().map(Into::into).collect();
+        NodeInfo { name: name.into(), uid: name.into(), pod_cidrs, ..Default::default() }
+    }
+
+    impl Cluster {
+        fn new(allocator: Allocator, ranges: &str) -> Self {
+            let settings = Settings {
+                cluster_cidrs: node("", ranges).pod_blocks().collect(),
+                service_cidrs: vec!["10.0.0.0/25".parse().unwrap()],
+                allocator,
+                filter: Default::default(),
+            };
+            Self { ledger: Ledger::default(), nodes: Listing::new(), settings }
+        }
+
+        fn show(&mut self, name: &str, blocks: &str) {
+            self.nodes.insert(name.into(), Arc::new(node(name, blocks)));
+        }
+
+        fn give(&mut self, name: &str) -> String {
+            self.show(name, "");
+            match self.ledger.promise(&node(name, ""), Masks::DEFAULT, &self.nodes, &self.settings) {
+                Ok(blocks) => Vec::from_iter(blocks.iter().map(ToString::to_string)).join(" "),
+                Err(error) => error.to_string(),
+            }
+        }
+    }
+
+    const RANGE: Allocator = Allocator::Range(Masks::DEFAULT);
+
+    #[test]
+    fn blocks_avoid_services_nodes_and_promises_and_follow_the_order_of_the_flag() {
+        let mut cluster = Cluster::new(RANGE, "fd00::/56 10.0.0.0/22");
+        cluster.show("old", "10.0.1.0/24");
+        cluster.show("stray", "192.168.0.0/24");
+        assert_eq!(cluster.give("a"), "fd00::/64 10.0.2.0/24");
+        assert_eq!(cluster.give("b"), "fd00:0:0:1::/64 10.0.3.0/24");
+        assert_eq!(cluster.give("c"), "--cluster-cidr 10.0.0.0/22 has no free /24 block");
+        cluster.nodes.remove("a");
+        assert_eq!(cluster.give("c"), "fd00:0:0:2::/64 10.0.2.0/24");
+    }
+
+    #[test]
+    fn only_the_cloud_allocator_reuses_a_block_at_once() {
+        for (allocator, expected) in [(RANGE, "10.0.2.0/24"), (Allocator::Cloud, "10.0.1.0/24")] {
+            let mut cluster = Cluster::new(allocator, "10.0.0.0/16");
+            assert_eq!(cluster.give("a"), "10.0.1.0/24");
+            cluster.nodes.remove("a");
+            assert_eq!(cluster.give("b"), expected);
+        }
+    }
+
+    #[test]
+    fn a_retry_gets_the_same_block_unless_another_node_has_it_by_then() {
+        let mut cluster = Cluster::new(RANGE, "10.0.0.0/16");
+        assert_eq!([cluster.give("a"), cluster.give("a")], ["10.0.1.0/24", "10.0.1.0/24"]);
+        cluster.show("intruder", "10.0.1.0/24");
+        assert_eq!(cluster.give("a"), "10.0.2.0/24");
+    }
+
+    #[test]
+    fn a_block_that_the_watch_has_not_shown_yet_is_taken() {
+        let mut cluster = Cluster::new(Allocator::Cloud, "10.0.0.0/16");
+        cluster.ledger.note(&node("unseen", "10.0.1.0/24"));
+        assert_eq!(cluster.give("a"), "10.0.2.0/24");
+    }
+}

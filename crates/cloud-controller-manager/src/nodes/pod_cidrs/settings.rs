@@ -1,0 +1,39 @@
+//! The flags of pod CIDR allocation.
+
+use ipnet::IpNet;
+use kube::core::Selector;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// A Node gets one block of each, in this order.
+    pub cluster_cidrs: Vec<IpNet>,
+    pub service_cidrs: Vec<IpNet>,
+    pub allocator: Allocator,
+    /// Nodes outside it may have pod CIDRs from anywhere.
+    pub filter: Selector,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Allocator {
+    /// Blocks of one size, given in turn, so that a freed one rests as long as it can.
+    Range(Masks),
+    /// Blocks sized by the tags of each VM's set, packed from the bottom so that large ones still fit.
+    Cloud,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Masks {
+    pub ipv4: u8,
+    pub ipv6: u8,
+}
+
+impl Masks {
+    pub const DEFAULT: Self = Self { ipv4: 24, ipv6: 64 };
+
+    pub(super) fn of(self, range: IpNet) -> u8 {
+        match range {
+            IpNet::V4(_) => self.ipv4,
+            IpNet::V6(_) => self.ipv6,
+        }
+    }
+}

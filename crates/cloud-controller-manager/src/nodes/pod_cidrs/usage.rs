@@ -1,0 +1,32 @@
+//! Metrics on how full the cluster CIDRs are.
+
+use std::{collections::HashSet, time::Duration};
+
+use anyhow::Context as _;
+use ipnet::IpNet;
+
+use crate::{
+    cluster::{NodeInfo, Watched},
+    metrics,
+    nodes::visits::WATCH_ENDED,
+};
+
+/// A burst of Node changes costs one count.
+const PAUSE: Duration = Duration::from_secs(1);
+
+pub async fn follow(mut nodes: Watched<NodeInfo>, ranges: &[IpNet]) -> anyhow::Result<()> {
+    let mut before = HashSet::new();
+    loop {
+        let now: HashSet<_> =
+            nodes.borrow_and_update().iter().flatten().flat_map(|(_, node)| node.pod_blocks()).collect();
+        for &range in ranges {
+            let is_inside = |block: &&IpNet| range.contains(*block);
+            before.difference(&now).filter(is_inside).for_each(|_| metrics::pod_cidr_released(range));
+            let share = |block: &IpNet| 0.5f64.powi((block.prefix_len() - range.prefix_len()).into());
+            metrics::set_pod_cidr_usage(range, now.iter().filter(is_inside).map(share).sum());
+        }
+        before = now;
+        tokio::time::sleep(PAUSE).await;
+        nodes.changed().await.context(WATCH_ENDED)?;
+    }
+}
