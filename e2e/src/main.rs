@@ -1,1 +1,50 @@
-fn main() {}
+//! `cargo e2e`: the demo, and checks that need more than `cargo test` has.
+
+mod commands;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+/// Runs the provider against a real API server and a simulated Azure.
+#[derive(Parser)]
+#[command(name = "cargo e2e")]
+enum Command {
+    /// Start a cluster, put it through its main jobs and verify each
+    Demo {
+        /// Stay up afterwards, until Ctrl-C
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Print the folder of etcd, kube-apiserver and kubectl, installing them if need be
+    Assets,
+    /// Check that recorded ARM resources can be read and rewritten with no field lost
+    Recordings {
+        /// Holds `*.jsonl` files with a `response_body` on each line
+        folder: PathBuf,
+    },
+    /// Print a scrape of /metrics, taken after some Services were synced
+    Metrics,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match run(Command::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(command: Command) -> Result<()> {
+    match command {
+        Command::Demo { keep } => commands::demo::run(keep).await,
+        Command::Assets => e2e::harness::kubernetes_binaries().map(|folder| println!("{}", folder.display())),
+        Command::Recordings { folder } => commands::recordings::run(&folder),
+        Command::Metrics => commands::metrics::run().await,
+    }
+}

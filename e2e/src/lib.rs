@@ -1,0 +1,6 @@
+//! Everything needed to run the provider without Azure: a simulator, and a real control plane.
+
+pub mod harness;
+pub mod json;
+pub mod pki;
+pub mod simulator;

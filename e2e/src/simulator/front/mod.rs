@@ -1,0 +1,87 @@
+//! The simulator on loopback, with real time as its clock.
+
+mod http;
+
+use std::cell::RefCell;
+use std::net::Ipv4Addr;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Instant, SystemTime};
+
+use anyhow::Result;
+use rustls::ServerConfig;
+use rustls::pki_types::PrivatePkcs8KeyDer;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinSet;
+
+use super::{Azure, Id};
+use crate::pki::{Pki, tls_provider};
+
+#[derive(Clone)]
+struct Clocked {
+    azure: Arc<Mutex<Azure>>,
+    started: Instant,
+}
+
+impl Clocked {
+    fn lock(&self) -> MutexGuard<'_, Azure> {
+        let mut azure = self.azure.lock().unwrap_or_else(PoisonError::into_inner);
+        azure.advance_to(self.started.elapsed());
+        azure
+    }
+}
+
+/// Serves until it is dropped.
+pub struct Front {
+    clocked: Clocked,
+    url: String,
+    servers: RefCell<JoinSet<()>>,
+}
+
+impl Front {
+    /// Serves ARM, endpoint metadata and Entra ID on one HTTPS port.
+    pub fn start(mut azure: Azure, pki: &Pki) -> Result<Self> {
+        let key = PrivatePkcs8KeyDer::from(pki.server_key.serialize_der());
+        let tls = ServerConfig::builder_with_provider(tls_provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![pki.server_certificate.der().clone()], key.into())?;
+        let listener = listen()?;
+        let url = format!("https://{}", listener.local_addr()?);
+        azure.settings.origin = url.clone();
+        azure.settings.epoch = SystemTime::UNIX_EPOCH.elapsed()?;
+
+        let clocked = Clocked { azure: Arc::new(Mutex::new(azure)), started: Instant::now() };
+        let shared = clocked.clone();
+        let mut servers = JoinSet::new();
+        servers.spawn(http::serve(listener, Some(Arc::new(tls).into()), move |request| {
+            shared.lock().serve(&request)
+        }));
+        Ok(Self { clocked, url, servers: servers.into() })
+    }
+
+    /// Serves one machine's IMDS over plain HTTP, and returns its URL.
+    pub fn serve_metadata(&self, machine: &Id) -> Result<String> {
+        let listener = listen()?;
+        let url = format!("http://{}", listener.local_addr()?);
+        let (shared, machine) = (self.clocked.clone(), machine.clone());
+        self.servers.borrow_mut().spawn(http::serve(listener, None, move |request| {
+            shared.lock().serve_metadata(&machine, &request)
+        }));
+        Ok(url)
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// The state machine, brought up to the present. Calls wait while the guard is held.
+    pub fn azure(&self) -> MutexGuard<'_, Azure> {
+        self.clocked.lock()
+    }
+}
+
+fn listen() -> Result<TcpListener> {
+    let socket = TcpSocket::new_v4()?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    Ok(socket.listen(1024)?)
+}

@@ -1,0 +1,103 @@
+//! The instance metadata service, as one machine sees it.
+
+use serde_json::{Value, json};
+
+use super::{Azure, Effect, Id, Method, Request, Response, Surface};
+use crate::json::Json;
+
+impl Azure {
+    pub fn serve_metadata(&mut self, machine: &Id, request: &Request) -> Response {
+        if let Some(Effect::Refuse(refusal)) = self.take_fault(Surface::Metadata, request) {
+            return refusal.into();
+        }
+        let error = |status, message: &str| Response::new(status, json!({"error": message}));
+        if !request.header("metadata").is_some_and(|value| value.eq_ignore_ascii_case("true"))
+            || request.header("x-forwarded-for").is_some()
+        {
+            return error(
+                400,
+                "Bad request. Required metadata header not specified, or the request was forwarded",
+            );
+        }
+        if request.parameter("api-version").is_none() {
+            return error(400, "Bad request. api-version was not specified in the request");
+        }
+        if request.method != Method::GET {
+            return error(405, "Method not allowed");
+        }
+        let document = match request.path.trim_end_matches('/') {
+            "/metadata/identity/oauth2/token" => return self.managed_identity_token(request),
+            "/metadata/instance" => self.instance_document(machine),
+            "/metadata/loadbalancer" => self.load_balancer_document(machine),
+            _ => None,
+        };
+        document.map_or_else(|| error(404, "Not found"), |document| Response::new(200, document))
+    }
+
+    fn instance_document(&self, machine: &Id) -> Option<Value> {
+        let vm = self.store.find(machine)?;
+        let addresses = |version: &str| -> Vec<Value> {
+            let of_version = self
+                .ip_configurations(vm)
+                .iter()
+                .filter(|item| item.text("/properties/privateIPAddressVersion") == version);
+            // A Standard public IP shows only in the load balancer document.
+            let private = of_version.map(|item| item.text("/properties/privateIPAddress"));
+            private.map(|address| json!({"privateIpAddress": address, "publicIpAddress": ""})).collect()
+        };
+        let tags: Vec<_> = vm["tags"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(name, value)| json!({"name": name, "value": value}))
+            .collect();
+        Some(json!({
+            "compute": {
+                "azEnvironment": "AzurePublicCloud",
+                "location": vm["location"],
+                "name": vm["name"],
+                "osProfile": {"computerName": vm.text("/properties/osProfile/computerName")},
+                "osType": "Linux",
+                "platformFaultDomain": self.instance_view(machine)?["platformFaultDomain"].to_string(),
+                "platformSubFaultDomain": "",
+                "resourceGroupName": machine.group(),
+                "resourceId": machine.as_str(),
+                "subscriptionId": machine.subscription(),
+                "tagsList": tags,
+                "virtualMachineScaleSet": {"id": vm.text("/properties/virtualMachineScaleSet/id")},
+                "vmId": vm.text("/properties/vmId"),
+                "vmScaleSetName": machine.parent().as_ref().map_or("", Id::name),
+                "vmSize": vm.text("/properties/hardwareProfile/vmSize"),
+                "zone": vm.text("/zones/0"),
+            },
+            "network": {"interface": [{
+                "ipv4": {"ipAddress": addresses("IPv4")},
+                "ipv6": {"ipAddress": addresses("IPv6")},
+                "macAddress": "000D3A000000",
+            }]},
+        }))
+    }
+
+    fn load_balancer_document(&self, machine: &Id) -> Option<Value> {
+        let configurations = self.ip_configurations(self.store.find(machine)?);
+        let own_address = |item: &Value| {
+            let public = self.store.find(&Id::at(item, "/properties/publicIPAddress")?)?;
+            Some(json!({
+                "frontendIpAddress": public.text("/properties/ipAddress"),
+                "privateIpAddress": item.text("/properties/privateIPAddress"),
+            }))
+        };
+        let own: Vec<_> = configurations.iter().filter_map(own_address).collect();
+        let in_pool =
+            configurations.iter().any(|item| item.has("/properties/loadBalancerBackendAddressPools/0"));
+        (in_pool || !own.is_empty()).then(
+            || json!({"loadbalancer": {"publicIpAddresses": own, "inboundRules": [], "outboundRules": []}}),
+        )
+    }
+
+    fn ip_configurations(&self, vm: &Value) -> &[Value] {
+        let nic =
+            Id::at(vm, "/properties/networkProfile/networkInterfaces/0").and_then(|id| self.store.find(&id));
+        nic.map_or(&[], |nic| nic.items("/properties/ipConfigurations"))
+    }
+}

@@ -1,0 +1,220 @@
+//! Long-running operations, and the passing of time that ends them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::refusal::{Outcome, require};
+use super::store::State;
+use super::{Azure, Id, Kind, LOCATION, Refusal, Request, Response};
+use crate::json::Json;
+
+pub enum Action {
+    /// `touched` are the resources whose ETags move again when the write lands.
+    Put {
+        touched: Vec<Id>,
+    },
+    Delete(Id),
+}
+
+struct Running {
+    name: String,
+    kind: Kind,
+    action: Action,
+    ends_at: Duration,
+    failure: Option<Refusal>,
+}
+
+enum Status {
+    InProgress,
+    Succeeded,
+    Failed(Refusal),
+    Canceled(Refusal),
+}
+
+#[derive(Default)]
+pub struct Operations {
+    running: BTreeMap<Id, Running>,
+    statuses: BTreeMap<String, Status>,
+}
+
+/// Stands for the signature in Azure's poll URLs, which a client must send back verbatim.
+const SIGNATURE: &str = "c2ln+bmVk/==";
+
+impl Azure {
+    /// Moves the clock forward, ending operations in the order in which they are due.
+    pub fn advance_to(&mut self, now: Duration) {
+        while let Some((due, holder)) = self.next_due().filter(|(due, _)| *due <= now) {
+            self.now = self.now.max(due);
+            self.end(&holder);
+            self.check_watched_flows();
+        }
+        self.now = self.now.max(now);
+    }
+
+    /// When the next operation ends, if any is running.
+    pub fn next_completion(&self) -> Option<Duration> {
+        self.next_due().map(|(due, _)| due)
+    }
+
+    /// Moves the clock until nothing is running.
+    pub fn settle(&mut self) {
+        while let Some(due) = self.next_completion() {
+            self.advance_to(due);
+        }
+    }
+
+    fn next_due(&self) -> Option<(Duration, Id)> {
+        let (due, holder) =
+            self.operations.running.iter().map(|(holder, running)| (running.ends_at, holder)).min()?;
+        Some((due, holder.clone()))
+    }
+
+    pub(super) fn check_not_busy(&self, holder: &Id, kind: Kind) -> Outcome {
+        let Some(running) = self.operations.running.get(holder) else { return Ok(()) };
+        let overtakes = kind.is_compute() || (kind, running.kind) == (Kind::LoadBalancer, Kind::BackendPool);
+        if overtakes {
+            return Ok(());
+        }
+        let url = self.poll_url(holder, kind, "operations", &running.name);
+        Err(Refusal::new(
+            409,
+            "AnotherOperationInProgress",
+            format!(
+                "Another operation on this or dependent resource is in progress. To retrieve status of the \
+                 operation use uri: {url}."
+            ),
+        ))
+    }
+
+    /// Cancels the operation that a newly accepted write replaces.
+    pub(super) fn overtake(&mut self, holder: &Id) {
+        let Some(Running { name, kind, .. }) = self.operations.running.remove(holder) else { return };
+        let reason = if kind.is_compute() {
+            Refusal::new(
+                409,
+                "OperationPreempted",
+                "Operation execution has been preempted by a more recent operation.",
+            )
+        } else {
+            Refusal::new(409, "Canceled", "Operation was canceled.").with_detail(
+                "CanceledAndSupersededDueToAnotherOperation",
+                format!("Operation {name} was canceled and superseded by another operation."),
+            )
+        };
+        self.operations.statuses.insert(name, Status::Canceled(reason));
+    }
+
+    pub(super) fn begin(
+        &mut self,
+        holder: &Id,
+        kind: Kind,
+        action: Action,
+        failure: Option<Refusal>,
+        mut response: Response,
+    ) -> Response {
+        self.overtake(holder);
+        let name = self.next_guid();
+        if matches!(action, Action::Delete(_)) {
+            response =
+                response.with_header("location", self.poll_url(holder, kind, "operationResults", &name));
+        }
+        let url = self.poll_url(holder, kind, "operations", &name);
+        let ends_at = self.now + self.settings.timings.of(kind);
+        self.operations.statuses.insert(name.clone(), Status::InProgress);
+        self.operations.running.insert(holder.clone(), Running { name, kind, action, ends_at, failure });
+        response.with_header("azure-asyncoperation", url).with_retry_after(self.settings.timings.poll_after)
+    }
+
+    fn end(&mut self, holder: &Id) {
+        let Some(running) = self.operations.running.remove(holder) else { return };
+        let status = match (running.failure, running.action) {
+            (Some(failure), _) => {
+                // No roll-back: the document goes on showing settings that never took effect.
+                self.store.set_state(holder, State::Failed);
+                Status::Failed(failure)
+            }
+            (None, Action::Put { touched }) => {
+                self.complete_put(holder);
+                touched.iter().for_each(|id| self.store.touch(id));
+                Status::Succeeded
+            }
+            (None, Action::Delete(id)) => {
+                self.complete_delete(&id);
+                Status::Succeeded
+            }
+        };
+        self.operations.statuses.insert(running.name, status);
+    }
+
+    pub(super) fn complete_put(&mut self, id: &Id) {
+        match id.kind() {
+            Some(Kind::PublicIp) => self.allocate_public_address(id),
+            Some(Kind::PublicIpPrefix) => self.allocate_prefix(id),
+            Some(Kind::Instance) => self.apply_instance_network(id),
+            Some(Kind::ScaleSet) => self.apply_capacity(id),
+            _ => {}
+        }
+        self.store.set_state(id, State::Succeeded);
+    }
+
+    pub(super) fn complete_delete(&mut self, id: &Id) {
+        let root = id.root();
+        if root == *id {
+            self.store.remove(id);
+        } else {
+            self.store.amend(&root, |parent| {
+                for (_, children) in parent["properties"].as_object_mut().into_iter().flatten() {
+                    children.retain_items("", |child| Id::at(child, "").as_ref() != Some(id));
+                }
+            });
+            self.store.set_state(&root, State::Succeeded);
+        }
+        self.release_nics_from_missing_pools(&root);
+    }
+
+    pub(super) fn poll(&self, name: &str, request: &Request) -> Outcome<Response> {
+        Ok(match self.status(name, request)? {
+            Status::InProgress => Response::new(200, json!({"status": "InProgress"}))
+                .with_retry_after(self.settings.timings.poll_after),
+            Status::Succeeded => Response::new(200, json!({"status": "Succeeded"})),
+            Status::Failed(error) => {
+                Response::new(200, json!({"status": "Failed", "error": error.to_json()}))
+            }
+            Status::Canceled(error) => {
+                Response::new(200, json!({"status": "Canceled", "error": error.to_json()}))
+            }
+        })
+    }
+
+    pub(super) fn poll_location(&self, name: &str, request: &Request) -> Outcome<Response> {
+        match self.status(name, request)? {
+            Status::InProgress => {
+                Ok(Response::new(202, Value::Null).with_retry_after(self.settings.timings.poll_after))
+            }
+            Status::Succeeded => Ok(Response::new(204, Value::Null)),
+            Status::Failed(error) | Status::Canceled(error) => Err(error.clone()),
+        }
+    }
+
+    fn status(&self, name: &str, request: &Request) -> Outcome<&Status> {
+        require!(
+            request.parameter("s") == Some(SIGNATURE),
+            "InvalidOperationSignature",
+            "The poll URL of operation {name} was altered."
+        );
+        self.operations
+            .statuses
+            .get(name)
+            .ok_or_else(|| Refusal::new(404, "NotFound", format!("Operation {name} not found.")))
+    }
+
+    fn poll_url(&self, holder: &Id, kind: Kind, collection: &str, name: &str) -> String {
+        let provider = if kind.is_compute() { "Microsoft.Compute" } else { "Microsoft.Network" };
+        let signature: String = url::form_urlencoded::byte_serialize(SIGNATURE.as_bytes()).collect();
+        let scope = format!("{}/subscriptions/{}", self.settings.origin, holder.subscription());
+        let path = format!("providers/{provider}/locations/{LOCATION}/{collection}/{name}");
+        format!("{scope}/{path}?api-version=2025-05-01&s={signature}")
+    }
+}

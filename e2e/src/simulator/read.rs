@@ -1,0 +1,132 @@
+//! GET of one resource, and paged lists.
+
+use serde_json::{Value, json};
+
+use super::refusal::{Outcome, require};
+use super::router::unsupported;
+use super::{Azure, Id, Kind, Refusal, Request, Response};
+use crate::json::Json;
+
+impl Azure {
+    pub(super) fn get(&self, id: &Id, request: &Request) -> Outcome<Response> {
+        let body = self.read(id, request).ok_or_else(|| self.not_found(id))?;
+        let etag = body.text("/etag").to_owned();
+        Ok(Response::new(200, body).with_header("etag", etag))
+    }
+
+    pub(super) fn get_instance_view(&self, id: &Id) -> Outcome<Response> {
+        let view = self.instance_view(id).ok_or_else(|| self.not_found(id))?;
+        Ok(Response::new(200, view))
+    }
+
+    pub(super) fn list(&self, request: &Request) -> Outcome<Response> {
+        let pattern = Id::parse(&format!("{}/*", request.path)).ok_or_else(|| unsupported(request))?;
+        let parent = pattern.parent();
+        let kind = match parent.as_ref().and_then(Id::kind) {
+            Some(Kind::ScaleSet) if pattern.is_in("networkInterfaces") => Kind::InstanceNic,
+            Some(Kind::ScaleSet) if pattern.is_in("publicIPAddresses") => Kind::InstancePublicIp,
+            _ => pattern.kind().ok_or_else(|| unsupported(request))?,
+        };
+        if parent.as_ref().is_some_and(|parent| self.store.find(parent).is_none()) {
+            return Err(self.not_found(&pattern));
+        }
+        let mut ids = self.store.ids(kind);
+        ids.retain(|id| {
+            id.group().eq_ignore_ascii_case(pattern.group())
+                && parent.as_ref().is_none_or(|parent| parent.contains(id))
+        });
+        self.page(kind, ids, request)
+    }
+
+    pub(super) fn list_subscription(&self, request: &Request) -> Outcome<Response> {
+        let in_any_group = request.path.replacen("/providers/", "/resourceGroups/*/providers/", 1);
+        let pattern = Id::parse(&format!("{in_any_group}/*"));
+        let kind = pattern.and_then(|id| id.kind()).ok_or_else(|| unsupported(request))?;
+        let mut response = self.page(kind, self.store.ids(kind), request)?;
+        for item in response.body.items_mut("/value") {
+            if let Some(id) = Id::at(item, "").filter(|_| kind.is_compute()) {
+                item["id"] = json!(id.with_upper_case_group().as_str());
+            }
+        }
+        Ok(response)
+    }
+
+    fn page(&self, kind: Kind, mut ids: Vec<Id>, request: &Request) -> Outcome<Response> {
+        let subscription = request.path.split('/').nth(2).unwrap_or_default();
+        ids.retain(|id| id.subscription().eq_ignore_ascii_case(subscription));
+        if kind == Kind::Vm {
+            self.filter_vms(&mut ids, request)?;
+        }
+        // The token is the last id sent, so a change between pages skips nothing that stayed.
+        if let Some(last) = request.parameter("$skiptoken").and_then(Id::parse) {
+            ids.retain(|id| *id > last);
+        }
+        let (page, rest) = ids.split_at(ids.len().min(self.settings.page_size));
+        let items: Vec<_> = page.iter().filter_map(|id| self.read(id, request)).collect();
+        let mut body = json!({"value": items});
+        if let (Some(last), [_, ..]) = (page.last(), rest) {
+            let mut query = request.query.clone();
+            query.insert("$skiptoken".into(), last.to_string());
+            let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+            body["nextLink"] = json!(format!("{}{}?{query}", self.settings.origin, request.path));
+        }
+        Ok(Response::new(200, body))
+    }
+
+    fn filter_vms(&self, ids: &mut Vec<Id>, request: &Request) -> Outcome {
+        let Some(filter) = request.parameter("$filter") else {
+            require!(
+                !expands_instance_view(request),
+                "BadRequest",
+                "Expanding the instance view of a VM list needs a scale set filter."
+            );
+            return Ok(());
+        };
+        let set = filter
+            .strip_prefix("'virtualMachineScaleSet/id' eq ")
+            .and_then(|id| Id::parse(id.trim_matches('\'')));
+        require!(set.is_some(), "BadRequest", "The filter {filter} is not supported.");
+        ids.retain(|id| {
+            self.store.find(id).and_then(|vm| Id::at(vm, "/properties/virtualMachineScaleSet")) == set
+        });
+        Ok(())
+    }
+
+    fn read(&self, id: &Id, request: &Request) -> Option<Value> {
+        let mut body = self.render(id)?;
+        if expands_instance_view(request)
+            && let Some(view) = self.instance_view(id)
+        {
+            body["properties"]["instanceView"] = view;
+        }
+        Some(body)
+    }
+
+    /// ARM knows only top-level resources; the provider answers for children.
+    pub(super) fn not_found(&self, id: &Id) -> Refusal {
+        let root = id.root();
+        if root == *id {
+            let (arm_type, name, group) = (id.arm_type(), id.name(), id.group());
+            Refusal::new(
+                404,
+                "ResourceNotFound",
+                format!("The Resource '{arm_type}/{name}' under resource group '{group}' was not found."),
+            )
+        } else if self.store.record(&root).is_none() {
+            Refusal::new(
+                404,
+                "ParentResourceNotFound",
+                format!(
+                    "Can not perform requested operation on nested resource. Parent resource '{}' not found.",
+                    root.name()
+                ),
+            )
+        } else {
+            Refusal::new(404, "NotFound", format!("Resource {id} not found."))
+        }
+    }
+}
+
+fn expands_instance_view(request: &Request) -> bool {
+    request.parameter("$expand").is_some_and(|expand| expand.eq_ignore_ascii_case("instanceView"))
+}

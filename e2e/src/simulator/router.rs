@@ -1,0 +1,127 @@
+//! The path of one ARM call: faults, quota, scope, dispatch and the log.
+
+use super::refusal::{Outcome, require};
+use super::{Azure, Call, Effect, Id, Kind, Method, Refusal, Request, Response, Surface};
+use crate::json::Json;
+
+impl Azure {
+    /// Answers a call from an authenticated client.
+    pub fn call(&mut self, request: &Request) -> Response {
+        let response = match self.take_fault(Surface::Arm, request) {
+            Some(Effect::Refuse(refusal)) => refusal.into(),
+            Some(Effect::FailOperation(failure)) => self.metered(request, Some(failure)),
+            Some(Effect::LoseReply) => {
+                self.metered(request, None);
+                Refusal::new(
+                    504,
+                    "GatewayTimeout",
+                    "The gateway did not receive a response within the specified time period.",
+                )
+                .into()
+            }
+            None => self.metered(request, None),
+        };
+        self.check_watched_flows();
+        self.log_call(request, &response);
+        response
+    }
+
+    pub(super) fn log_call(&mut self, request: &Request, response: &Response) {
+        self.calls.push(Call {
+            at: self.now,
+            method: request.method.clone(),
+            path: request.path.clone(),
+            kind: addressed_kind(&request.path),
+            api_version: request.parameter("api-version").unwrap_or_default().into(),
+            conditional: request.header("if-match").is_some(),
+            status: response.status,
+            error_code: response.body.text("/error/code").into(),
+            error_message: response.body.text("/error/message").into(),
+        });
+    }
+
+    fn metered(&mut self, request: &Request, failure: Option<Refusal>) -> Response {
+        match self.usage.spend(&self.settings.quota, &request.method, self.now) {
+            Ok((header, remaining)) => {
+                self.dispatch(request, failure).unwrap_or_else(Response::from).with_header(header, remaining)
+            }
+            Err(refusal) => refusal.into(),
+        }
+    }
+
+    fn dispatch(&mut self, request: &Request, failure: Option<Refusal>) -> Outcome<Response> {
+        require!(
+            request.parameter("api-version").is_some(),
+            "MissingApiVersionParameter",
+            "The api-version query parameter (?api-version=) is required for all requests."
+        );
+        let lower = request.path.to_ascii_lowercase();
+        let segments: Vec<_> = lower.split('/').skip(1).collect();
+        let ["subscriptions", subscription, rest @ ..] = &segments[..] else {
+            return Err(unsupported(request));
+        };
+        if super::tenant_of(subscription).is_none() {
+            return Err(Refusal::new(
+                404,
+                "SubscriptionNotFound",
+                format!("The subscription '{subscription}' could not be found."),
+            ));
+        }
+        match (&request.method, rest) {
+            (&Method::GET, ["providers", namespace]) => super::providers::document(subscription, namespace),
+            (&Method::GET, ["providers", _, _]) => self.list_subscription(request),
+            (&Method::GET, ["providers", _, "locations", _, "operations", name]) => self.poll(name, request),
+            (&Method::GET, ["providers", _, "locations", _, "operationresults", name]) => {
+                self.poll_location(name, request)
+            }
+            (_, ["resourcegroups", group, ..]) => {
+                self.require_group(group)?;
+                self.dispatch_in_group(request, failure)
+            }
+            _ => Err(unsupported(request)),
+        }
+    }
+
+    fn dispatch_in_group(&mut self, request: &Request, failure: Option<Refusal>) -> Outcome<Response> {
+        if let Some(id) = Id::parse(&request.path) {
+            let kind = id.kind().ok_or_else(|| unsupported(request))?;
+            return match request.method {
+                Method::GET => self.get(&id, request),
+                Method::PUT => self.put(&id, kind, request, failure),
+                Method::DELETE => self.delete(&id, kind, request, failure),
+                _ => Err(unsupported(request)),
+            };
+        }
+        let (scope, last) = request.path.rsplit_once('/').unwrap_or_default();
+        match (&request.method, Id::parse(scope), last.to_ascii_lowercase().as_str()) {
+            (&Method::GET, Some(id), "instanceview") => self.get_instance_view(&id),
+            (&Method::POST, Some(id), "migratetoipbased") => self.migrate_to_ip_based(&id, request),
+            (&Method::GET, ..) => self.list(request),
+            _ => Err(unsupported(request)),
+        }
+    }
+
+    pub(super) fn require_group(&self, group: &str) -> Outcome {
+        if self.groups.contains(&group.to_lowercase()) {
+            return Ok(());
+        }
+        Err(Refusal::new(
+            404,
+            "ResourceGroupNotFound",
+            format!("Resource group '{group}' could not be found."),
+        ))
+    }
+}
+
+/// The kind that a path reads or writes, be it one resource, an action on it or a list.
+fn addressed_kind(path: &str) -> Option<Kind> {
+    let candidates = [path, &format!("{path}/*"), path.rsplit_once('/')?.0];
+    candidates.iter().find_map(|candidate| Id::parse(candidate)?.kind())
+}
+
+pub(super) fn unsupported(request: &Request) -> Refusal {
+    Refusal::invalid(
+        "NotSimulated",
+        format!("The simulator does not model {} {}.", request.method, request.path),
+    )
+}
