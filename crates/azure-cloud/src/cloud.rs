@@ -24,9 +24,11 @@ const MIN_SLOW_POLL_GAP: Duration = Duration::from_secs(5);
 pub struct Hooks {
     pub observer: Option<Observer>,
     pub may_write: Option<WriteGate>,
+    /// Fail even if Azure is only out of reach, instead of leaving the sign-in to later calls.
+    pub must_sign_in: bool,
 }
 
-/// Fails if Azure refuses the credential. If Azure is only out of reach, later calls sign in.
+/// Fails if Azure refuses the credential.
 pub async fn connect(config: &Loaded, hooks: Hooks) -> anyhow::Result<ArmClient> {
     let http =
         builder().https_only(true).build().context("cannot make an HTTPS client; see SSL_CERT_FILE")?;
@@ -62,7 +64,9 @@ pub(crate) async fn connect_through(
         let method = credential.method();
         match tokens.get().await {
             Ok(_) => tracing::info!(method, arm = %sign_in.endpoints.arm, "signed in to Azure"),
-            Err(error) if error.refused => bail!("cannot sign in to Azure by {method}: {error}"),
+            Err(error) if error.refused || hooks.must_sign_in => {
+                bail!("cannot sign in to Azure by {method}: {error}")
+            }
             Err(error) => tracing::warn!(method, %error, "cannot sign in to Azure yet"),
         }
     }

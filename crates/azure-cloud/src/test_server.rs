@@ -8,9 +8,16 @@ use std::{
 use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, Request, Response, body::Bytes, body::Incoming, service::service_fn};
 use hyper_util::rt::TokioIo;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use url::Url;
+
+use crate::{
+    arm::ArmClient,
+    auth::SignIn,
+    cloud::{Hooks, connect_through, imds_http_client},
+    config::{Endpoints, Loaded},
+};
 
 #[derive(Clone, Debug)]
 pub struct Asked {
@@ -44,6 +51,13 @@ pub struct Answer(Response<Full<Bytes>>);
 impl Answer {
     pub fn json(status: u16, body: Value) -> Self {
         Self(Response::builder().status(status).body(body.to_string().into()).unwrap())
+    }
+
+    /// A reply that passes for both Entra's and IMDS's.
+    pub fn token(token: &str) -> Self {
+        let body = json!({"access_token": token, "token_type": "Bearer", "resource": "", "expires_in": 3600,
+            "expires_on": "99999999999"});
+        Self::json(200, body)
     }
 
     pub fn with(mut self, name: &'static str, value: &str) -> Self {
@@ -82,6 +96,23 @@ impl TestServer {
             }
         });
         server
+    }
+
+    /// A client for this server as ARM, which signs in at `login` as both Entra and IMDS.
+    pub async fn connect(&self, login: &Self, config: Value, hooks: Hooks) -> anyhow::Result<ArmClient> {
+        let config = Loaded::from_bytes(config.to_string().as_bytes(), &|_| None)?;
+        let sign_in = SignIn {
+            endpoints: Endpoints {
+                arm: self.url.clone(),
+                login: login.url.clone(),
+                audience: "https://arm/".into(),
+            },
+            http: imds_http_client()?,
+            imds: login.url.clone(),
+            imds_http: imds_http_client()?,
+            credential: config.access.credential.clone(),
+        };
+        connect_through(sign_in, &config, hooks).await
     }
 
     pub fn asked(&self) -> Vec<Asked> {

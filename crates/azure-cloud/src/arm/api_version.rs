@@ -14,6 +14,7 @@ pub(super) fn for_id(id: &ResourceId, azure_stack: bool) -> &'static str {
         (Some(_), true) => "2018-11-01",
         (Some(_), false) => "2025-05-01",
         // Provider documents and resource groups belong to ARM itself.
-        (None, _) => "2021-04-01",
+        (None, false) => "2021-04-01",
+        (None, true) => "2018-05-01",
     }
 }

@@ -6,6 +6,8 @@ mod error;
 mod id;
 mod operation;
 mod resource;
+#[cfg(test)]
+mod tests;
 mod throttle;
 
 pub use client::{ArmClient, ArmOptions, Call, Observer, Precondition};

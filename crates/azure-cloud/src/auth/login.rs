@@ -35,7 +35,10 @@ impl Policy for SendTo {
         let mut url = self.0.clone();
         url.set_query(request.url().query());
         *request.url_mut() = url;
-        let response = next[0].send(context, request, &next[1..]).await?;
+        // Every failure is a credential error, which the SDK does not retry: callers have their own pace.
+        let failure = |error: SignInError| Error::new(ErrorKind::Credential, error);
+        let response = next[0].send(context, request, &next[1..]).await;
+        let response = response.map_err(|error| failure(error.into()))?;
         let status = u16::from(response.status());
         if (200..300).contains(&status) {
             return Ok(response);
@@ -49,7 +52,7 @@ impl Policy for SendTo {
             .collect();
         let message = format!("{} answered HTTP {status} {}", self.0, reason.trim());
         let refused = matches!(status, 400 | 401 | 403) && code != "temporarily_unavailable";
-        Err(Error::new(ErrorKind::Credential, SignInError { message, refused }))
+        Err(failure(SignInError { message, refused }))
     }
 }
 

@@ -4,6 +4,8 @@ mod certificate;
 mod login;
 mod policy;
 mod sign_in;
+#[cfg(test)]
+mod tests;
 mod tokens;
 mod vault;
 

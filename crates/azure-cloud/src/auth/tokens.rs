@@ -83,3 +83,51 @@ impl Tokens {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use super::*;
+
+    /// Gives the tokens `0`, `1` and so on, and fails after `good` of them.
+    fn tokens(good: usize) -> Tokens {
+        let count = AtomicUsize::new(0);
+        Tokens::new(move || {
+            let number = count.fetch_add(1, Ordering::Relaxed);
+            let token =
+                AccessToken::new(number.to_string(), OffsetDateTime::now_utc() + Duration::from_secs(3600));
+            Box::pin(async move { (number < good).then_some(token).ok_or(SignInError::unavailable("down")) })
+        })
+    }
+
+    async fn age(tokens: &Tokens, minutes: u64) {
+        let passed = Duration::from_secs(minutes * 60);
+        tokens.last_fetch.lock().await.take();
+        tokens.held().iter_mut().for_each(|held| {
+            (held.renew_at, held.expires_at) = (held.renew_at - passed, held.expires_at - passed);
+        });
+    }
+
+    #[tokio::test]
+    async fn a_token_is_renewed_at_half_its_life_and_kept_through_an_outage_until_it_expires() {
+        let tokens = tokens(2);
+        for (minutes, expected) in
+            [(0, Some("0")), (20, Some("0")), (20, Some("1")), (40, Some("1")), (30, None)]
+        {
+            age(&tokens, minutes).await;
+            assert_eq!(tokens.get().await.ok().as_ref().map(Secret::secret), expected);
+        }
+    }
+
+    #[tokio::test]
+    async fn a_rejected_token_is_replaced_once() {
+        let tokens = tokens(9);
+        let rejected = tokens.get().await.unwrap();
+        for _ in 0..2 {
+            age(&tokens, 1).await;
+            tokens.forget(&rejected);
+            assert_eq!(tokens.get().await.unwrap().secret(), "1");
+        }
+    }
+}

@@ -8,6 +8,8 @@ pub mod keys;
 mod load;
 mod load_balancer;
 mod syntax;
+#[cfg(test)]
+mod tests;
 
 pub use access::{Access, Credential, Proof, VaultSecret};
 pub use cloud_config::{CloudConfig, VmType};

@@ -89,6 +89,7 @@ fn go_syntax(command: Command, inert: &[InertFlag]) -> Command {
     let version = Arg::new("version").long("version").num_args(0..=1).require_equals(true);
     command
         .next_help_heading(None)
+        .after_help("docs/configuration.md lists the rarer flags too.")
         .args_override_self(true)
         .disable_help_flag(true)
         .disable_help_subcommand(true)

@@ -45,7 +45,9 @@ impl Check {
         let config = source.parse(&source.read().await?, &self.flags)?;
         config.log_warnings();
         if !self.offline {
-            let arm = startup::connect(&config, Hooks::default()).await.context(source.to_string())?;
+            let arm = startup::connect(&config, Hooks { must_sign_in: true, ..Hooks::default() })
+                .await
+                .context(source.to_string())?;
             let cloud = &config.cloud;
             let group =
                 format!("/subscriptions/{}/resourceGroups/{}", cloud.subscription_id, cloud.resource_group);

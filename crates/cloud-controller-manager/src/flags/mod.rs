@@ -4,6 +4,8 @@ mod controllers;
 mod election;
 mod networks;
 mod selector;
+#[cfg(test)]
+mod tests;
 
 use std::{ffi::OsString, time::Duration};
 

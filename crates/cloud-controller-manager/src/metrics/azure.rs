@@ -2,11 +2,11 @@
 
 use std::{
     collections::BTreeSet,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Mutex, PoisonError},
 };
 
 use azure_cloud::{
-    arm::{Call, ErrorKind, Observer, ResourceType},
+    arm::{Call, ErrorKind, ResourceType},
     config::CloudConfig,
 };
 
@@ -19,10 +19,9 @@ pub(super) fn home() -> (String, String) {
     HOME.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-pub fn azure_observer(config: &CloudConfig) -> Observer {
+pub(crate) fn set_home(config: &CloudConfig) {
     let home = (config.subscription_id.clone(), config.resource_group.clone());
     *HOME.lock().unwrap_or_else(PoisonError::into_inner) = home;
-    Arc::new(observe)
 }
 
 /// The values of a label that comes from outside. Past the limit, new ones are all `other`.
@@ -50,7 +49,7 @@ static GROUPS: Bounded = Bounded::new();
 static ERROR_CODES: Bounded = Bounded::new();
 static QUOTAS: Bounded = Bounded::new();
 
-fn observe(call: &Call<'_>) {
+pub(crate) fn azure_call(call: &Call<'_>) {
     let resource = resource_label(call);
     let subscription = SUBSCRIPTIONS.admit(call.id.subscription().to_lowercase());
     let group = GROUPS.admit(call.id.resource_group().to_lowercase());

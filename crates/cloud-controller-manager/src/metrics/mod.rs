@@ -5,7 +5,7 @@ mod catalogue;
 
 use std::time::Duration;
 
-pub use azure::azure_observer;
+pub(crate) use azure::{azure_call, set_home};
 pub use catalogue::CATALOGUE;
 use catalogue::*;
 use ipnet::IpNet;

@@ -1,6 +1,6 @@
 //! Where the cloud config comes from: a file or a Secret, never both.
 
-use std::{fmt, time::Duration};
+use std::{fmt, future::ready, time::Duration};
 
 use anyhow::{Context, ensure};
 use azure_cloud::{
@@ -8,7 +8,7 @@ use azure_cloud::{
     process::{describe, flags::given},
 };
 use futures::{
-    StreamExt,
+    Stream, StreamExt,
     stream::{self, LocalBoxStream},
 };
 use k8s_openapi::api::core::v1::Secret;
@@ -28,6 +28,7 @@ const FILE_POLL_PERIOD: Duration = Duration::from_secs(1);
 /// The config's bytes, or why there are none.
 pub type Reading = Result<Vec<u8>, String>;
 
+#[derive(Clone)]
 pub enum ConfigSource {
     File(String),
     Secret { client: Client, namespace: String, name: String, key: String },
@@ -77,61 +78,59 @@ impl ConfigSource {
     pub fn parse(&self, bytes: &[u8], flags: &Flags) -> anyhow::Result<Loaded> {
         let parse = || {
             let mut config = Loaded::from_bytes(bytes, &process_environment)?;
-            if !config.disabled {
-                ensure!(
-                    !config.cloud.subscription_id.is_empty(),
-                    "subscriptionId: expected the subscription of the VMs"
-                );
-                ensure!(
-                    !config.cloud.resource_group.is_empty(),
-                    "resourceGroup: expected the group of the VMs"
-                );
-            }
+            ensure!(
+                !config.cloud.subscription_id.is_empty(),
+                "subscriptionId: expected the subscription of the VMs"
+            );
+            ensure!(!config.cloud.resource_group.is_empty(), "resourceGroup: expected the group of the VMs");
             config.warnings.extend(gaps(&config, flags).map(String::from));
             Ok(config)
         };
         parse().context(self.to_string())
     }
 
+    /// `disableCloudProvider` counts only in a file, which then needs no other key.
+    pub fn is_switched_off(&self, bytes: &[u8]) -> bool {
+        matches!(self, Self::File(_))
+            && Loaded::from_bytes(bytes, &process_environment).is_ok_and(|config| config.disabled)
+    }
+
     /// What the source holds, now and whenever that may have changed.
-    pub fn readings(&self, watch_client: Client) -> LocalBoxStream<'_, Reading> {
-        match self {
-            Self::File(path) => {
-                let read = move || read_file(path).map_err(|error| describe(error.as_ref()));
-                stream::unfold(read(), move |mut earlier| async move {
-                    // Half of a YAML file can be valid, so only content that has settled counts.
-                    loop {
-                        tokio::time::sleep(FILE_POLL_PERIOD).await;
-                        let reading = read();
-                        if reading == earlier {
-                            return Some((reading, earlier));
-                        }
-                        earlier = reading;
-                    }
-                })
-                .boxed_local()
-            }
+    pub fn readings(&self, watch_client: Client) -> LocalBoxStream<'static, Reading> {
+        match self.clone() {
+            Self::File(path) => settled_contents(path).boxed_local(),
             Self::Secret { namespace, name, key, .. } => {
-                let only_ours = watcher::Config::default().fields(&format!("metadata.name={name}"));
-                let events =
-                    watcher(Api::<Secret>::namespaced(watch_client, namespace), only_ours).default_backoff();
-                let readings = events.filter_map(move |event| async move {
-                    match event {
-                        Ok(watcher::Event::Apply(secret) | watcher::Event::InitApply(secret)) => {
-                            Some(value_of(secret, key))
-                        }
-                        Ok(watcher::Event::Delete(_)) => Some(Err("the Secret was deleted".to_owned())),
-                        Ok(_) => None,
-                        Err(error) => {
-                            tracing::warn!(%error, "cannot watch the config's Secret; retrying");
-                            None
-                        }
-                    }
-                });
-                readings.boxed_local()
+                secret_values(Api::namespaced(watch_client, &namespace), &name, key).boxed_local()
             }
         }
     }
+}
+
+/// Half of a YAML file can be valid, so content counts only when two reads in a row agree.
+fn settled_contents(path: String) -> impl Stream<Item = Reading> {
+    let reads = stream::repeat(path).then(async |path| {
+        tokio::time::sleep(FILE_POLL_PERIOD).await;
+        read_file(path).map_err(|error| describe(error.as_ref()))
+    });
+    let mut earlier = None;
+    reads.filter(move |reading| ready(earlier.replace(reading.clone()).as_ref() == Some(reading)))
+}
+
+fn secret_values(secrets: Api<Secret>, name: &str, key: String) -> impl Stream<Item = Reading> + use<> {
+    let only_ours = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    watcher(secrets, only_ours).default_backoff().filter_map(move |event| {
+        ready(match event {
+            Ok(watcher::Event::Apply(secret) | watcher::Event::InitApply(secret)) => {
+                Some(value_of(secret, &key))
+            }
+            Ok(watcher::Event::Delete(_)) => Some(Err("the Secret was deleted".to_owned())),
+            Ok(_) => None,
+            Err(error) => {
+                tracing::warn!(%error, "cannot watch the config's Secret; retrying");
+                None
+            }
+        })
+    })
 }
 
 fn value_of(secret: Secret, key: &str) -> Reading {

@@ -1,5 +1,6 @@
 //! The life of the process: serve, win the Lease, then run the controllers with the config in force.
 
+mod changes;
 mod config_source;
 mod generation;
 mod health;

@@ -1,6 +1,6 @@
 //! Keeps the controllers running with the last good config.
 
-use std::{future::pending, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use azure_cloud::{
@@ -13,18 +13,13 @@ use azure_cloud::{
 use futures::{StreamExt, stream};
 use tokio::time::sleep;
 
-use super::{
-    ConfigSource, Process, config_source::Reading, generation::Generation, service_accounts::client_as,
-};
+use super::{ConfigSource, Process, changes::Changes, generation::Generation, service_accounts::client_as};
 use crate::{cluster::refusal_status, metrics};
-
-/// A new credential can take minutes to reach all of Entra.
-const RETRY_PERIOD: Duration = Duration::from_secs(30);
 
 pub(super) struct Reloader {
     process: Arc<Process>,
     source: ConfigSource,
-    in_force: Loaded,
+    at_start: Loaded,
 }
 
 impl Reloader {
@@ -33,133 +28,89 @@ impl Reloader {
         let options = KubeOptions { may_write: None, ..process.kube_options() };
         let client = async || client_as(&process, "cloud-provider-azure", options);
         let source = ConfigSource::new(&process.flags, client).await?;
-        let in_force = source.parse(&read_patiently(&source).await?, &process.flags)?;
-        Ok(Self { process, source, in_force })
+        let at_start = source.parse(&read_patiently(&source).await?, &process.flags)?;
+        Ok(Self { process, source, at_start })
     }
 
-    pub async fn run(mut self) -> anyhow::Result<()> {
-        let process = self.process.clone();
+    /// Ends only with an error.
+    pub async fn run(self) -> anyhow::Result<()> {
+        let process = &self.process;
         // A standby may have waited for months.
         let fresh = self.source.read().await.and_then(|bytes| self.source.parse(&bytes, &process.flags));
-        match fresh {
-            Ok(config) => self.in_force = config,
-            Err(error) => report(&error),
-        }
-        self.in_force.log_warnings();
-        let arm = self.connect(&self.in_force).await?;
-        let mut running = Some(Generation::start(&process, &self.in_force, arm)?);
-        if self.in_force.disabled {
+        let config = fresh.inspect_err(report).unwrap_or_else(|_| self.at_start.clone());
+        if config.disabled {
             tracing::warn!("disableCloudProvider counts only when a file is reloaded; the controllers run");
         }
-        let (next_sender, mut next) = tokio::sync::mpsc::channel(1);
-        let mut follow = std::pin::pin!(self.follow(next_sender));
+        let mut changes = Changes::new(match process.flags.enable_dynamic_reloading {
+            true => self.source.readings(kube_client(process.kube.clone(), process.kube_options())?),
+            false => stream::pending().boxed_local(),
+        });
+        let arm = self.connect(&config, false).await?;
+        let mut next = Some((config, arm));
         loop {
-            let ended = async {
-                match &mut running {
-                    Some(generation) => generation.ended().await,
-                    None => pending().await,
-                }
+            let Some((config, arm)) = next else {
+                tracing::warn!("disableCloudProvider is set; the controllers are stopped");
+                next = self.replacement(None, &mut changes).await;
+                continue;
             };
-            let replacement = tokio::select! {
-                error = ended => return Err(error),
-                outcome = &mut follow => return outcome,
-                Some(replacement) = next.recv() => replacement,
+            config.log_warnings();
+            metrics::set_home(&config.cloud);
+            let mut generation = Generation::start(process, &config, arm)?;
+            next = tokio::select! {
+                error = generation.ended() => return Err(error),
+                next = self.replacement(Some(&config), &mut changes) => next,
             };
-            if let Some(generation) = running.take() {
-                generation.stop().await?;
-            }
-            running =
-                replacement.map(|(config, arm)| Generation::start(&process, &config, arm)).transpose()?;
+            generation.stop().await?;
         }
     }
 
-    /// Sends each new config that proves good, or `None` for one that turns the controllers off.
-    async fn follow(
+    /// Waits for another config that is valid and signs in. `None` turns the controllers off.
+    async fn replacement(
         &self,
-        next: tokio::sync::mpsc::Sender<Option<(Loaded, ArmClient)>>,
-    ) -> anyhow::Result<()> {
-        let process = &self.process;
-        let mut readings = match process.flags.enable_dynamic_reloading {
-            true => self.source.readings(kube_client(process.kube.clone(), process.kube_options())?),
-            false => stream::pending().boxed_local(),
-        };
-        let (mut in_force, mut latest) = (self.in_force.clone(), None::<Reading>);
-        let mut retry_at = None;
+        in_force: Option<&Loaded>,
+        changes: &mut Changes,
+    ) -> Option<(Loaded, ArmClient)> {
         loop {
-            let retry = async {
-                match retry_at {
-                    Some(time) => tokio::time::sleep_until(time).await,
-                    None => pending().await,
-                }
-            };
-            tokio::select! {
-                reading = readings.next() => {
-                    let reading = Some(reading.context("the watch of the cloud config ended")?);
-                    if reading == latest {
-                        continue;
-                    }
-                    latest = reading;
-                }
-                () = retry => {}
-            }
-            retry_at = None;
-            let config = match &latest {
-                Some(Ok(bytes)) => self.source.parse(bytes, &process.flags),
-                Some(Err(reason)) => Err(anyhow!("{}: {reason}", self.source)),
-                None => continue,
-            };
-            let config = match config {
-                Ok(config) if config == in_force => {
+            let reading = changes.next().await.map_err(|reason| anyhow!("{}: {reason}", self.source));
+            let switched_off = reading.as_ref().is_ok_and(|bytes| self.source.is_switched_off(bytes));
+            let replacement = match reading.and_then(|bytes| self.source.parse(&bytes, &self.process.flags)) {
+                Ok(config) if Some(&config) == in_force => {
                     metrics::config_read(true);
                     continue;
                 }
-                Ok(config) => config,
-                Err(error) => {
-                    report(&error);
-                    continue;
+                _ if switched_off => Ok(None),
+                Ok(config) => {
+                    let arm = self.connect(&config, true).await.inspect_err(|_| changes.retry_later());
+                    arm.map(|arm| Some((config, arm)))
                 }
+                Err(error) => Err(error),
             };
-            let replacement = if config.disabled && matches!(self.source, ConfigSource::File(_)) {
-                tracing::warn!("disableCloudProvider is set; stopping the controllers");
-                None
-            } else {
-                match self.connect(&config).await {
-                    Ok(arm) => Some((config.clone(), arm)),
-                    Err(error) => {
-                        report(&error);
-                        retry_at = Some(tokio::time::Instant::now() + RETRY_PERIOD);
-                        continue;
-                    }
-                }
-            };
-            tracing::info!("reloaded the {}", self.source);
-            config.log_warnings();
-            metrics::config_read(true);
-            in_force = config;
-            next.send(replacement).await.ok().context("the controllers are gone")?;
+            if let Ok(replacement) = replacement.inspect_err(report) {
+                tracing::info!("reloaded the {}", self.source);
+                metrics::config_read(true);
+                return replacement;
+            }
         }
     }
 
-    async fn connect(&self, config: &Loaded) -> anyhow::Result<ArmClient> {
+    async fn connect(&self, config: &Loaded, must_sign_in: bool) -> anyhow::Result<ArmClient> {
         let may_write = Some(self.process.may_write.clone());
-        let hooks = Hooks { observer: Some(metrics::azure_observer(&config.cloud)), may_write };
+        let hooks = Hooks { observer: Some(Arc::new(metrics::azure_call)), may_write, must_sign_in };
         super::connect(config, hooks).await.context(self.source.to_string())
     }
 }
 
 fn report(error: &anyhow::Error) {
     metrics::config_read(false);
-    tracing::error!(
-        error = describe(error.as_ref()),
-        "the new config is not used; the last good one stays in force"
-    );
+    let error = describe(error.as_ref());
+    tracing::error!(error, "the new config is not used; the last good one stays in force");
 }
 
 /// Waits out an API server that is down, but not one that says no.
 async fn read_patiently(source: &ConfigSource) -> anyhow::Result<Vec<u8>> {
     let is_outage =
         |error: &kube::Error| refusal_status(error).is_none_or(|status| status >= 500 || status == 429);
-    let mut backoff = Backoff::new(Duration::from_secs(1), RETRY_PERIOD);
+    let mut backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
     loop {
         match source.read().await {
             Err(error) if error.downcast_ref().is_some_and(is_outage) => {

@@ -6,6 +6,8 @@ mod expiring;
 mod flags;
 mod listener;
 mod peer;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::{net::SocketAddr, sync::Arc};

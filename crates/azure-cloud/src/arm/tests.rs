@@ -1,0 +1,169 @@
+//! The client as `cloud` assembles it, against a loopback server.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    cloud::Hooks,
+    test_server::{Answer, Asked, TestServer},
+};
+
+fn table() -> ResourceId {
+    ResourceType::RouteTable.id("s", "g", "t")
+}
+
+/// The login service is another server, so that `answer` sees only calls to ARM.
+async fn arm_with(
+    hooks: Hooks,
+    answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static,
+) -> (ArmClient, TestServer) {
+    let (server, login) =
+        (TestServer::start(answer).await, TestServer::start(|_| Answer::token("token")).await);
+    (server.connect(&login, json!({"useManagedIdentityExtension": true}), hooks).await.unwrap(), server)
+}
+
+async fn arm(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> (ArmClient, TestServer) {
+    arm_with(Hooks::default(), answer).await
+}
+
+fn failure(status: u16, code: &str) -> Answer {
+    Answer::json(status, json!({"error": {"code": code, "message": "no"}}))
+}
+
+fn accepted(header: &'static str, link: &str) -> Answer {
+    Answer::json(202, json!({"properties": {"provisioningState": "Succeeded"}})).with(header, link)
+}
+
+#[tokio::test]
+async fn a_list_follows_every_page_even_an_empty_one() {
+    let (arm, server) = arm(|asked| match asked.number {
+        0 => Answer::json(200, json!({"value": [{"id": "/a"}], "nextLink": asked.link("/second")})),
+        1 => Answer::json(200, json!({"value": [], "nextLink": asked.link("/third")})),
+        _ => Answer::json(200, json!({"value": [{"id": "/b"}], "nextLink": null})),
+    })
+    .await;
+    let listed = arm.list(&table().collection(), &[]).await.unwrap();
+    assert_eq!(listed.iter().map(|item| item.id.as_str()).collect::<Vec<_>>(), ["/a", "/b"]);
+    assert!(server.asked().iter().all(|asked| asked.header("authorization") == Some("Bearer token")));
+}
+
+#[tokio::test]
+async fn a_list_that_breaks_off_or_loops_is_no_list() {
+    for loops in [false, true] {
+        let (arm, _server) = arm(move |asked| match asked.number == 0 || loops {
+            true => Answer::json(200, json!({"value": [{"id": "/a"}], "nextLink": asked.link("/next")})),
+            false => failure(404, "ResourceNotFound"),
+        })
+        .await;
+        assert_eq!(arm.list(&table().collection(), &[]).await.unwrap_err().kind, ErrorKind::Unavailable);
+    }
+}
+
+#[tokio::test]
+async fn a_token_follows_no_link_or_redirect_to_another_host() {
+    let elsewhere = TestServer::start(|_| Answer::json(200, json!({"value": []}))).await;
+    let link = elsewhere.url.to_string();
+    let (arm, _server) = arm(move |asked| match asked.number {
+        0 => Answer::json(200, json!({"value": [], "nextLink": link})),
+        1 => accepted("azure-asyncoperation", &link),
+        2 => accepted("location", &link),
+        _ => Answer::json(307, Value::Null).with("location", &link),
+    })
+    .await;
+    arm.list(&table().collection(), &[]).await.unwrap_err();
+    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
+    arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap_err();
+    assert_eq!(arm.get(&table(), &[]).await.unwrap_err().status, Some(307));
+    assert!(elsewhere.asked().is_empty());
+}
+
+#[tokio::test]
+async fn a_write_is_conditional_and_waits_for_its_operation() {
+    let (arm, server) = arm(|asked| match asked.number {
+        0 => accepted("azure-asyncoperation", &asked.link("/operation?t=1%2B1")),
+        1 => failure(500, "InternalServerError"),
+        2 => Answer::json(200, json!({"status": "InProgress"})),
+        _ => Answer::json(200, json!({"status": "Succeeded"})),
+    })
+    .await;
+    arm.put(&table(), &json!({"a": 1}), &Precondition::Unchanged(Some("W/\"7\"".into()))).await.unwrap();
+    let asked = server.asked();
+    assert_eq!((asked[0].header("if-match"), asked[0].body.as_str()), (Some("W/\"7\""), r#"{"a":1}"#));
+    assert_eq!(server.calls()[1..], ["GET /operation"; 3]);
+    assert_eq!(asked[3].url.query(), Some("t=1%2B1"));
+}
+
+#[tokio::test]
+async fn a_failed_operation_keeps_its_code_and_request_id() {
+    let (arm, server) = arm(|asked| match asked.number {
+        0 => accepted("azure-asyncoperation", &asked.link("/operation")),
+        _ => Answer::json(
+            200,
+            json!({"status": "Failed", "error": {"code": "RouteConflict", "message": "twice"}}),
+        )
+        .with("x-ms-request-id", "42"),
+    })
+    .await;
+    let error = arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
+    assert_eq!(
+        (error.kind, error.to_string()),
+        (ErrorKind::Refused, "RouteConflict: twice (request ID 42)".into())
+    );
+    assert_eq!(server.asked()[0].header("if-none-match"), Some("*"));
+}
+
+#[tokio::test]
+async fn a_delete_follows_its_location_to_the_end() {
+    let (arm, server) = arm(|asked| match asked.number {
+        0 | 1 => accepted("location", &asked.link("/result")),
+        _ => Answer::json(200, Value::Null),
+    })
+    .await;
+    arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap();
+    assert_eq!(server.calls()[1..], ["GET /result"; 2]);
+}
+
+#[tokio::test]
+async fn a_conflict_is_not_repeated() {
+    let (arm, server) = arm(|_| failure(412, "PreconditionFailed")).await;
+    let error = arm.put(&table(), &json!({}), &Precondition::Unchanged(Some("1".into()))).await.unwrap_err();
+    assert_eq!((error.kind, server.asked().len()), (ErrorKind::Conflict, 1));
+}
+
+#[tokio::test]
+async fn retry_after_closes_only_that_quota() {
+    let (arm, server) = arm(|asked| match asked.number {
+        0 => failure(429, "SubscriptionRequestsThrottled").with("retry-after", "3000"),
+        _ => Answer::json(200, json!({"id": "/a"})),
+    })
+    .await;
+    for _ in 0..2 {
+        let error = arm.get(&table(), &[]).await.unwrap_err();
+        assert_eq!((error.kind, error.retry_after.is_some()), (ErrorKind::Throttled, true));
+    }
+    assert_eq!(server.asked().len(), 1);
+    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
+    arm.get(&ResourceType::PublicIp.id("s", "g", "ip"), &[]).await.unwrap();
+}
+
+#[tokio::test]
+async fn no_write_starts_without_the_lease() {
+    let hooks = Hooks { may_write: Some(Arc::new(|| false)), ..Hooks::default() };
+    let (arm, server) = arm_with(hooks, |_| Answer::json(200, json!({"id": "/a"}))).await;
+    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
+    arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap_err();
+    arm.post(&table(), "act", &json!({})).await.unwrap_err();
+    arm.get(&table(), &[]).await.unwrap();
+    assert_eq!(server.calls(), [format!("GET {}", table())]);
+}
+
+#[tokio::test]
+async fn a_name_stays_one_segment_of_the_path() {
+    let (arm, server) = arm(|_| failure(404, "ResourceNotFound")).await;
+    let named = |name| ResourceType::PublicIp.id("s", "g", name);
+    assert!(arm.get(&named("a?b#c"), &[]).await.unwrap().is_none());
+    arm.get(&named(".."), &[]).await.unwrap_err();
+    assert_eq!(server.calls(), [format!("GET {}", named("a%3Fb%23c"))]);
+}
