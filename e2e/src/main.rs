@@ -25,6 +25,11 @@ enum Command {
         /// Holds `*.jsonl` files with a `response_body` on each line
         folder: PathBuf,
     },
+    /// Check that installers' cloud configs and command lines are accepted
+    Samples {
+        /// Holds `*.json` and `*.yaml` configs, and `command-lines.txt`
+        folder: PathBuf,
+    },
     /// Print a scrape of /metrics, taken after some Services were synced
     Metrics,
 }
@@ -45,6 +50,7 @@ async fn run(command: Command) -> Result<()> {
         Command::Demo { keep } => commands::demo::run(keep).await,
         Command::Assets => e2e::harness::kubernetes_binaries().map(|folder| println!("{}", folder.display())),
         Command::Recordings { folder } => commands::recordings::run(&folder),
+        Command::Samples { folder } => commands::samples::run(&folder),
         Command::Metrics => commands::metrics::run().await,
     }
 }

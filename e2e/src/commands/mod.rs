@@ -5,6 +5,7 @@ pub mod metrics;
 mod progress;
 pub mod recordings;
 mod rewrite;
+pub mod samples;
 
 use std::fs;
 use std::path::{Path, PathBuf};
