@@ -68,6 +68,16 @@ fn read_object(
     let mut result = Map::new();
     for (name, value) in object {
         let Some(key) = keys.iter().find(|key| key.name.eq_ignore_ascii_case(name.trim())) else {
+            // YAML reads a `//` comment and the key after it as one key, and curly quotes as letters.
+            ensure!(
+                !name.contains(['"', '“', '”']),
+                "{path}{}: expected plain quotes around each key, and no // comment before it",
+                keys.iter()
+                    .map(|key| key.name)
+                    .filter(|key| name.contains(key))
+                    .max_by_key(|key| key.len())
+                    .unwrap_or("a key")
+            );
             // Each of upstream's clients had its own `<client>RateLimit` object.
             if !(value.is_object() && name.to_lowercase().ends_with("ratelimit"))
                 && warnings.len() < MAX_WARNINGS

@@ -116,6 +116,15 @@ fn a_bad_config_is_refused_by_key() {
 }
 
 #[test]
+fn a_key_is_not_lost_to_a_comment_or_curly_quotes() {
+    for text in ["{/* ours */ \"vnetName\": \"a\"}", "{\n// ours\n\"vnetName\": \"a\"}", "{“vnetName”: “a”}"]
+    {
+        let message = load(text).unwrap_err();
+        assert!(message.contains("quotes"), "{text}: {message}");
+    }
+}
+
+#[test]
 fn size_depth_and_aliases_are_limited() {
     let laughs: String =
         (1..10).map(|n| format!("k{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9))).collect();

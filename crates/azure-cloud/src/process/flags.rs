@@ -2,7 +2,11 @@
 
 use std::{ffi::OsString, time::Duration};
 
-use clap::{Arg, ArgAction, Command, Parser, error::ErrorKind, parser::ValueSource};
+use clap::{
+    Arg, ArgAction, Command, Parser,
+    error::{ContextKind, ErrorKind},
+    parser::ValueSource,
+};
 
 /// A flag that is accepted so that existing manifests work, and changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +48,8 @@ pub const INERT_IN_BOTH: &[InertFlag] = &[
 #[derive(Debug)]
 pub struct Parsed<T> {
     pub flags: T,
+    /// The long names of the flags that were given.
+    pub given: Vec<String>,
     pub without_effect: Vec<InertFlag>,
     /// Go programs ignore these, such as the `false` of `--leader-elect false`.
     pub stray_words: Vec<String>,
@@ -58,24 +64,29 @@ pub fn parse<T: Parser>(
 ) -> Result<Parsed<T>, clap::Error> {
     let inert: Vec<_> = INERT_IN_BOTH.iter().chain(inert).copied().collect();
     let mut command = go_syntax(T::command(), &inert).mut_subcommands(|sub| go_syntax(sub, &inert));
-    let matches = command.try_get_matches_from_mut(words.into_iter().map(|word| dashed(word.into())))?;
-    let given = matches.subcommand().map_or(&matches, |(_, matches)| matches);
-    if given.get_flag("help") {
-        let shown = matches.subcommand_name().and_then(|name| command.find_subcommand(name));
-        let mut shown = shown.unwrap_or(&command).clone();
-        return Err(plain_text(ErrorKind::DisplayHelp, shown.render_help().to_string()));
+    let words = words.into_iter().map(|word| dashed(word.into()));
+    let all = command.try_get_matches_from_mut(words).map_err(|mut error| {
+        // clap would suggest passing an unknown flag as a stray word.
+        error.remove(ContextKind::Suggested);
+        error
+    })?;
+    let chosen = all.subcommand().and_then(|(name, matches)| Some((command.find_subcommand(name)?, matches)));
+    let (chosen, matches) = chosen.unwrap_or((&command, &all));
+    if matches.get_flag("help") {
+        return Err(plain_text(ErrorKind::DisplayHelp, chosen.clone().render_help().to_string()));
     }
-    if given.get_one::<String>("version").is_some_and(|value| boolean(value) != Ok(false)) {
+    if matches.get_one::<String>("version").is_some_and(|value| boolean(value) != Ok(false)) {
         let version = format!("{} v{}\n", command.get_name(), env!("CARGO_PKG_VERSION"));
         return Err(plain_text(ErrorKind::DisplayVersion, version));
     }
+    let is_given = |arg: &&Arg| matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine);
+    let given: Vec<_> =
+        chosen.get_arguments().filter(is_given).filter_map(Arg::get_long).map(String::from).collect();
     Ok(Parsed {
-        flags: T::from_arg_matches(&matches)?,
-        without_effect: inert
-            .into_iter()
-            .filter(|flag| given.value_source(flag.name) == Some(ValueSource::CommandLine))
-            .collect(),
-        stray_words: given.get_many(STRAY_WORDS).into_iter().flatten().cloned().collect(),
+        flags: T::from_arg_matches(&all)?,
+        without_effect: inert.into_iter().filter(|flag| given.iter().any(|name| name == flag.name)).collect(),
+        given,
+        stray_words: matches.get_many(STRAY_WORDS).into_iter().flatten().cloned().collect(),
     })
 }
 

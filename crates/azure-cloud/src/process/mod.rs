@@ -35,7 +35,7 @@ pub fn main<T: AsRef<LogFlags>>(
     parsed: Result<Parsed<T>, clap::Error>,
     program: impl AsyncFnOnce(T) -> anyhow::Result<()>,
 ) -> ExitCode {
-    let Parsed { flags, without_effect, stray_words } = match parsed {
+    let Parsed { flags, without_effect, stray_words, .. } = match parsed {
         Ok(parsed) => parsed,
         Err(error) => {
             let _ = error.print();

@@ -23,6 +23,8 @@ pub struct Check {
     /// How to print the config
     #[arg(long, short, value_name = "FORMAT", default_value = "text")]
     output: Output,
+    #[arg(skip)]
+    config_only: bool,
     #[command(flatten)]
     pub(super) flags: Flags,
 }
@@ -34,6 +36,13 @@ enum Output {
 }
 
 impl Check {
+    /// A config given alone is checked alone: the default flags lack the `--cluster-cidr` of routes.
+    pub(crate) fn narrow_to(&mut self, given: &[String]) {
+        const OWN: [&str; 5] = ["cloud-config", "offline", "output", "v", "log-format"];
+        self.config_only = given.iter().all(|flag| OWN.contains(&flag.as_str()));
+        self.flags.network.configure_cloud_routes &= !self.config_only;
+    }
+
     pub(super) async fn run(self) -> anyhow::Result<()> {
         if self.offline && given(&self.flags.cloud_config).is_none() {
             tracing::warn!(
@@ -69,7 +78,9 @@ impl Check {
             .filter(|one| self.flags.runs(*one))
             .map(Controller::name)
             .collect();
-        writeln!(out, "Controllers: {}", running.join(", "))?;
+        let running =
+            if self.config_only { "not checked, as no flags were given".into() } else { running.join(", ") };
+        writeln!(out, "Controllers: {running}")?;
         if let Some(config) = config {
             writeln!(
                 out,

@@ -111,7 +111,10 @@ pub const INERT: &[InertFlag] = &[
 pub fn parse(
     words: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> Result<Parsed<CommandLine>, clap::Error> {
-    let parsed = flags::parse::<CommandLine>(words, INERT)?;
+    let mut parsed = flags::parse::<CommandLine>(words, INERT)?;
+    if let Some(Command::Check(check)) = &mut parsed.flags.command {
+        check.narrow_to(&parsed.given);
+    }
     let checked = refuse_lost_command(&parsed.stray_words).and_then(|()| parsed.flags.flags().validate());
     checked
         .map_err(|error| CommandLine::command().error(ErrorKind::ValueValidation, format!("{error:#}")))?;

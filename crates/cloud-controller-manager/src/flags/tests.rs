@@ -90,6 +90,12 @@ fn a_command_takes_the_usual_flags() {
 }
 
 #[test]
+fn check_asks_for_a_cluster_cidr_only_along_with_other_flags() {
+    assert!(parse("program check --offline --cloud-config=a".split(' ')).is_ok());
+    assert!(parse("program check --offline --cloud-config=a --cluster-name=b".split(' ')).is_err());
+}
+
+#[test]
 fn help_and_version_need_no_other_flag() {
     let text =
         |line: &str| parse(line.split(' ')).err().filter(|error| !error.use_stderr()).unwrap().to_string();
