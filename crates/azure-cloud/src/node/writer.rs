@@ -68,6 +68,7 @@ impl NodeWriter {
 
     /// Marks the Node's network as unavailable until the route controller says otherwise.
     pub async fn await_routes(&self, node: &Node) -> Result<(), NodeError> {
+        let Some(node) = &self.still_uninitialised(node).await? else { return Ok(()) };
         let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let held = conditions.find(|condition| condition.type_ == "NetworkUnavailable");
         let held = held.map(|held| (held.status.as_str(), held.reason.as_deref().unwrap_or_default()));
@@ -106,6 +107,12 @@ impl NodeWriter {
         Ok(timeout(CALL_TIMEOUT, self.api.get_opt(name)).await??)
     }
 
+    /// The latest state of a Node that a lagging watch showed with the taint, if it still has it.
+    async fn still_uninitialised(&self, node: &Node) -> Result<Option<Node>, NodeError> {
+        let latest = self.read(&node.name_any()).await?;
+        Ok(latest.filter(|latest| latest.uid() == node.uid() && is_uninitialised(latest)))
+    }
+
     /// The taints are one list, replaced whole. A new Node has many writers, so it is read again
     /// just before, and the patch applies only to the version that was read.
     async fn release(
@@ -114,11 +121,7 @@ impl NodeWriter {
         provider_id: Option<&str>,
         labels: &labels::Labels,
     ) -> Result<(), NodeError> {
-        let latest = self.read(&node.name_any()).await?;
-        let Some(latest) = latest.filter(|latest| latest.uid() == node.uid() && is_uninitialised(latest))
-        else {
-            return Ok(());
-        };
+        let Some(latest) = self.still_uninitialised(node).await? else { return Ok(()) };
         self.patch(&latest, release_patch(&latest, provider_id, labels)).await?;
         tracing::info!(node = node.name_any(), provider_id, "initialised the Node");
         Ok(())

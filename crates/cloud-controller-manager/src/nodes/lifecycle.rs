@@ -54,7 +54,7 @@ pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
 
 /// Azure is asked only about these. A Ready Node is never deleted, whatever Azure would say.
 fn is_suspect(node: &NodeInfo) -> bool {
-    !node.ready && !node.deleting && is_ours(node)
+    !node.ready && is_ours(node)
 }
 
 /// Whether what Azure said of `seen` still applies to `latest`.
@@ -74,7 +74,7 @@ enum Action {
 fn decide(node: &NodeInfo, machine: Option<&Machine>, grace: Duration, now: Timestamp) -> Action {
     let age = Duration::try_from(now.duration_since(node.created)).unwrap_or_default();
     match machine {
-        None if age >= grace => Action::Delete,
+        None if age >= grace && !node.deleting => Action::Delete,
         Some(machine) if machine.is_shut_down() && !SHUT_DOWN.is_on(node) => Action::Taint,
         _ => Action::Keep,
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, ResourceId, ResourceType},
+    arm::{ArmError, ErrorKind, ResourceId},
     compute::{Machine, Machines},
     node::vm_of_provider_id,
 };
@@ -37,13 +37,17 @@ impl<'a> Locator<'a> {
         let Some(vm) = vm_id(node) else {
             return self.machines.by_name(&node.name, &home, &self.groups_besides(&home)).await;
         };
-        let found = self.machines.by_id(&vm).await?;
-        // A provider ID cannot be changed, so it goes on naming the old group of a VM that was moved.
-        let moved = ResourceType::VirtualMachine.id(&config.subscription_id, &home, vm.name());
-        if found.is_some() || !vm.is_top_level() || moved == vm {
-            return Ok(found);
+        if let Some(machine) = self.machines.by_id(&vm).await? {
+            return Ok(Some(machine));
         }
-        Ok(self.machines.by_id(&moved).await?.filter(|machine| machine.is_named(&node.name)))
+        for moved in new_homes(&vm, &config.subscription_id, &home) {
+            if let Some(machine) =
+                self.machines.by_id(&moved).await?.filter(|machine| machine.is_named(&node.name))
+            {
+                return Ok(Some(machine));
+            }
+        }
+        Ok(None)
     }
 
     /// As [`Self::machine_of`], for work that cannot go on without the VM.
@@ -62,9 +66,39 @@ impl<'a> Locator<'a> {
     }
 }
 
+/// A provider ID cannot be changed, so it goes on naming the old place of a VM that was moved.
+fn new_homes(vm: &ResourceId, subscription: &str, home: &str) -> BTreeSet<ResourceId> {
+    let in_group = |group| {
+        format!(
+            "/subscriptions/{subscription}/resourceGroups/{group}/providers/Microsoft.Compute/{}",
+            vm.short()
+        )
+    };
+    [home, vm.resource_group()]
+        .map(in_group)
+        .into_iter()
+        .map(ResourceId::from)
+        .filter(|moved| moved != vm)
+        .collect()
+}
+
 #[cfg(test)]
 mod tests {
+    use azure_cloud::arm::ResourceType;
+
     use super::*;
+
+    #[test]
+    fn a_missing_vm_is_also_sought_where_the_cluster_lives_now() {
+        let instance = |subscription, group| {
+            ResourceType::ScaleSet.id(subscription, group, "pool").child("virtualMachines", "3")
+        };
+        assert_eq!(new_homes(&instance("S", "G"), "s", "g"), [].into());
+        assert_eq!(
+            new_homes(&instance("old", "old"), "s", "g"),
+            [instance("s", "g"), instance("s", "old")].into()
+        );
+    }
 
     #[test]
     fn unmanaged_nodes_and_those_of_other_providers_are_not_ours() {

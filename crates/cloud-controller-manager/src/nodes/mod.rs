@@ -5,5 +5,6 @@ pub mod lifecycle;
 pub(crate) mod locate;
 pub mod out_of_service;
 pub mod pod_cidrs;
+mod schedule;
 mod taints;
 pub(crate) mod visits;

@@ -1,12 +1,13 @@
 //! The loop under every per-Node controller. Each Node has its own timer, so a slow one delays no other.
 
-use std::{collections::BTreeMap, pin::pin, sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
 use anyhow::Context as _;
-use azure_cloud::backoff::Backoff;
+
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::schedule::Schedule;
 use crate::{
     cluster::{Listing, NodeInfo, Watched},
     context::Context,
@@ -14,7 +15,6 @@ use crate::{
 };
 
 pub const WATCH_ENDED: &str = "the Node watch has ended";
-const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
 
 pub struct Visits {
     /// What a visit does, for the log line of a failed one.
@@ -74,7 +74,7 @@ impl Visits {
         K: PartialEq,
         F: Future<Output = anyhow::Result<Next>>,
     {
-        let (mut schedule, mut running) = (Schedule(BTreeMap::new()), FuturesUnordered::new());
+        let (mut schedule, mut running) = (Schedule::new(), FuturesUnordered::new());
         let mut earliest_start = Instant::now();
         nodes.mark_changed();
         loop {
@@ -84,11 +84,11 @@ impl Visits {
             let heartbeat = Instant::now() + Progress::PERIOD;
             tokio::select! {
                 biased;
-                Some((name, outcome)) = running.next() => {
+                Some::<(String, _)>((name, outcome)) = running.next() => {
                     if let Err(error) = &outcome {
                         tracing::warn!(node = name, error = format!("{error:#}"), "cannot {}; retrying", self.purpose);
                     }
-                    schedule.finish(String::as_str(&name), outcome);
+                    schedule.finish(&name, outcome);
                 }
                 changed = nodes.changed() => {
                     changed.context(WATCH_ENDED)?;
@@ -112,142 +112,5 @@ impl Visits {
 async fn until(moment: Instant) {
     if moment > Instant::now() {
         sleep_until(moment).await;
-    }
-}
-
-struct Entry<K> {
-    node: Arc<NodeInfo>,
-    /// `None` while a visit finishes for a Node that no longer needs one.
-    concern: Option<K>,
-    due: Option<Instant>,
-    is_running: bool,
-    round: u32,
-    retries: Backoff,
-}
-
-struct Schedule<K>(BTreeMap<String, Entry<K>>);
-
-impl<K: PartialEq> Schedule<K> {
-    fn follow(&mut self, listing: &Listing<NodeInfo>, concern: impl Fn(&NodeInfo) -> Option<K>) {
-        let now = Instant::now();
-        for (name, node) in listing {
-            let held = self.0.get_mut(name);
-            if held.as_ref().is_some_and(|held| Arc::ptr_eq(&held.node, node)) {
-                continue;
-            }
-            match (held, concern(node)) {
-                (Some(held), concern) if held.concern == concern && held.node.uid == node.uid => {
-                    held.node = node.clone()
-                }
-                (None, None) => {}
-                (held, concern) => {
-                    let is_running = held.is_some_and(|held| held.is_running);
-                    let entry = Entry {
-                        node: node.clone(),
-                        concern,
-                        due: Some(now),
-                        is_running,
-                        round: 0,
-                        retries: RETRIES,
-                    };
-                    self.0.insert(name.clone(), entry);
-                }
-            }
-        }
-        self.0.retain(|name, entry| {
-            if !listing.contains_key(name) {
-                entry.concern = None;
-            }
-            entry.is_running || entry.concern.is_some()
-        });
-    }
-
-    fn first_due(&self) -> Option<(Instant, &String)> {
-        self.0
-            .iter()
-            .filter(|(_, entry)| !entry.is_running)
-            .filter_map(|(name, entry)| Some((entry.due?, name)))
-            .min()
-    }
-
-    fn start(&mut self) -> Option<(Arc<NodeInfo>, u32)> {
-        let name = self.first_due()?.1.clone();
-        let entry = self.0.get_mut(&name)?;
-        (entry.due, entry.is_running) = (None, true);
-        Some((entry.node.clone(), entry.round))
-    }
-
-    fn finish(&mut self, name: &str, outcome: anyhow::Result<Next>) {
-        let Some(entry) = self.0.get_mut(name) else { return };
-        entry.is_running = false;
-        if entry.concern.is_none() {
-            self.0.remove(name);
-        } else if entry.due.is_none() {
-            let wait = match outcome {
-                Ok(next) => {
-                    (entry.round, entry.retries) = (entry.round.saturating_add(1), RETRIES);
-                    let Next::After(wait) = next else { return };
-                    wait
-                }
-                Err(_) => entry.retries.fail(),
-            };
-            entry.due = Instant::now().checked_add(wait);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Follows Nodes given as name and UID. Their concern is their readiness, which none has.
-    fn follow(schedule: &mut Schedule<bool>, nodes: &[(&str, &str)]) {
-        let node = |(name, uid): &(&str, &str)| NodeInfo {
-            name: (*name).into(),
-            uid: (*uid).into(),
-            ..Default::default()
-        };
-        let listing = nodes.iter().map(node).map(|node| (node.name.clone(), Arc::new(node))).collect();
-        schedule.follow(&listing, |node| Some(node.ready));
-    }
-
-    fn started(schedule: &mut Schedule<bool>) -> Option<(String, u32)> {
-        schedule.start().map(|(node, round)| (node.uid.clone(), round))
-    }
-
-    #[test]
-    fn a_node_is_visited_again_only_on_request_or_after_a_failure() {
-        let mut schedule = Schedule(BTreeMap::new());
-        follow(&mut schedule, &[("a", "1")]);
-        assert_eq!(started(&mut schedule), Some(("1".into(), 0)));
-        schedule.finish("a", Err(anyhow::anyhow!("down")));
-        assert_eq!(started(&mut schedule), Some(("1".into(), 0)));
-        schedule.finish("a", Ok(Next::After(Duration::ZERO)));
-        assert_eq!(started(&mut schedule), Some(("1".into(), 1)));
-        schedule.finish("a", Ok(Next::Never));
-        follow(&mut schedule, &[("a", "1")]);
-        assert_eq!(started(&mut schedule), None);
-    }
-
-    #[test]
-    fn a_node_replaced_during_a_visit_gets_its_own_visit_afterwards() {
-        let mut schedule = Schedule(BTreeMap::new());
-        follow(&mut schedule, &[("a", "1")]);
-        started(&mut schedule);
-        follow(&mut schedule, &[]);
-        follow(&mut schedule, &[("a", "2")]);
-        assert_eq!(started(&mut schedule), None);
-        schedule.finish("a", Ok(Next::Never));
-        assert_eq!(started(&mut schedule), Some(("2".into(), 0)));
-    }
-
-    #[test]
-    fn a_node_deleted_during_a_visit_is_forgotten() {
-        let mut schedule = Schedule(BTreeMap::new());
-        follow(&mut schedule, &[("a", "1")]);
-        started(&mut schedule);
-        follow(&mut schedule, &[]);
-        schedule.finish("a", Err(anyhow::anyhow!("gone")));
-        assert!(schedule.0.is_empty());
     }
 }

@@ -20,7 +20,7 @@ use super::{
     batch::Batching,
     conditions::{Conditions, shows},
     next_hops::NextHops,
-    plan::{Plan, plan},
+    plan::{Change, Plan, plan},
 };
 use crate::{
     context::Context,
@@ -31,6 +31,8 @@ use crate::{
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
 /// Nodes come in bursts, and a moment's wait puts many of them into one write.
 const GATHERING: Duration = Duration::from_millis(100);
+/// After a refusal, tags stay out of writes for this long: they must not keep routes from being written.
+const TAG_HOLD: Duration = Duration::from_secs(60);
 
 pub struct Reconciler<'a> {
     context: &'a Context,
@@ -43,6 +45,9 @@ pub struct Reconciler<'a> {
     next_read: Instant,
     batching: Batching,
     retries: Backoff,
+    /// The write just before this pass, if it succeeded.
+    last_written: Option<RouteTableEdit>,
+    tags_held_until: Instant,
 }
 
 /// When the next pass starts.
@@ -67,7 +72,19 @@ impl<'a> Reconciler<'a> {
             &config.route_table_name,
         );
         let (next_read, batching) = (Instant::now(), Batching::default());
-        Self { context, settings, hops, conditions, id, table: None, next_read, batching, retries: RETRIES }
+        Self {
+            context,
+            settings,
+            hops,
+            conditions,
+            id,
+            table: None,
+            next_read,
+            batching,
+            retries: RETRIES,
+            last_written: None,
+            tags_held_until: next_read,
+        }
     }
 
     pub async fn run(mut self) -> anyhow::Result<()> {
@@ -116,6 +133,7 @@ impl<'a> Reconciler<'a> {
         let edit = plan
             .edit(&batch, self.new_tags(!batch.is_empty()))
             .or_else(|| needs_healing.then(RouteTableEdit::default));
+        let last_written = self.last_written.take();
         let Some(edit) = edit else {
             if !self.report(&plan).await {
                 return self.back_off(None);
@@ -127,12 +145,27 @@ impl<'a> Reconciler<'a> {
         };
         let (written, _) = tokio::join!(self.write(&edit), self.report(&plan));
         // Whatever the outcome, only a new read tells what the table holds now.
-        self.table = None;
-        let Err(error) = written else {
-            self.batching.accepted(&batch);
-            self.retries = RETRIES;
-            return if needs_healing { self.back_off(None) } else { Then::AtOnce };
-        };
+        let existed = self.table.take().is_some();
+        match written {
+            Ok(()) => {
+                self.batching.accepted(&batch);
+                // The same write twice running means that something, such as a policy, undoes it.
+                if last_written.as_ref() == Some(&*self.last_written.insert(edit)) {
+                    return self.back_off(None);
+                }
+                self.retries = RETRIES;
+                Then::AtOnce
+            }
+            Err(error) if error.kind == ErrorKind::Refused && existed && edit.tags.is_some() => {
+                tracing::warn!(table = self.id.name(), %error, "cannot write the route table; retrying without tags");
+                self.tags_held_until = Instant::now() + TAG_HOLD;
+                Then::AtOnce
+            }
+            Err(error) => self.failed(&plan, &batch, &error).await,
+        }
+    }
+
+    async fn failed(&mut self, plan: &Plan, batch: &[&Change], error: &ArmError) -> Then {
         tracing::warn!(table = self.id.name(), %error, "cannot write the route table; retrying");
         if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Busy) {
             let message = format!("Cannot write route table {}: {error}", self.id.name());
@@ -140,12 +173,12 @@ impl<'a> Reconciler<'a> {
             self.conditions.set(plan.changes.iter().map(|change| &*change.node), Routing::Failed).await;
         }
         if error.kind == ErrorKind::Refused {
-            self.batching.refused(&batch, Instant::now());
+            self.batching.refused(batch, Instant::now());
             if batch.len() > 1 {
                 return Then::After(GATHERING);
             }
         }
-        self.back_off(Some(&error))
+        self.back_off(Some(error))
     }
 
     /// A missing table is asked for on every pass, so that it is created only just after a GET.
@@ -180,6 +213,7 @@ impl<'a> Reconciler<'a> {
     fn new_tags(&self, has_routes_to_write: bool) -> Option<Tags> {
         let config = &self.context.config;
         let current = match &self.table {
+            Some(_) if Instant::now() < self.tags_held_until => return None,
             Some(table) => &table.tags,
             None if has_routes_to_write => &Tags::default(),
             None => return None,

@@ -52,21 +52,21 @@ pub async fn follow(context: &Context, hops: &watch::Sender<NextHops>) -> anyhow
     let locator = &Locator::new(context);
     let concern =
         |node: &NodeInfo| (!node.pod_cidrs.is_empty() && !node.is_unmanaged()).then(|| Identity::of(node));
-    let visit = |node: Arc<NodeInfo>, round| async move {
+    let visit = |node: Arc<NodeInfo>, round: u32| async move {
         let asked_of = Identity::of(&node);
         let outcome = read(locator, &node, &asked_of.internal_ips).await;
         let agrees = |found: &Vec<IpAddr>| {
             !asked_of.internal_ips.is_empty()
                 && asked_of.internal_ips.iter().all(|address| found.contains(address))
         };
-        // ARM can lag behind the Node, so a disagreement is looked at again soon.
+        // ARM can lag behind the Node, so a disagreement is looked at again soon, but only a few times.
         let first_wait =
             if outcome.as_ref().is_ok_and(agrees) { RECHECK_PERIOD } else { Duration::from_secs(2) };
         let hop = NextHop { asked_of, addresses: outcome.clone().map_err(|error| error.to_string()) };
         hops.send_if_modified(|hops| record(hops, &node.name, hop));
         match outcome {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(Next::After(doubling(first_wait, round, RECHECK_PERIOD))),
+            _ => Ok(Next::After(doubling(first_wait, round.saturating_mul(3), RECHECK_PERIOD))),
         }
     };
     VISITS.run(context.nodes.clone(), &context.progress, concern, visit).await
