@@ -144,7 +144,7 @@ impl ControlPlane {
         self.api_server.iter().chain([&self.etcd]).try_for_each(Process::check_alive)
     }
 
-    /// The audit events of every request that the two binaries have made under their own names.
+    /// The audit events of every request that the two binaries have made.
     pub fn audit(&self) -> Result<Vec<Value>> {
         let log = fs::read_to_string(self.folder.join("audit.jsonl"))?;
         // The last line may be half written.
@@ -160,7 +160,10 @@ impl ControlPlane {
             "apiVersion": "audit.k8s.io/v1",
             "kind": "Policy",
             "omitStages": ["RequestReceived"],
-            "rules": [{"level": "Metadata", "users": [User::Controller.name(), User::NodeManager.name()]}],
+            "rules": [
+                {"level": "Metadata", "users": [User::Controller.name(), User::NodeManager.name()]},
+                {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
+            ],
         });
         write("audit-policy.json", audit_policy.to_string())?;
 

@@ -16,6 +16,7 @@ pub struct Launch<'a> {
     pub(super) cluster: &'a Cluster,
     /// The machine that a node manager runs on.
     machine: Option<Id>,
+    subcommand: Option<&'a str>,
     flags: BTreeMap<String, String>,
     variables: BTreeMap<String, OsString>,
     config: Option<Value>,
@@ -44,9 +45,19 @@ impl Cluster {
 
 impl<'a> Launch<'a> {
     fn new(cluster: &'a Cluster, machine: Option<Id>, user: User) -> Self {
-        let launch =
-            Self { cluster, machine, flags: BTreeMap::new(), variables: BTreeMap::new(), config: None };
+        let launch = Self {
+            cluster,
+            machine,
+            subcommand: None,
+            flags: BTreeMap::new(),
+            variables: BTreeMap::new(),
+            config: None,
+        };
         launch.flag("kubeconfig", cluster.control_plane.kubeconfig(user).display()).flag("v", 2)
+    }
+
+    pub fn subcommand(self, name: &'a str) -> Self {
+        Self { subcommand: Some(name), ..self }
     }
 
     pub fn flag(mut self, name: &str, value: impl ToString) -> Self {
@@ -89,6 +100,7 @@ impl<'a> Launch<'a> {
             self.flags.entry("cloud-config".into()).or_insert(file.display().to_string());
         }
         let mut command = Command::new(program);
+        command.args(self.subcommand);
         command.args(self.flags.iter().map(|(name, value)| format!("--{name}={value}")));
         command.env("HOME", cluster.folder()).env("SSL_CERT_FILE", cluster.folder().join("authority.crt"));
         command.env("AZURE_IMDS_ENDPOINT", &metadata);

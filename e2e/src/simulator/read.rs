@@ -61,12 +61,16 @@ impl Azure {
         if let Some(last) = request.parameter("$skiptoken").and_then(Id::parse) {
             ids.retain(|id| *id > last);
         }
-        let (page, rest) = ids.split_at(ids.len().min(self.settings.page_size));
+        let is_first_of_several =
+            request.parameter("$skiptoken").is_none() && ids.len() > self.settings.page_size;
+        let size =
+            if is_first_of_several && self.settings.empty_first_page { 0 } else { self.settings.page_size };
+        let (page, rest) = ids.split_at(ids.len().min(size));
         let items: Vec<_> = page.iter().filter_map(|id| self.read(id, request)).collect();
         let mut body = json!({"value": items});
-        if let (Some(last), [_, ..]) = (page.last(), rest) {
+        if !rest.is_empty() {
             let mut query = request.query.clone();
-            query.insert("$skiptoken".into(), last.to_string());
+            query.insert("$skiptoken".into(), page.last().map_or("start", Id::as_str).into());
             let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
             body["nextLink"] = json!(format!("{}{}?{query}", self.settings.origin, request.path));
         }

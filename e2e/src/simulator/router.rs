@@ -1,7 +1,9 @@
 //! The path of one ARM call: faults, quota, scope, dispatch and the log.
 
+use serde_json::json;
+
 use super::refusal::{Outcome, require};
-use super::{Azure, Call, Effect, Id, Kind, Method, Refusal, Request, Response, Surface};
+use super::{Azure, Call, Effect, Id, Kind, LOCATION, Method, Refusal, Request, Response, Surface};
 use crate::json::Json;
 
 impl Azure {
@@ -23,7 +25,7 @@ impl Azure {
         };
         self.check_watched_flows();
         self.log_call(request, &response);
-        response
+        response.with_header("x-ms-request-id", format!("request-{}", self.calls.len()))
     }
 
     pub(super) fn log_call(&mut self, request: &Request, response: &Response) {
@@ -73,6 +75,10 @@ impl Azure {
             (&Method::GET, ["providers", _, "locations", _, "operations", name]) => self.poll(name, request),
             (&Method::GET, ["providers", _, "locations", _, "operationresults", name]) => {
                 self.poll_location(name, request)
+            }
+            (&Method::GET, ["resourcegroups", group]) => {
+                self.require_group(group)?;
+                Ok(Response::new(200, json!({"id": request.path, "name": group, "location": LOCATION})))
             }
             (_, ["resourcegroups", group, ..]) => {
                 self.require_group(group)?;

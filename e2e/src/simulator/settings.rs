@@ -13,6 +13,8 @@ pub struct Settings {
     /// Puts the cluster's network in a subscription of another tenant.
     pub separate_network_tenant: bool,
     pub page_size: usize,
+    /// A list of several pages starts with an empty one.
+    pub empty_first_page: bool,
     pub token_lifetime: Duration,
     pub timings: Timings,
     pub limits: Limits,
@@ -27,6 +29,7 @@ impl Default for Settings {
             separate_network_tenant: false,
             // Far smaller than Azure's, so that ordinary tests cross pages.
             page_size: 10,
+            empty_first_page: false,
             token_lifetime: Duration::from_secs(3600),
             timings: Timings::brisk(),
             limits: Limits::default(),

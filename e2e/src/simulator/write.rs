@@ -25,7 +25,12 @@ impl Azure {
         let touched = self.accept(id, kind, &holder, body)?;
         self.store.set_state(&holder, State::Updating);
 
-        let response = Response::new(if existed { 200 } else { 201 }, self.render(id).unwrap_or_default());
+        let mut reply = self.render(id).unwrap_or_default();
+        if kind == Kind::LoadBalancer {
+            // Azure's reply usually claims this while the operation is still running.
+            reply["properties"]["provisioningState"] = json!("Succeeded");
+        }
+        let response = Response::new(if existed { 200 } else { 201 }, reply);
         Ok(self.begin(&holder, kind, Action::Put { touched }, failure, response))
     }
 

@@ -60,6 +60,7 @@ fn each_kind_of_absence_has_its_own_code() {
 fn a_list_comes_in_pages_that_skip_nothing_that_stayed() {
     let mut azure = azure();
     azure.settings.page_size = 2;
+    azure.settings.empty_first_page = true;
     for name in ["a", "b", "c", "d", "e"] {
         azure.provision(&ip(name), ip_body()).unwrap();
     }
@@ -69,9 +70,11 @@ fn a_list_comes_in_pages_that_skip_nothing_that_stayed() {
         let page = azure.call(&Request::new(Method::GET, &link)).body;
         pages.push(page.items("/value").iter().map(|item| item.text("/name")).collect::<String>());
         link = page.text("/nextLink").into();
-        azure.remove(&ip("a")).unwrap();
+        if pages.len() == 2 {
+            azure.remove(&ip("a")).unwrap();
+        }
     }
-    assert_eq!(pages, ["ab", "cd", "e"]);
+    assert_eq!(pages, ["", "ab", "cd", "e"]);
 }
 
 #[test]

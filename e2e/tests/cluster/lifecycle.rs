@@ -1,0 +1,75 @@
+//! Nodes whose machines stop or go.
+
+use crate::support::*;
+
+const SHUT_DOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
+const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
+
+async fn until_gone(cluster: &Cluster, machine: &Machine) -> Result<()> {
+    cluster.until("the Node is deleted", async || cluster.nodes().check_gone(&machine.node_name).await).await
+}
+
+async fn until_tainted(cluster: &Cluster, machine: &Machine, wanted: bool) -> Result<()> {
+    let check = async || {
+        let node = cluster.nodes().get(&machine.node_name).await?;
+        ensure!(
+            [SHUT_DOWN, OUT_OF_SERVICE].map(|key| has_taint(&node, key)) == [wanted; 2],
+            "{}",
+            node["spec"]
+        );
+        Ok(())
+    };
+    cluster.until("the taints follow the power state", check).await
+}
+
+#[tokio::test]
+async fn a_stopped_machine_taints_its_node_and_a_deleted_one_removes_it() -> Result<()> {
+    let cluster = cluster().await?;
+    let machines = one_node_of_each_kind(&cluster).await?;
+    let only_unwell = cluster.add_node(MachineSpec::uniform("pool")).await?;
+    let still_ready = cluster.add_node(MachineSpec::plain("still-ready")).await?;
+    cluster.set_ready(&only_unwell, false).await?;
+    cluster.azure().delete_machine(&still_ready.id);
+    for machine in &machines {
+        cluster.azure().set_power(&machine.id, Power::Deallocated);
+        cluster.set_ready(machine, false).await?;
+    }
+    let _controller = cluster.controller().start()?;
+    for machine in &machines {
+        until_tainted(&cluster, machine, true).await?;
+        cluster.azure().set_power(&machine.id, Power::Running);
+        cluster.set_ready(machine, true).await?;
+        until_tainted(&cluster, machine, false).await?;
+        cluster.azure().delete_machine(&machine.id);
+        cluster.set_ready(machine, false).await?;
+    }
+    for machine in &machines {
+        until_gone(&cluster, machine).await?;
+        cluster.event(&machine.node_name, "Normal", &["DeletingNode"]).await?;
+    }
+    until_tainted(&cluster, &only_unwell, false).await?;
+    cluster.nodes().get(&still_ready.node_name).await?;
+    cluster.finish()
+}
+
+#[tokio::test]
+async fn only_a_definite_not_found_deletes_a_node() -> Result<()> {
+    let (cluster, machine, _controller) = running().await?;
+    let refusals = [
+        Refusal::internal(),
+        Refusal::new(403, "AuthorizationFailed", "The role is missing."),
+        Refusal::throttled(1),
+    ];
+    refusals
+        .into_iter()
+        .for_each(|refusal| cluster.azure().inject(Fault::refuse(refusal).path("virtualMachine").times(1)));
+    cluster.azure().inject(Fault::refuse(Refusal::unavailable()).path("virtualMachine"));
+    cluster.azure().delete_machine(&machine.id);
+    cluster.set_ready(&machine, false).await?;
+    until_faults_taken(&cluster, 4).await?;
+    cluster.nodes().get(&machine.node_name).await?;
+
+    cluster.azure().clear_faults();
+    until_gone(&cluster, &machine).await?;
+    cluster.finish()
+}

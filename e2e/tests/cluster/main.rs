@@ -1,0 +1,26 @@
+//! The two real binaries against a real API server and the simulator. Each test has its own cluster.
+//!
+//! This is one test program because each one takes long to link.
+
+mod addresses;
+mod basic_sku;
+mod credentials;
+mod harness;
+mod leader;
+mod lifecycle;
+mod multiple_balancers;
+mod node_initialisation;
+mod outages;
+mod pools;
+mod private_link;
+mod reload;
+mod routes;
+mod rules;
+mod scope;
+mod secrets;
+mod security_group;
+mod service_accounts;
+mod services;
+mod serving;
+mod start_up;
+mod support;
