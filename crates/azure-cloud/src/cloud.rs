@@ -98,7 +98,7 @@ pub fn imds_http_client() -> anyhow::Result<reqwest::Client> {
 }
 
 /// A redirect could carry a token or secret to another host, so none is followed.
-fn builder() -> reqwest::ClientBuilder {
+pub(crate) fn builder() -> reqwest::ClientBuilder {
     crate::process::install_crypto();
     reqwest::Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT)
 }

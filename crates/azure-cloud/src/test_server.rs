@@ -1,4 +1,4 @@
-//! A loopback HTTP server for unit tests, which records what it is asked.
+//! A loopback server for unit tests, which records what it is asked.
 
 use std::{
     convert::Infallible,
@@ -8,14 +8,16 @@ use std::{
 use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, Request, Response, body::Bytes, body::Incoming, service::service_fn};
 use hyper_util::rt::TokioIo;
+use rustls::{ServerConfig, crypto::CryptoProvider};
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
+use tokio_rustls::TlsAcceptor;
 use url::Url;
 
 use crate::{
     arm::ArmClient,
     auth::SignIn,
-    cloud::{Hooks, connect_through, imds_http_client},
+    cloud::{Hooks, builder, connect_through, imds_http_client},
     config::{Endpoints, Loaded},
 };
 
@@ -73,9 +75,18 @@ pub struct TestServer {
 
 impl TestServer {
     pub async fn start(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+        Self::listen("http", answer).await
+    }
+
+    /// With a self-signed certificate.
+    pub async fn start_tls(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+        Self::listen("https", answer).await
+    }
+
+    async fn listen(scheme: &'static str, answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
         crate::process::install_crypto();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = Url::parse(&format!("http://{}", listener.local_addr().unwrap())).unwrap();
+        let url = Url::parse(&format!("{scheme}://{}", listener.local_addr().unwrap())).unwrap();
         let server = Self { url: url.clone(), asked: Arc::default() };
         let shared = Arc::new((url, server.asked.clone(), answer));
         let service = service_fn(move |request: Request<Incoming>| {
@@ -89,10 +100,20 @@ impl TestServer {
                 Ok::<_, Infallible>(answer(&log[number]).0)
             }
         });
+        let made = rcgen::generate_simple_self_signed([]).unwrap();
+        let tls = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
+        let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        let tls = tls.with_single_cert(vec![made.cert.into()], made.signing_key.into()).unwrap();
+        let tls = TlsAcceptor::from(Arc::new(tls));
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let builder = hyper::server::conn::http1::Builder::new();
-                tokio::spawn(builder.serve_connection(TokioIo::new(stream), service.clone()));
+                let (http, service) = (hyper::server::conn::http1::Builder::new(), service.clone());
+                match scheme {
+                    "http" => tokio::spawn(http.serve_connection(TokioIo::new(stream), service)),
+                    _ => tokio::spawn(
+                        http.serve_connection(TokioIo::new(tls.accept(stream).await.unwrap()), service),
+                    ),
+                };
             }
         });
         server
@@ -107,7 +128,7 @@ impl TestServer {
                 login: login.url.clone(),
                 audience: "https://arm/".into(),
             },
-            http: imds_http_client()?,
+            http: builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?,
             imds: login.url.clone(),
             imds_http: imds_http_client()?,
             credential: config.access.credential.clone(),

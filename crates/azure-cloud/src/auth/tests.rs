@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::SignIn;
 use crate::{
-    arm::ResourceType,
+    arm::{ArmClient, ResourceType},
     cloud::{Hooks, imds_http_client},
     config::{Credential, Endpoints, Proof},
     test_server::{Answer, Asked, TestServer},
@@ -143,4 +143,53 @@ async fn each_subscription_gets_the_token_of_its_tenant() {
         [tokens(0), tokens(1)],
         [[Some("Bearer away"), None], [Some("Bearer home"), Some("Bearer away")]]
     );
+}
+
+#[tokio::test]
+async fn an_identity_file_names_its_own_login_service() {
+    let login = TestServer::start_tls(|_| Answer::token("token")).await;
+    let (unused, file) =
+        (TestServer::start(|_| Answer::token("wrong")).await, tempfile::NamedTempFile::new().unwrap());
+    let certificate = STANDARD.encode(std::fs::read(fixture("application.pem")).unwrap());
+    let content = json!({"client_id": "app", "tenant_id": "home", "client_secret": certificate,
+        "authentication_endpoint": login.url.as_str()});
+    std::fs::write(&file, content.to_string()).unwrap();
+    unused
+        .connect(&unused, json!({"aadMSIDataPlaneIdentityPath": file.path()}), Hooks::default())
+        .await
+        .unwrap();
+    assert_eq!((login.calls(), unused.calls()), (vec!["POST /home/oauth2/v2.0/token".to_owned()], vec![]));
+}
+
+/// Connects as a managed identity whose vault holds a token with this expiry.
+async fn through_vault(expires_on: &'static str) -> (anyhow::Result<ArmClient>, [TestServer; 3]) {
+    let imds = TestServer::start(|asked| Answer::token(&asked.parameter("resource").unwrap())).await;
+    let value = json!({"access_token": "away", "expires_on": expires_on}).to_string();
+    let vault = TestServer::start_tls(move |_| Answer::json(200, json!({"value": value}))).await;
+    let body = json!({"id": "/a", "properties": {"vaultUri": vault.url.as_str()}});
+    let server = TestServer::start(move |_| Answer::json(200, body.clone())).await;
+    let config = json!({"useManagedIdentityExtension": true, "subscriptionId": "vms",
+        "networkResourceSubscriptionID": "net", "networkResourceTenantID": "away",
+        "auxiliaryTokenProvider": {"subscriptionId": "s", "resourceGroup": "g", "vaultName": "v", "secretName": "n"}});
+    (
+        server.connect(&imds, config, Hooks { must_sign_in: true, ..Hooks::default() }).await,
+        [server, vault, imds],
+    )
+}
+
+#[tokio::test]
+async fn a_token_from_key_vault_is_fetched_once_and_never_used_expired() {
+    let (arm, [server, vault, _imds]) = through_vault("2999-01-01T00:00:00Z").await;
+    for _ in 0..2 {
+        arm.as_ref().unwrap().get(&ResourceType::LoadBalancer.id("net", "g", "a"), &[]).await.unwrap();
+    }
+    assert_eq!(
+        server.calls()[0],
+        "GET /subscriptions/s/resourceGroups/g/providers/Microsoft.KeyVault/vaults/v"
+    );
+    assert_eq!(server.asked()[2].header("authorization"), Some("Bearer away"));
+    assert_eq!(vault.calls(), ["GET /secrets/n"]);
+    assert_eq!(vault.asked()[0].header("authorization"), Some("Bearer https://vault.azure.net"));
+    let message = through_vault("2001-01-01T00:00:00Z").await.0.err().unwrap().to_string();
+    assert!(message.contains("expired"), "{message}");
 }

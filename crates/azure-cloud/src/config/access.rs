@@ -112,7 +112,10 @@ fn tenant(document: &Document, key: &str) -> anyhow::Result<String> {
 }
 
 fn network_credential(document: &Document, main: Option<&Credential>) -> anyhow::Result<Option<Credential>> {
-    if document.text("networkResourceTenantID").eq_ignore_ascii_case(&document.text("tenantId")) {
+    let same = |a, b| document.text(a).eq_ignore_ascii_case(&document.text(b));
+    // A subscription belongs to one tenant.
+    if same("networkResourceTenantID", "tenantId") || same("networkResourceSubscriptionID", "subscriptionId")
+    {
         return Ok(None);
     }
     Ok(Some(match (main, document.object("auxiliaryTokenProvider")) {

@@ -129,7 +129,11 @@ fn apply_environment(document: &mut Document, environment: Environment<'_>) {
 pub(super) fn segment(document: &Document, key: &str) -> anyhow::Result<String> {
     let name = document.text(key);
     ensure!(
-        !name.contains(|c: char| c == '/' || c.is_control()) && name != "." && name != "..",
+        !name.contains(char::is_control),
+        "{key}: expected a name with no line break or control character"
+    );
+    ensure!(
+        !name.contains('/') && name != "." && name != "..",
         "{key}: expected a plain name, not a path or resource ID"
     );
     Ok(name)

@@ -22,6 +22,8 @@ pub fn read_file(path: impl AsRef<Path>) -> anyhow::Result<Vec<u8>> {
 pub(super) fn parse(bytes: &[u8]) -> anyhow::Result<Value> {
     ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of 1 MiB");
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.context("expected UTF-8 text; save it in that encoding")?;
+    ensure!(!text.trim().is_empty(), "it is empty");
     let options = options! {
         with_snippet: false,
         duplicate_keys: DuplicateKeyPolicy::LastWins,
@@ -34,15 +36,11 @@ pub(super) fn parse(bytes: &[u8]) -> anyhow::Result<Value> {
         },
         alias_limits: alias_limits! { max_total_replayed_events: MAX_VALUES },
     };
-    serde_saphyr::from_str_with_options(
-        text.context("expected UTF-8 text; save it in that encoding")?,
-        options,
-    )
-    .map_err(|error| explain(&error))
+    serde_saphyr::from_str_with_options(text, options).map_err(|error| explain(&error, text))
 }
 
 /// The parser's own messages can quote a value, which may be a secret.
-fn explain(error: &Error) -> anyhow::Error {
+fn explain(error: &Error, text: &str) -> anyhow::Error {
     match error.without_snippet() {
         Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } | Error::AliasError { .. } => {
             anyhow!(
@@ -51,9 +49,15 @@ fn explain(error: &Error) -> anyhow::Error {
         }
         _ => {
             let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
-            anyhow!(
-                "line {line}, column {column}: expected one JSON or YAML document; check quotes, commas and brackets"
-            )
+            let mut up_to_fault = text.lines().take(line as usize);
+            let hint = if up_to_fault.clone().any(|line| line.trim_start().starts_with(['/', '`'])) {
+                "a line starts with / or `, but only # starts a comment"
+            } else if up_to_fault.any(|line| line.contains('\u{a0}')) {
+                "replace the no-break spaces with plain ones"
+            } else {
+                "check quotes, commas and brackets"
+            };
+            anyhow!("line {line}, column {column}: expected one JSON or YAML document; {hint}")
         }
     }
 }

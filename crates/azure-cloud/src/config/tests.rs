@@ -92,7 +92,7 @@ fn a_bad_config_is_refused_by_key() {
         (json!({"serviceGatewayEnabled": true}), "not supported"),
         (json!({"loadBalancerSku": "service"}), "not supported"),
         (
-            json!({"useManagedIdentityExtension": true, "networkResourceTenantID": "t"}),
+            json!({"useManagedIdentityExtension": true, "networkResourceTenantID": "t", "networkResourceSubscriptionID": "n"}),
             "auxiliaryTokenProvider",
         ),
         (json!({ENTRIES: [{"name": "a", "primaryVMSet": "x"}]}), "expected nodeIP"),
@@ -120,7 +120,7 @@ fn a_key_is_not_lost_to_a_comment_or_curly_quotes() {
     for text in ["{/* ours */ \"vnetName\": \"a\"}", "{\n// ours\n\"vnetName\": \"a\"}", "{“vnetName”: “a”}"]
     {
         let message = load(text).unwrap_err();
-        assert!(message.contains("quotes"), "{text}: {message}");
+        assert!(message.contains("comment"), "{text}: {message}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! The connection to the API server.
 
 use std::{
+    net::IpAddr,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -82,7 +83,19 @@ async fn from_file(path: &str) -> anyhow::Result<Config> {
         }
         error => error.into(),
     })?;
-    Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?)
+    let names_proxy =
+        file.clusters.iter().flat_map(|named| &named.cluster).any(|cluster| cluster.proxy_url.is_some());
+    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?;
+    // Go never sends loopback traffic to HTTPS_PROXY, so deployments do not list it in NO_PROXY.
+    if !names_proxy && config.cluster_url.host().is_some_and(is_loopback) {
+        config.proxy_url = None;
+    }
+    Ok(config)
+}
+
+fn is_loopback(host: &str) -> bool {
+    host == "localhost"
+        || host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 #[derive(Clone, Default)]

@@ -1,6 +1,9 @@
 //! The listener's flags, apart from its port, whose default differs between the programs.
 
-use std::{net::IpAddr, time::Duration};
+use std::{
+    net::{AddrParseError, IpAddr, Ipv4Addr},
+    time::Duration,
+};
 
 use crate::process::flags::duration;
 
@@ -8,7 +11,7 @@ use crate::process::flags::duration;
 #[command(next_help_heading = "Serving")]
 pub struct ServingFlags {
     /// The address to listen on; 0.0.0.0 covers IPv6 too
-    #[arg(long, value_name = "IP", default_value = "0.0.0.0")]
+    #[arg(long, value_name = "IP", default_value = "0.0.0.0", value_parser = address)]
     pub bind_address: IpAddr,
     /// The certificate chain, read again when it changes; self-signed if absent
     #[arg(long, value_name = "FILE")]
@@ -91,4 +94,8 @@ impl ServingFlags {
         super::certificates::Source::all(self)?;
         Ok(())
     }
+}
+
+fn address(text: &str) -> Result<IpAddr, AddrParseError> {
+    if text.is_empty() { Ok(Ipv4Addr::UNSPECIFIED.into()) } else { text.trim().parse() }
 }
