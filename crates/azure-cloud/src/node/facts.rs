@@ -86,3 +86,58 @@ impl Facts {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        cloud::imds_http_client,
+        node::provider_id_of,
+        test_server::{Answer, TestServer},
+    };
+
+    /// The facts of a VM at 10.0.0.4, whose load balancer document answers with this status.
+    async fn facts(basic_public_ip: &str, status: u16) -> Facts {
+        let entry = |private, public| json!({"privateIpAddress": private, "frontendIpAddress": public});
+        let entries = [entry("10.0.0.5", "192.0.2.5"), entry("10.0.0.4", "192.0.2.4")];
+        let document = json!({"loadbalancer": {"publicIpAddresses": entries}});
+        let server = TestServer::start(move |_| Answer::json(status, document.clone())).await;
+        let instance = Instance {
+            id: ResourceType::VirtualMachine.id("AB", "Shop", "Shop-AB"),
+            addresses: vec![AddressPair {
+                private: "10.0.0.4".parse().unwrap(),
+                public: basic_public_ip.parse().ok(),
+            }],
+            ..Instance::default()
+        };
+        Facts::from_imds(&Imds::new(server.url.clone(), imds_http_client().unwrap()), instance).await
+    }
+
+    #[tokio::test]
+    async fn only_a_404_says_that_there_is_no_standard_public_ip() {
+        for (basic, status, public, is_unknown) in [
+            ("", 200, "192.0.2.4", false),
+            ("", 404, "", false),
+            ("", 429, "", true),
+            ("", 503, "", true),
+            ("192.0.2.9", 503, "192.0.2.9", false),
+        ] {
+            let facts = facts(basic, status).await;
+            assert_eq!(
+                (facts.addresses[0].public, facts.public_unknown),
+                (public.parse().ok(), is_unknown),
+                "{status}"
+            );
+        }
+    }
+
+    #[tokio::test]
+    async fn the_subscription_and_group_are_lowered_but_not_a_name_that_contains_them() {
+        assert_eq!(
+            provider_id_of(&facts("", 404).await.vm),
+            "azure:///subscriptions/ab/resourceGroups/shop/providers/Microsoft.Compute/virtualMachines/Shop-AB"
+        );
+    }
+}
