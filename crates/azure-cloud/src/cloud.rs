@@ -33,7 +33,7 @@ pub async fn connect(config: &Loaded, hooks: Hooks) -> anyhow::Result<ArmClient>
     let http =
         builder().https_only(true).build().context("cannot make an HTTPS client; see SSL_CERT_FILE")?;
     let sign_in = SignIn {
-        endpoints: endpoints(&config.access.cloud, &http).await?,
+        endpoints: endpoints(&config.access.cloud, &http, !hooks.must_sign_in).await?,
         http,
         imds: imds_endpoint()?,
         imds_http: imds_http_client()?,
@@ -103,33 +103,64 @@ pub(crate) fn builder() -> reqwest::ClientBuilder {
     reqwest::Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT)
 }
 
-async fn endpoints(cloud: &Cloud, http: &reqwest::Client) -> anyhow::Result<Endpoints> {
+async fn endpoints(cloud: &Cloud, http: &reqwest::Client, patient: bool) -> anyhow::Result<Endpoints> {
     match (&cloud.pinned, &cloud.directory) {
         (Some(pinned), _) => Ok(pinned.clone()),
         (None, None) => cloud.well_known(),
         (None, Some(directory)) => {
             let discover = async {
-                cloud.among(directory, &serde_json::from_slice(&list_clouds(directory, http).await?)?)
+                let listed = list_clouds(directory, http, patient).await?;
+                cloud.among(directory, &serde_json::from_slice(&listed).unwrap_or_default())
             };
             discover.await.with_context(|| format!("resourceManagerEndpoint {directory}"))
         }
     }
 }
 
-async fn list_clouds(directory: &Url, http: &reqwest::Client) -> reqwest::Result<Vec<u8>> {
+/// A `patient` caller waits out an Azure that says it is down. Silence may mean a wrong address.
+async fn list_clouds(directory: &Url, http: &reqwest::Client, patient: bool) -> reqwest::Result<Vec<u8>> {
     let url =
         format!("{}/metadata/endpoints?api-version=2019-05-01", directory.as_str().trim_end_matches('/'));
     let fetch =
         async || http.get(&url).timeout(DISCOVERY_TIMEOUT).send().await?.error_for_status()?.bytes().await;
-    let mut backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(4));
-    for _ in 1..DISCOVERY_TRIES {
-        match fetch().await {
-            Err(error) if error.status().is_none_or(|status| status.is_server_error() || status == 429) => {
-                tracing::warn!(error = describe(&error), "cannot discover Azure's endpoints; retrying");
-                tokio::time::sleep(backoff.fail()).await;
+    let (mut backoff, mut tries) = (Backoff::new(Duration::from_millis(500), Duration::from_secs(8)), 0);
+    loop {
+        let error = match fetch().await {
+            Ok(bytes) => return Ok(bytes.into()),
+            Err(error) => error,
+        };
+        tries += 1;
+        let retries = match error.status() {
+            Some(status) => {
+                (status.is_server_error() || status == 429) && (patient || tries < DISCOVERY_TRIES)
             }
-            outcome => return outcome.map(Vec::from),
+            None => tries < DISCOVERY_TRIES,
+        };
+        if !retries {
+            return Err(error);
+        }
+        tracing::warn!(error = describe(&error), "cannot discover Azure's endpoints; retrying");
+        tokio::time::sleep(backoff.fail()).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::test_server::{Answer, TestServer};
+
+    #[tokio::test]
+    async fn discovery_waits_out_an_outage_but_not_a_refusal() {
+        for (status, succeeds) in [(503, true), (404, false)] {
+            let server = TestServer::start(move |asked| {
+                Answer::json(if asked.number == 0 { status } else { 200 }, json!([]))
+            })
+            .await;
+            let listed = list_clouds(&server.url, &imds_http_client().unwrap(), true).await;
+            assert_eq!(listed.is_ok(), succeeds);
+            assert_eq!(server.calls()[0], "GET /metadata/endpoints");
         }
     }
-    fetch().await.map(Vec::from)
 }

@@ -2,10 +2,7 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use azure_core::http::{
-    Context, Method, Pipeline, PipelineSendOptions, Request, Url,
-    headers::{HeaderName, Headers},
-};
+use azure_core::http::{Context, Method, Pipeline, PipelineSendOptions, Request, Url, headers::Headers};
 use serde_json::Value;
 use tokio::{
     sync::Semaphore,
@@ -13,7 +10,8 @@ use tokio::{
 };
 
 use super::{
-    ArmError, ErrorKind, Resource, ResourceId, api_version,
+    ArmError, ErrorKind, Precondition, Resource, ResourceId, api_version,
+    reply::Reply,
     throttle::{Quota, Throttle},
 };
 use crate::process::{WriteGate, describe};
@@ -21,7 +19,6 @@ use crate::process::{WriteGate, describe};
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const CALLS_AT_ONCE: usize = 64;
 const MAX_PAGES: usize = 10_000;
-const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
 pub struct ArmOptions {
     pub endpoint: Url,
@@ -47,29 +44,6 @@ pub struct Call<'a> {
     pub error: Option<&'a ArmError>,
 }
 
-/// What must be true of a resource for a write to go ahead.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Precondition {
-    Absent,
-    /// It still has this ETag. Old API versions give some resources none.
-    Unchanged(Option<String>),
-}
-
-impl Precondition {
-    /// The condition for replacing what was read, or for creating what was not there.
-    pub fn of(resource: Option<&Resource>) -> Self {
-        resource.map_or(Self::Absent, |resource| Self::Unchanged(resource.etag.clone()))
-    }
-
-    fn add_to(&self, request: &mut Request) {
-        match self {
-            Self::Absent => request.insert_header("if-none-match", "*"),
-            Self::Unchanged(Some(etag)) => request.insert_header("if-match", etag.clone()),
-            Self::Unchanged(None) => {}
-        }
-    }
-}
-
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Verb {
     Get,
@@ -89,31 +63,6 @@ impl Verb {
             Self::Put => "create_or_update",
             Self::Delete => "delete",
             Self::Post => "post",
-        }
-    }
-}
-
-pub(super) struct Reply {
-    pub status: u16,
-    pub body: Value,
-    headers: Headers,
-}
-
-impl Reply {
-    pub fn header(&self, name: &'static str) -> Option<&str> {
-        self.headers.get_optional_str(&HeaderName::from_static(name))
-    }
-
-    pub fn retry_after(&self) -> Option<Duration> {
-        let seconds = self.header("retry-after")?.trim().parse().ok()?;
-        Some(Duration::from_secs(seconds).min(MAX_RETRY_AFTER))
-    }
-
-    pub fn error(&self, status: Option<u16>) -> ArmError {
-        ArmError {
-            request_id: self.header("x-ms-request-id").map(str::to_owned),
-            retry_after: self.retry_after(),
-            ..ArmError::from_body(status, &self.body)
         }
     }
 }

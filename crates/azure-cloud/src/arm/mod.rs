@@ -5,12 +5,15 @@ mod client;
 mod error;
 mod id;
 mod operation;
+mod precondition;
+mod reply;
 mod resource;
 #[cfg(test)]
 mod tests;
 mod throttle;
 
-pub use client::{ArmClient, ArmOptions, Call, Observer, Precondition};
+pub use client::{ArmClient, ArmOptions, Call, Observer};
 pub use error::{ArmError, ErrorKind};
 pub use id::{ResourceId, ResourceType};
+pub use precondition::Precondition;
 pub use resource::{ProvisioningState, Reference, Resource, null_as_default};

@@ -5,10 +5,7 @@ use std::time::Duration;
 use azure_core::http::Method;
 use tokio::time::{sleep, timeout};
 
-use super::{
-    ArmClient, ArmError, ErrorKind, ResourceId,
-    client::{Reply, Verb},
-};
+use super::{ArmClient, ArmError, ErrorKind, ResourceId, client::Verb, reply::Reply};
 use crate::backoff::Backoff;
 
 /// Past this the outcome counts as unknown, and the caller reads the resource instead.

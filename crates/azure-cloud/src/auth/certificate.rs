@@ -24,6 +24,7 @@ pub(super) struct Certificate(CertifiedKey);
 
 impl Certificate {
     pub fn parse(bytes: &[u8], password: &str) -> anyhow::Result<Self> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let (mut chain, key) = match PrivateKeyDer::from_pem_slice(bytes) {
             Ok(key) => (CertificateDer::pem_slice_iter(bytes).flatten().collect(), key),
             Err(_) => pkcs12(bytes, password).context(

@@ -68,6 +68,7 @@ pub fn parse<T: Parser>(
     let all = command.try_get_matches_from_mut(words).map_err(|mut error| {
         // clap would suggest passing an unknown flag as a stray word.
         error.remove(ContextKind::Suggested);
+        error.remove(ContextKind::Usage);
         error
     })?;
     let chosen = all.subcommand().and_then(|(name, matches)| Some((command.find_subcommand(name)?, matches)));

@@ -25,7 +25,11 @@ impl Health {
     }
 
     pub fn check(&self) -> Result<(), String> {
-        match self.followed().iter().find(|(_, progress)| progress.silent_for() > MAX_SILENCE) {
+        self.check_within(MAX_SILENCE)
+    }
+
+    fn check_within(&self, limit: Duration) -> Result<(), String> {
+        match self.followed().iter().find(|(_, progress)| progress.silent_for() >= limit) {
             Some((controller, _)) => {
                 Err(format!("the {} controller has stopped making progress", controller.name()))
             }
@@ -35,5 +39,20 @@ impl Health {
 
     fn followed(&self) -> MutexGuard<'_, Vec<(Controller, Progress)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_running_controller_can_be_too_silent() {
+        let health = Health::default();
+        health.follow(Controller::Routes);
+        assert_eq!(health.check_within(Duration::MAX), Ok(()));
+        assert!(health.check_within(Duration::ZERO).unwrap_err().contains("route controller"));
+        health.forget_all();
+        assert_eq!(health.check_within(Duration::ZERO), Ok(()));
     }
 }
