@@ -2,6 +2,7 @@
 
 use crate::{
     flags::{Allocator, Controller, Flags},
+    load_balancer,
     nodes::{initialise, lifecycle, out_of_service, pod_cidrs},
     routes,
     startup::Launcher,
@@ -15,6 +16,7 @@ pub fn add_all(launcher: &mut Launcher<'_>, flags: &Flags) {
     launcher.add(Controller::OutOfService, out_of_service::run);
     launcher.add(Controller::PodCidrs, |context| pod_cidrs::run(context, pod_cidr_settings(flags)));
     launcher.add(Controller::Routes, |context| routes::run(context, route_settings(flags)));
+    launcher.add(Controller::LoadBalancers, load_balancer::run);
 }
 
 fn pod_cidr_settings(flags: &Flags) -> pod_cidrs::Settings {

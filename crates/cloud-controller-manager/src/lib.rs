@@ -6,6 +6,7 @@ pub mod context;
 pub mod controllers;
 pub mod flags;
 pub mod leader;
+pub mod load_balancer;
 pub mod metrics;
 pub mod nodes;
 pub mod progress;

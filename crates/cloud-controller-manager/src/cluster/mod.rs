@@ -6,7 +6,7 @@ mod watch;
 
 pub use events::{Recorder, Severity};
 pub use node_info::{Condition, NodeInfo};
-pub use watch::{Listing, Watched, watch};
+pub use watch::{Listing, Watched, watch, watch_with_deletions};
 
 /// kube sets no deadline of its own on a call.
 pub const CALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);

@@ -24,6 +24,22 @@ where
     T: PartialEq + Send + Sync,
     P: Fn(&K) -> Option<T> + Send,
 {
+    watch_with_deletions(api, project, |_| {})
+}
+
+/// Also reports each deletion that is seen, before the view shows it. An object that is merely
+/// missing from a new list is not reported: it may be one that a restore has yet to bring back.
+pub fn watch_with_deletions<K, T, P, D>(
+    api: Api<K>,
+    project: P,
+    on_deletion: D,
+) -> (Watched<T>, impl Future<Output = ()> + Send)
+where
+    K: Resource<DynamicType = ()> + Clone + DeserializeOwned + Debug + Send + 'static,
+    T: PartialEq + Send + Sync,
+    P: Fn(&K) -> Option<T> + Send,
+    D: Fn(&K) + Send,
+{
     let (sender, receiver) = watch::channel(None::<Listing<T>>);
     let follow = async move {
         let mut events = pin!(watcher(api, watcher::Config::default()).default_backoff());
@@ -38,7 +54,10 @@ where
                     drop(sender.send_replace(Some(std::mem::take(&mut relisted))))
                 }
                 Ok(watcher::Event::Apply(object)) => update(&sender, key(&object), project(&object)),
-                Ok(watcher::Event::Delete(object)) => update(&sender, key(&object), None),
+                Ok(watcher::Event::Delete(object)) => {
+                    on_deletion(&object);
+                    update(&sender, key(&object), None);
+                }
                 Err(error) => {
                     tracing::warn!(kind = %K::kind(&()), %error, "watch failed; retrying")
                 }

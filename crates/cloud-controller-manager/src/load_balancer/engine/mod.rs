@@ -1,0 +1,212 @@
+//! The reconcile loop without its I/O: it is told what happened, and says what to do next.
+
+mod holds;
+mod reads;
+mod request;
+mod retries;
+mod schedule;
+mod tracking;
+mod writes;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    sync::Arc,
+    time::Instant,
+};
+
+use azure_cloud::arm::{ArmError, ErrorKind, ResourceId};
+
+pub use reads::Read;
+pub use request::{Job, Request};
+pub use writes::Completion;
+
+use self::{holds::Holds, reads::Reads, retries::Retries};
+use super::{
+    intent::{Service, Uid},
+    notice::Notice,
+    plan::{self, Action, Cluster, Memory, Obstacle, Outcome, Plan, Settings, State},
+    snapshot::{Found, Snapshot, Tick},
+};
+
+pub struct Engine {
+    settings: Settings,
+    cluster: Cluster,
+    snapshot: Snapshot,
+    memory: Memory,
+    clock: Tick,
+    reads: Reads,
+    retries: Retries,
+    holds: Holds,
+    /// Each Service as the watch last showed it.
+    listed: HashMap<Uid, Arc<Service>>,
+    /// Departed Services of which nothing is left.
+    finished: Vec<Uid>,
+    nodes_deleted: HashMap<String, Instant>,
+    migrations_started: HashMap<ResourceId, Instant>,
+    /// Writes that have ended, and the tick after which a read shows what they did.
+    unconfirmed: HashMap<ResourceId, Tick>,
+    /// Resources and lists whose ETags have moved since this tick. They are read before they are written.
+    outdated: HashMap<ResourceId, Tick>,
+    /// Load balancers that were written last, so that it is their pools' turn.
+    yielding: HashSet<ResourceId>,
+}
+
+/// Whether this process holds the lock that writes need.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Permission {
+    Granted,
+    NotYet,
+    Refused(String),
+}
+
+pub struct Step {
+    pub reads: Vec<Read>,
+    pub jobs: Vec<Job>,
+    /// Some write is running, or would start with permission.
+    pub needs_permission: bool,
+    pub outcomes: BTreeMap<Uid, Outcome>,
+    /// When to step again if nothing else happens.
+    pub wake_at: Option<Instant>,
+}
+
+impl Engine {
+    pub fn new(settings: Settings) -> Self {
+        Self {
+            settings,
+            cluster: Cluster::default(),
+            snapshot: Snapshot::default(),
+            memory: Memory::default(),
+            clock: 0,
+            reads: Reads::default(),
+            retries: Retries::default(),
+            holds: Holds::default(),
+            listed: HashMap::new(),
+            finished: Vec::new(),
+            nodes_deleted: HashMap::new(),
+            migrations_started: HashMap::new(),
+            unconfirmed: HashMap::new(),
+            outdated: HashMap::new(),
+            yielding: HashSet::new(),
+        }
+    }
+
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    fn tick(&mut self) -> Tick {
+        self.clock += 1;
+        self.clock
+    }
+
+    pub fn step(&mut self, now: Instant, permission: &Permission) -> Step {
+        self.forget_finished();
+        self.expire(now);
+        self.reads.evict(now).iter().for_each(|source| self.snapshot.forget(source));
+        let mut plan = self.plan(now);
+        self.remember(&plan);
+        self.explain_failures(&mut plan);
+        self.retries.retain(
+            now,
+            plan.writes.iter().map(|write| &write.id).chain(self.memory.in_flight.keys()).collect(),
+        );
+
+        let startable = self.startable(std::mem::take(&mut plan.writes), &mut plan.demands, now);
+        let needs_permission = !startable.is_empty() || self.memory.in_flight.len() > self.unconfirmed.len();
+        let mut jobs = Vec::new();
+        for write in startable {
+            match permission {
+                Permission::Granted => jobs.extend(self.start(write)),
+                Permission::NotYet => {}
+                Permission::Refused(why) => blame(&mut plan.outcomes, &write.services, why),
+            }
+        }
+        self.demand_confirmations(&mut plan.demands);
+        let reads = self.reads.due(&plan.demands, now, &mut self.clock);
+        let times = [self.reads.wake_at(), self.retries.wake_at(now), self.holds.wake_at(now)];
+        Step {
+            reads,
+            jobs,
+            needs_permission,
+            outcomes: plan.outcomes,
+            wake_at: times.into_iter().flatten().min(),
+        }
+    }
+
+    /// Plans until the set of Services that are held back stops changing.
+    fn plan(&mut self, now: Instant) -> Plan {
+        loop {
+            self.memory.held = self.holds.in_force(now);
+            let mut plan = plan::plan(&self.settings, &self.cluster, &self.snapshot, &self.memory);
+            let mut is_changed =
+                self.holds.advance(plan.writes.iter().chain(self.memory.in_flight.values()), now);
+            for write in plan.writes.iter().filter(|write| !self.memory.in_flight.contains_key(&write.id)) {
+                if let Action::Overflow(limit) = &write.action {
+                    let error = ArmError::new(ErrorKind::Refused, limit);
+                    is_changed |= self.holds.refused(write, &error, &self.cluster, now);
+                    blame(
+                        &mut plan.outcomes,
+                        &write.services,
+                        &format!("cannot {}: {limit}", write.headline()),
+                    );
+                }
+            }
+            if !is_changed {
+                plan.writes.retain(|write| !matches!(write.action, Action::Overflow(_)));
+                return plan;
+            }
+        }
+    }
+
+    fn remember(&mut self, plan: &Plan) {
+        self.memory.new_pools.retain(|pool| !plan.pools_in_step.contains(pool));
+        for (uid, outcome) in &plan.outcomes {
+            self.follow(uid, outcome);
+        }
+    }
+
+    /// A Service that is waiting for a write which keeps failing is told why.
+    fn explain_failures(&self, plan: &mut Plan) {
+        for write in &plan.writes {
+            if let Some(problem) = self.retries.problem(&write.id) {
+                blame(&mut plan.outcomes, &write.services, problem);
+            }
+        }
+    }
+
+    pub fn read_finished(&mut self, read: &Read, outcome: Result<Found, ArmError>, now: Instant) {
+        let running = self.memory.in_flight.iter().filter(|(id, _)| !self.unconfirmed.contains_key(id));
+        let subjects: HashSet<_> = running.map(|(_, write)| write.subject()).collect();
+        let recorded = self.snapshot.record(&read.source, read.tick, outcome, |id| subjects.contains(id));
+        if let Err(error) = &recorded {
+            tracing::warn!(source = ?read.source, %error, "cannot read; trying again");
+        }
+        self.reads.finished(read, recorded.err().as_ref(), now);
+        self.confirm_writes();
+    }
+
+    /// Someone else has had the lock, and may have changed anything.
+    pub fn distrust_snapshot(&mut self, now: Instant) {
+        let tick = self.tick();
+        self.outdated.extend(self.reads.ids().map(|id| (id.clone(), tick)));
+        self.reads.refresh_early(now);
+    }
+}
+
+fn blame<'u>(
+    outcomes: &mut BTreeMap<Uid, Outcome>,
+    services: impl IntoIterator<Item = &'u Uid>,
+    problem: &str,
+) {
+    const REASON: &str = "UpdateLoadBalancerFailed";
+    for uid in services {
+        let Some(outcome) = outcomes.get_mut(uid) else { continue };
+        match &mut outcome.state {
+            State::Blocked(obstacle @ Obstacle::Waiting(_)) => *obstacle = Obstacle::Failed(problem.into()),
+            State::Ready(_) if outcome.notices.iter().all(|notice| notice.reason != REASON) => {
+                outcome.notices.push(Notice::warning(REASON, problem))
+            }
+            _ => {}
+        }
+    }
+}

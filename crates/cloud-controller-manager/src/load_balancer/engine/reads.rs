@@ -1,0 +1,140 @@
+//! When each source is read. Only what the last plan looked at is kept fresh.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use azure_cloud::{
+    arm::{ArmError, ResourceId, ResourceType},
+    backoff::Backoff,
+};
+
+use crate::load_balancer::{
+    plan::{Demand, Demands},
+    snapshot::{Source, Tick},
+};
+
+const REFRESH: Duration = Duration::from_secs(60);
+/// Machines are many and their quotas small, and a change of Nodes has them read anyway.
+const SLOW_REFRESH: Duration = Duration::from_secs(600);
+/// However often Azure refuses a write, sources are read again no more often than this.
+const EARLY_REFRESH: Duration = Duration::from_secs(5);
+const RECHECKS: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
+const RETRIES: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+
+#[derive(Clone, Debug)]
+pub struct Read {
+    pub source: Source,
+    pub tick: Tick,
+}
+
+struct Schedule {
+    /// From the last plan.
+    demand: Option<Demand>,
+    is_running: bool,
+    /// Of the last read that succeeded.
+    tick: Tick,
+    read_at: Instant,
+    refresh_at: Instant,
+    recheck_at: Instant,
+    rechecks: Backoff,
+    retry_at: Option<Instant>,
+    retries: Backoff,
+}
+
+impl Schedule {
+    fn due_at(&self) -> Option<Instant> {
+        let demand = self.demand.filter(|_| !self.is_running)?;
+        Some(match self.retry_at {
+            Some(retry_at) => retry_at,
+            None if self.tick <= demand.since => self.read_at,
+            None if demand.soon => self.recheck_at.min(self.refresh_at),
+            None => self.refresh_at,
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Reads(BTreeMap<Source, Schedule>);
+
+impl Reads {
+    pub fn due(&mut self, demands: &Demands, now: Instant, clock: &mut Tick) -> Vec<Read> {
+        for source in demands.keys() {
+            self.0.entry(source.clone()).or_insert(Schedule {
+                demand: None,
+                is_running: false,
+                tick: 0,
+                read_at: now,
+                refresh_at: now,
+                recheck_at: now,
+                rechecks: RECHECKS,
+                retry_at: None,
+                retries: RETRIES,
+            });
+        }
+        let mut reads = Vec::new();
+        for (source, schedule) in &mut self.0 {
+            schedule.demand = demands.get(source).copied();
+            if schedule.demand.is_none_or(|demand| !demand.soon) {
+                schedule.rechecks = RECHECKS;
+                schedule.recheck_at = schedule.read_at + schedule.rechecks.fail();
+            }
+            if schedule.due_at().is_some_and(|due_at| due_at <= now) {
+                schedule.is_running = true;
+                *clock += 1;
+                reads.push(Read { source: source.clone(), tick: *clock });
+            }
+        }
+        reads
+    }
+
+    pub fn finished(&mut self, read: &Read, error: Option<&ArmError>, now: Instant) {
+        let Some(schedule) = self.0.get_mut(&read.source) else { return };
+        schedule.is_running = false;
+        schedule.retry_at =
+            error.map(|error| now + schedule.retries.fail().max(error.retry_after.unwrap_or_default()));
+        if error.is_none() {
+            (schedule.tick, schedule.read_at, schedule.retries) = (read.tick, now, RETRIES);
+            schedule.refresh_at = now + period(&read.source);
+            schedule.recheck_at = now + schedule.rechecks.fail();
+        }
+    }
+
+    pub fn refresh_early(&mut self, now: Instant) {
+        for (_, schedule) in self.0.iter_mut().filter(|(source, _)| **source != Source::Zones) {
+            schedule.refresh_at = schedule.refresh_at.min(now.max(schedule.read_at + EARLY_REFRESH));
+        }
+    }
+
+    /// Removes and returns the sources that have aged and that nothing needs.
+    pub fn evict(&mut self, now: Instant) -> Vec<Source> {
+        let is_idle = |_: &Source, schedule: &mut Schedule| {
+            schedule.demand.is_none() && !schedule.is_running && schedule.refresh_at <= now
+        };
+        self.0.extract_if(.., is_idle).map(|(source, _)| source).collect()
+    }
+
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.0.values().filter_map(Schedule::due_at).min()
+    }
+
+    pub fn ids(&self) -> impl Iterator<Item = &ResourceId> {
+        self.0.keys().filter_map(|source| {
+            if let Source::List(id) | Source::One(id) = source { Some(id) } else { None }
+        })
+    }
+}
+
+fn period(source: &Source) -> Duration {
+    use ResourceType::{NetworkInterface, ScaleSet, VirtualMachine};
+    match source {
+        Source::List(id)
+            if matches!(id.resource_type(), Some(NetworkInterface | ScaleSet | VirtualMachine)) =>
+        {
+            SLOW_REFRESH
+        }
+        Source::Zones => SLOW_REFRESH,
+        _ => REFRESH,
+    }
+}

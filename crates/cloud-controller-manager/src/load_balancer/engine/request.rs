@@ -1,0 +1,77 @@
+//! Turns a planned write into the request that carries it out.
+
+use azure_cloud::{
+    arm::{Precondition, ResourceId},
+    config::CloudConfig,
+    network::{LoadBalancer, Site},
+};
+use serde_json::{Value, json};
+
+use crate::load_balancer::{
+    plan::{Action, Write},
+    snapshot::{Item, Tick},
+};
+
+pub struct Job {
+    pub write: Write,
+    pub request: Request,
+    pub precondition: Precondition,
+    /// Azure is not known to check the precondition of a create or a delete, so it is checked by a read first.
+    pub must_confirm: bool,
+    pub started: Tick,
+}
+
+pub enum Request {
+    Put(Value),
+    Delete,
+    Post { resource: ResourceId, action: &'static str, body: Value },
+}
+
+impl Job {
+    /// `subject` is what the snapshot has of the write's subject. `None` if the write makes no sense without it.
+    pub fn new(write: Write, subject: Option<&Item>, config: &CloudConfig, started: Tick) -> Option<Self> {
+        let site = Site::of(config);
+        let edited = |mut body: Value, apply: &dyn Fn(&mut Value)| {
+            apply(&mut body);
+            Request::Put(body)
+        };
+        let held = || subject.map(|item| item.resource().body());
+        let request = match (&write.action, subject) {
+            (Action::CreateIp(ip), None) => Request::Put(ip.body()),
+            (Action::EditIp(edit), _) => edited(held()?, &|body| edit.apply(body)),
+            (Action::EditBalancer(edit), _) => edited(
+                held().unwrap_or_else(|| LoadBalancer::blank(&site, config.load_balancer.sku)),
+                &|body| edit.apply(body),
+            ),
+            (Action::EditPool(edit), Some(Item::Balancer(balancer))) => {
+                Request::Put(edit.body(balancer, write.id.name())?)
+            }
+            (Action::MigratePool { .. }, Some(_)) => Request::Post {
+                resource: write.subject(),
+                action: "migrateToIpBased",
+                body: json!({"pools": [write.id.name()]}),
+            },
+            (Action::EditMember(edit), Some(item)) => Request::Put(item.member()?.body_with(edit)),
+            (Action::EditSecurityGroup(edit), _) => edited(held()?, &|body| edit.apply(body)),
+            (Action::AllowPrivateLink, Some(Item::Subnet(subnet))) => {
+                Request::Put(subnet.body_allowing_private_link())
+            }
+            (Action::PutPrivateLink(settings), Some(Item::PrivateLink(link))) => {
+                Request::Put(link.body_with(settings))
+            }
+            (Action::PutPrivateLink(settings), None) => Request::Put(settings.new_body(&site)),
+            (Action::Delete, Some(_)) => Request::Delete,
+            _ => return None,
+        };
+        // A new IP has its Service's UID in its name, so nobody else can have made it.
+        let must_confirm = matches!(request, Request::Delete)
+            || (subject.is_none() && !matches!(write.action, Action::CreateIp(_)));
+        Some(Self {
+            precondition: Precondition::of(subject.map(Item::resource)),
+            must_confirm,
+            request,
+            write,
+            started,
+        })
+    }
+}

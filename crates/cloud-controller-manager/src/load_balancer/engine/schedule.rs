@@ -1,0 +1,117 @@
+//! Which of the planned writes may start now.
+
+use std::{
+    collections::{HashMap, HashSet},
+    time::Instant,
+};
+
+use azure_cloud::arm::{ResourceId, ResourceType};
+
+use super::Engine;
+use crate::load_balancer::{
+    plan::{Demands, Write},
+    snapshot::Source,
+};
+
+/// For each type of resource, so that a flood of one kind holds up no other.
+const WRITES_AT_ONCE: usize = 64;
+
+/// What running writes, and those ahead in the queue, have taken.
+#[derive(Default)]
+struct Occupancy {
+    locks: HashSet<ResourceId>,
+    depended_on: HashSet<ResourceId>,
+    by_type: HashMap<Option<ResourceType>, usize>,
+    by_parent: HashMap<ResourceId, usize>,
+}
+
+impl Occupancy {
+    fn add(&mut self, write: &Write) {
+        self.locks.insert(write.lock());
+        self.depended_on.extend(write.depends_on.iter().cloned());
+        *self.by_type.entry(write.id.resource_type()).or_default() += 1;
+        *self.by_parent.entry(write.id.top()).or_default() += 1;
+    }
+
+    fn collides_with(&self, write: &Write) -> bool {
+        let lock = write.lock();
+        self.locks.contains(&lock)
+            || self.depended_on.contains(&lock)
+            || write.depends_on.iter().any(|id| self.locks.contains(id))
+    }
+
+    fn is_full_for(&self, write: &Write) -> bool {
+        self.by_type.get(&write.id.resource_type()).is_some_and(|count| *count >= WRITES_AT_ONCE)
+            || write
+                .batch_size
+                .zip(self.by_parent.get(&write.id.top()))
+                .is_some_and(|(size, count)| *count >= size)
+    }
+}
+
+impl Engine {
+    pub(super) fn startable(
+        &mut self,
+        mut planned: Vec<Write>,
+        demands: &mut Demands,
+        now: Instant,
+    ) -> Vec<Write> {
+        let for_members = |balancer: &ResourceId, write: &Write| {
+            write.changes_members() && (write.lock() == *balancer || write.depends_on.contains(balancer))
+        };
+        let in_flight = &self.memory.in_flight;
+        self.yielding.retain(|balancer| {
+            planned.iter().any(|write| for_members(balancer, write))
+                && !in_flight.values().any(|write| for_members(balancer, write))
+        });
+        planned.sort_by_key(|write| self.rank(write));
+
+        let mut occupancy = Occupancy::default();
+        in_flight.values().for_each(|write| occupancy.add(write));
+        let mut startable = Vec::new();
+        for write in planned {
+            let subject = write.subject();
+            if in_flight.contains_key(&write.id)
+                || self.retries.holds_back(&write, &self.cluster, now)
+                || occupancy.is_full_for(&write)
+            {
+                continue;
+            }
+            if self.snapshot.item(&subject).is_some_and(|item| item.resource().state.is_busy()) {
+                demands.entry(Source::One(subject)).or_default().soon = true;
+            } else if occupancy.collides_with(&write) || self.needs_reading(&subject, demands) {
+                // It keeps its place, or a stream of later writes could hold it up for ever.
+                occupancy.locks.insert(write.lock());
+            } else {
+                occupancy.add(&write);
+                startable.push(write);
+            }
+        }
+        startable
+    }
+
+    /// What a load balancer refers to goes before it, and what refers to it goes after.
+    fn rank(&self, write: &Write) -> u8 {
+        match write.id.resource_type() {
+            _ if write.changes_members() => 2,
+            Some(ResourceType::LoadBalancer) if self.yielding.contains(&write.id) => 3,
+            Some(ResourceType::LoadBalancer) => 1,
+            _ => 0,
+        }
+    }
+
+    fn needs_reading(&self, subject: &ResourceId, demands: &mut Demands) -> bool {
+        let read_at = self.snapshot.tick_of(subject);
+        let outdated =
+            |id: ResourceId| self.outdated.get(&id).filter(|tick| **tick >= read_at).map(|tick| (id, *tick));
+        let whole = outdated(subject.collection()).map(|(id, tick)| (Source::List(id), tick));
+        let Some((source, tick)) =
+            whole.or_else(|| outdated(subject.clone()).map(|(id, tick)| (Source::One(id), tick)))
+        else {
+            return false;
+        };
+        let demand = demands.entry(source).or_default();
+        demand.since = demand.since.max(tick);
+        true
+    }
+}

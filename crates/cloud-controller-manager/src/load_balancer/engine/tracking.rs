@@ -1,0 +1,159 @@
+//! Follows Services and Nodes, and remembers those that have gone until they are cleaned up.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::Engine;
+use crate::{
+    cluster::NodeInfo,
+    load_balancer::{
+        intent::{Goal, Service, Uid},
+        plan::{KnownNode, KnownService, Migration, Outcome, State, Trail},
+    },
+};
+
+/// Long enough for a deleted Node to leave its pools and rules through any ordinary outage.
+const NODE_MEMORY: Duration = Duration::from_secs(3600);
+const MIGRATION_PATIENCE: Duration = Duration::from_secs(600);
+
+/// A Service that no longer asks for anything, and has no finalizer or status of ours to patch.
+fn departed(service: &Service) -> Arc<Service> {
+    Arc::new(Service {
+        goal: Goal::Remove,
+        version: String::new(),
+        has_finalizer: false,
+        notices: Vec::new(),
+        ..service.clone()
+    })
+}
+
+impl Engine {
+    /// Takes the whole list. One that is missing from it is left alone, unless it was being deleted.
+    pub fn observe_services<'s>(&mut self, services: impl IntoIterator<Item = &'s Arc<Service>>) {
+        let mut listed = HashMap::new();
+        for service in services {
+            if !self.listed.get(&service.uid).is_some_and(|last| Arc::ptr_eq(last, service)) {
+                self.observe_service(service);
+            }
+            listed.insert(service.uid.clone(), service.clone());
+        }
+        for uid in std::mem::replace(&mut self.listed, listed).into_keys() {
+            match self.cluster.services.get_mut(&uid) {
+                _ if self.listed.contains_key(&uid) => {}
+                Some(known) if known.service.goal == Goal::Remove => known.service = departed(&known.service),
+                _ => self.forget_service(&uid),
+            }
+        }
+    }
+
+    /// For a deletion that was seen to happen. With its finalizer gone, only this process knows of it.
+    pub fn service_deleted(&mut self, uid: &str) {
+        if let Some(known) =
+            self.cluster.services.get(uid).filter(|known| known.service.goal != Goal::Foreign)
+        {
+            self.track(departed(&known.service));
+        }
+    }
+
+    fn observe_service(&mut self, service: &Arc<Service>) {
+        let was_ours =
+            self.cluster.services.get(&service.uid).filter(|known| known.service.goal != Goal::Foreign);
+        match was_ours {
+            Some(known) if service.goal == Goal::Foreign => self.track(departed(&known.service)),
+            None if service.goal == Goal::Foreign
+                && service.published.is_empty()
+                && service.hints.additional_ips.is_empty() =>
+            {
+                self.forget_service(&service.uid);
+            }
+            _ => self.track(service.clone()),
+        }
+    }
+
+    fn track(&mut self, service: Arc<Service>) {
+        let uid = service.uid.clone();
+        let last = self.cluster.services.remove(&uid);
+        let mut seen = last.as_ref().filter(|last| last.service.asks_same_as(&service)).map(|last| last.seen);
+        let seen = *seen.get_or_insert_with(|| {
+            self.forgive(&uid);
+            self.tick()
+        });
+        let trail = last.filter(|_| service.goal != Goal::Foreign).map(|last| last.trail).unwrap_or_default();
+        self.cluster.services.insert(uid, KnownService { service, seen, trail });
+    }
+
+    fn forgive(&mut self, uid: &Uid) {
+        self.holds.release(uid);
+        self.memory.new_ips.retain(|_, owner| owner != uid);
+    }
+
+    fn forget_service(&mut self, uid: &Uid) {
+        if self.cluster.services.remove(uid).is_some() {
+            self.forgive(uid);
+        }
+    }
+
+    pub(super) fn follow(&mut self, uid: &Uid, outcome: &Outcome) {
+        let Some(known) = self.cluster.services.get_mut(uid) else { return };
+        if outcome.is_settled {
+            known.trail = Trail::default();
+        }
+        known.trail.addresses.extend(&outcome.trail.addresses);
+        known.trail.ip_lists.extend(outcome.trail.ip_lists.iter().cloned());
+        known.trail.link_lists.extend(outcome.trail.link_lists.iter().cloned());
+        if outcome.state == State::Removed && known.service.version.is_empty() {
+            self.finished.push(uid.clone());
+        }
+    }
+
+    /// One step late, so that the caller can still look up the Service behind each outcome.
+    pub(super) fn forget_finished(&mut self) {
+        for uid in std::mem::take(&mut self.finished) {
+            if self.cluster.services.get(&uid).is_some_and(|known| known.service.version.is_empty()) {
+                self.forget_service(&uid);
+                // It may live on under another controller, with addresses to protect.
+                self.listed.get(&uid).cloned().inspect(|service| self.observe_service(service));
+            }
+        }
+    }
+
+    pub fn observe_nodes<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Arc<NodeInfo>>, now: Instant) {
+        let (tick, mut present) = (self.tick(), HashSet::new());
+        for node in nodes {
+            // A Node that turns Ready may be a VM that has just been started, which can now be written.
+            let is_same_machine = |last: &&KnownNode| {
+                (&last.node.uid, &last.node.provider_id) == (&node.uid, &node.provider_id)
+                    && (last.node.ready || !node.ready)
+            };
+            let seen =
+                self.cluster.nodes.get(&node.name).filter(is_same_machine).map_or(tick, |last| last.seen);
+            self.cluster
+                .nodes
+                .insert(node.name.clone(), KnownNode { node: node.clone(), seen, is_deleted: false });
+            self.nodes_deleted.remove(&node.name);
+            present.insert(&node.name);
+        }
+        for (name, known) in
+            self.cluster.nodes.iter_mut().filter(|(name, known)| !known.is_deleted && !present.contains(name))
+        {
+            (known.is_deleted, known.seen) = (true, tick);
+            self.nodes_deleted.insert(name.clone(), now);
+        }
+    }
+
+    pub fn observe_endpoints(&mut self, endpoints: BTreeMap<String, BTreeSet<String>>) {
+        self.cluster.endpoints = endpoints;
+    }
+
+    pub(super) fn expire(&mut self, now: Instant) {
+        for (name, _) in self.nodes_deleted.extract_if(|_, at| now >= *at + NODE_MEMORY) {
+            self.cluster.nodes.remove(&name);
+        }
+        for (pool, _) in self.migrations_started.extract_if(|_, at| now >= *at + MIGRATION_PATIENCE) {
+            self.memory.migrations.insert(pool, Migration::Overdue);
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Who may connect to a Service. Reading this never fails, so that a bad range can always fail closed.
+
+use std::collections::BTreeSet;
+
+use azure_cloud::family::Family;
+use ipnet::IpNet;
+use k8s_openapi::api::core::v1::ServiceSpec;
+
+use super::{annotations::*, reader::Reader};
+use crate::load_balancer::notice::{Notice, quoted};
+
+const SPEC_RANGES: &str = "spec.loadBalancerSourceRanges";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Access {
+    pub rules_disabled: bool,
+    /// Floating IP is off, so packets arrive for the nodes' addresses and node ports.
+    pub on_nodes: bool,
+    pub service_tags: Vec<String>,
+    /// The smallest equivalent set.
+    pub ranges: Vec<IpNet>,
+    pub has_bad_range: bool,
+    pub deny_all: bool,
+    /// Why the Service is invalid, if these settings make it so.
+    pub contradiction: Option<String>,
+}
+
+impl Access {
+    pub fn read(spec: &ServiceSpec, reader: Reader<'_>, notices: &mut Vec<Notice>) -> Self {
+        let mut has_bad_range = false;
+        let mut ranges_in = |items: Vec<&str>, field: &str, reason| {
+            let bad: Vec<_> =
+                items.iter().filter(|item| range(item).is_none()).take(5).map(|item| quoted(item)).collect();
+            if !bad.is_empty() {
+                has_bad_range = true;
+                let message = format!(
+                    "{field} has {}: expected a CIDR with no host bits, such as 192.0.2.0/24. Only the valid \
+                     ranges are let in, and all other sources are denied, the virtual network too",
+                    bad.join(", ")
+                );
+                notices.push(Notice::warning(reason, message));
+            }
+            items.into_iter().filter_map(range).collect::<Vec<_>>()
+        };
+        let listed = spec.load_balancer_source_ranges.iter().flatten().map(|item| item.trim()).collect();
+        let in_spec = ranges_in(listed, SPEC_RANGES, "InvalidSourceRanges");
+        let mut annotated = Vec::new();
+        for annotation in [&ALLOWED_RANGES, &SOURCE_RANGES] {
+            let items = reader.text(annotation).map(|text| annotation.syntax.items(text)).unwrap_or_default();
+            annotated.extend(ranges_in(
+                items,
+                &format!("annotation {}", reader.key(annotation)),
+                "InvalidAllowedIPRanges",
+            ));
+        }
+
+        let service_tags = reader.lenient(&SERVICE_TAGS);
+        let contradiction = if !in_spec.is_empty() && !annotated.is_empty() {
+            let annotation =
+                if reader.text(&ALLOWED_RANGES).is_some() { &ALLOWED_RANGES } else { &SOURCE_RANGES };
+            Some(reader.complaint(
+                annotation,
+                &format!("{SPEC_RANGES} is set too; expected ranges in only one of them"),
+            ))
+        } else {
+            // Read as absent, an empty list would open the Service to the Internet.
+            service_tags.as_ref().filter(|tags| tags.is_empty()).map(|_| reader.refusal(&SERVICE_TAGS))
+        };
+        let service_tags = service_tags.unwrap_or_default();
+        if !in_spec.is_empty() && !service_tags.is_empty() {
+            let message = format!(
+                "{SPEC_RANGES} and service tags both apply; beside tags, prefer {}",
+                reader.key(&ALLOWED_RANGES)
+            );
+            notices.push(Notice::warning("ConflictConfiguration", message));
+        }
+        let ranges = IpNet::aggregate(&[in_spec, annotated].concat());
+        if reader.is_on(&DENY_ALL) && ranges.is_empty() && !has_bad_range {
+            notices.push(Notice::warning(
+                "IgnoredAnnotation",
+                reader.complaint(&DENY_ALL, "it has no effect without a source range"),
+            ));
+        }
+        Self {
+            rules_disabled: reader.is_on(&DISABLE_SECURITY_RULES),
+            on_nodes: reader.is_on(&DISABLE_FLOATING_IP),
+            service_tags,
+            deny_all: has_bad_range || (reader.is_on(&DENY_ALL) && !ranges.is_empty()),
+            ranges,
+            has_bad_range,
+            contradiction,
+        }
+    }
+
+    /// The sources of each allow rule for one family, in the order in which they take priorities.
+    pub fn sources(&self, family: Family, public: bool) -> Vec<BTreeSet<String>> {
+        if self.service_tags.is_empty() && self.ranges.is_empty() && !self.has_bad_range {
+            return if public { vec![["Internet".to_owned()].into()] } else { Vec::new() };
+        }
+        let ranges =
+            self.ranges.iter().filter(|range| Family::of(range.addr()) == family).map(IpNet::to_string);
+        let tags = self.service_tags.iter().map(|tag| BTreeSet::from([tag.clone()]));
+        tags.chain([ranges.collect()]).filter(|sources| !sources.is_empty()).collect()
+    }
+}
+
+fn range(text: &str) -> Option<IpNet> {
+    // Only the standard library refuses leading zeros, which some programs read as octal.
+    text.split_once('/')?.0.parse::<std::net::IpAddr>().ok()?;
+    text.parse().ok().filter(|range: &IpNet| *range == range.trunc())
+}

@@ -1,0 +1,102 @@
+//! Which address a Service asks for in one family.
+
+use std::net::{IpAddr, Ipv4Addr};
+
+use azure_cloud::{arm::ResourceId, family::Family};
+use k8s_openapi::api::core::v1::ServiceSpec;
+
+use super::{annotations::*, reader::Reader};
+use crate::load_balancer::{names::StackNames, notice::quoted};
+
+/// Azure's own virtual address for DNS and health probes.
+const PLATFORM_ADDRESS: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum AddressChoice {
+    /// A private address from the subnet, or a public IP made for this Service.
+    Any,
+    FromPrefix(ResourceId),
+    Named(String),
+    Pinned(IpAddr),
+}
+
+impl AddressChoice {
+    pub fn read(
+        spec: &ServiceSpec,
+        reader: Reader<'_>,
+        names: &StackNames,
+        internal: bool,
+    ) -> Result<Self, String> {
+        if !internal {
+            if let Some(name) = by_family(reader, names, &IP_NAME, &IP_NAME_V6)? {
+                return Ok(Self::Named(name));
+            }
+            if let Some(prefix) = by_family(reader, names, &IP_PREFIX, &IP_PREFIX_V6)? {
+                return Ok(Self::FromPrefix(prefix.into()));
+            }
+        }
+        match pinned(spec, reader, names.family)? {
+            Some((address, field)) if !internal && !is_public(address) => Err(format!(
+                "{field} is \"{address}\": expected a public address. For a private one, set {} to \"true\"",
+                reader.key(&INTERNAL)
+            )),
+            Some((address, _)) => Ok(Self::Pinned(address)),
+            None => Ok(Self::Any),
+        }
+    }
+
+    /// Whether it names something that exists apart from this Service, and may be shared.
+    pub fn is_pin(&self) -> bool {
+        matches!(self, Self::Named(_) | Self::Pinned(_))
+    }
+}
+
+fn by_family<S: super::syntax::Syntax>(
+    reader: Reader<'_>,
+    names: &StackNames,
+    plain: &Annotation<S>,
+    ipv6: &Annotation<S>,
+) -> Result<Option<S::Value>, String> {
+    match (names.family, names.dual_stack) {
+        (Family::V4, _) => reader.get(plain),
+        (Family::V6, true) => reader.get(ipv6),
+        (Family::V6, false) => reader.either(ipv6, plain),
+    }
+}
+
+/// The pinned address of a family, and the field that pins it.
+pub fn pinned(
+    spec: &ServiceSpec,
+    reader: Reader<'_>,
+    family: Family,
+) -> Result<Option<(IpAddr, String)>, String> {
+    let annotation = if family == Family::V4 { &IPV4 } else { &IPV6 };
+    if let Some(address) = reader.get(annotation)? {
+        return Ok(Some((address, format!("annotation {}", reader.key(annotation)))));
+    }
+    let Some(text) = spec.load_balancer_ip.as_deref().filter(|text| !text.is_empty()) else {
+        return Ok(None);
+    };
+    // Not trimmed: upstream ignores a padded address, so honouring it would move a live Service.
+    match text.parse() {
+        Ok(address) => Ok((Family::of(address) == family).then(|| (address, "spec.loadBalancerIP".into()))),
+        Err(_) => {
+            Err(format!("spec.loadBalancerIP is {}: expected an IP address, with no spaces", quoted(text)))
+        }
+    }
+}
+
+fn is_public(address: IpAddr) -> bool {
+    let is_special = match address {
+        IpAddr::V4(v4) => {
+            let is_carrier_nat = matches!(v4.octets(), [100, 64..=127, ..]);
+            v4.is_private()
+                || v4.is_link_local()
+                || v4.is_broadcast()
+                || is_carrier_nat
+                || v4 == PLATFORM_ADDRESS
+        }
+        IpAddr::V6(v6) => v6.is_unique_local() || v6.is_unicast_link_local(),
+    };
+    !(is_special || address.is_loopback() || address.is_multicast() || address.is_unspecified())
+}

@@ -1,0 +1,63 @@
+//! Warnings for annotations that do not do what their author meant.
+
+use std::collections::BTreeMap;
+
+use super::annotations::{Entry, PORT, PREFIX, RETIRED, entries};
+use crate::load_balancer::notice::{Notice, quoted};
+
+const MAX_WARNINGS: usize = 16;
+const IGNORED: &str = "IgnoredAnnotation";
+
+/// `ports` are those that a key may name.
+pub fn audit(annotations: &BTreeMap<String, String>, ports: &[u16]) -> Vec<Notice> {
+    annotations.iter().filter_map(|(key, value)| check(key, value, ports)).take(MAX_WARNINGS).collect()
+}
+
+fn check(key: &str, value: &str, ports: &[u16]) -> Option<Notice> {
+    let name = key.rsplit('/').next()?;
+    let has_prefix = key.strip_prefix(PREFIX) == Some(name);
+    let (pattern, port) = split_port(name);
+    if let Some(entry) = entries().find(|entry| has_prefix && entry.key() == pattern) {
+        if let Some(port) = port.filter(|port| !ports.iter().any(|known| known.to_string() == *port)) {
+            return Some(Notice::warning(
+                IGNORED,
+                format!("annotation {key} is ignored: the Service has no port {port}"),
+            ));
+        }
+        let surprise = entry.surprise(value)?;
+        return Some(Notice::warning(
+            "SurprisingAnnotation",
+            format!("annotation {key}: {} {surprise}", quoted(value)),
+        ));
+    }
+    if has_prefix && RETIRED.contains(&name) {
+        return Some(Notice::warning(
+            IGNORED,
+            format!("annotation {key} no longer has any effect, and can be removed"),
+        ));
+    }
+    let folded = name.to_lowercase();
+    let (pattern, port) = split_port(&folded);
+    let looks_like_ours =
+        key.to_lowercase().starts_with(PREFIX) && (folded.starts_with("azure") || folded.starts_with("port"));
+    if !looks_like_ours && entries().all(|entry| entry.key() != pattern) {
+        return None;
+    }
+    let nearest = nearest(&pattern)?.key().replace(PORT, port.unwrap_or(PORT));
+    Some(Notice::warning(
+        IGNORED,
+        format!("annotation {key} is unknown and ignored; the nearest known key is {PREFIX}{nearest}"),
+    ))
+}
+
+fn nearest(pattern: &str) -> Option<&'static dyn Entry> {
+    entries().min_by_key(|entry| strsim::damerau_levenshtein(entry.key(), pattern))
+}
+
+/// `port_80_x` is the pattern `port_<port>_x` and the port `80`.
+fn split_port(name: &str) -> (String, Option<&str>) {
+    match name.strip_prefix("port_").and_then(|rest| rest.split_once('_')) {
+        Some((port, rest)) => (format!("port_{PORT}_{rest}"), Some(port)),
+        None => (name.to_owned(), None),
+    }
+}

@@ -1,0 +1,69 @@
+//! The Private Link service that a Service asks for.
+
+use std::{collections::BTreeSet, net::IpAddr};
+
+use azure_cloud::family::Family;
+
+use super::{Draft, annotations::*};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PrivateLinkIntent {
+    pub name: Option<String>,
+    pub subnet: String,
+    pub address_count: usize,
+    pub fixed_addresses: Vec<IpAddr>,
+    pub fqdns: BTreeSet<String>,
+    pub proxy_protocol: bool,
+    pub visibility: BTreeSet<String>,
+    pub auto_approval: BTreeSet<String>,
+    /// A key that only the link's owner may set, if the Service has one.
+    pub owner_setting: Option<String>,
+}
+
+impl Draft<'_> {
+    pub(super) fn private_link(&self) -> Result<PrivateLinkIntent, String> {
+        let reader = self.reader;
+        if !self.families().contains(&Family::V4) {
+            return Err(reader.complaint(&LINK_CREATE, "Private Link needs an IPv4 address"));
+        }
+        if !reader.is_on(&INTERNAL) && !reader.is_on(&DISABLE_FLOATING_IP) {
+            let expected = format!(
+                "expected an internal Service, or {} on a public one",
+                reader.key(&DISABLE_FLOATING_IP)
+            );
+            return Err(reader.complaint(&LINK_CREATE, &expected));
+        }
+        reader.get(&LINK_GROUP)?;
+        let address_count = reader.number(&LINK_ADDRESS_COUNT)?.into();
+        let fixed_addresses = reader.get(&LINK_ADDRESSES)?.unwrap_or_default();
+        if fixed_addresses.len() > address_count
+            || BTreeSet::from_iter(&fixed_addresses).len() < fixed_addresses.len()
+        {
+            let expected = format!(
+                "expected at most {address_count} different addresses, as {} says",
+                reader.key(&LINK_ADDRESS_COUNT)
+            );
+            return Err(reader.complaint(&LINK_ADDRESSES, &expected));
+        }
+        let set = |annotation| reader.lenient(annotation).into_iter().flatten().collect::<BTreeSet<String>>();
+        let visibility = set(&LINK_VISIBILITY);
+        let is_owner_setting =
+            |key: &&str| key.starts_with("azure-pls-") && ![LINK_CREATE.key, LINK_GROUP.key].contains(key);
+        let mut owner_settings =
+            entries().map(Entry::key).filter(is_owner_setting).map(|key| format!("{PREFIX}{key}"));
+        Ok(PrivateLinkIntent {
+            name: reader.get(&LINK_NAME)?,
+            subnet: reader
+                .get(&LINK_SUBNET)?
+                .or(self.subnet()?)
+                .unwrap_or_else(|| self.config.subnet_name.clone()),
+            address_count,
+            fixed_addresses,
+            fqdns: set(&LINK_FQDNS),
+            proxy_protocol: reader.is_on(&LINK_PROXY_PROTOCOL),
+            visibility: if visibility.contains("*") { ["*".to_owned()].into() } else { visibility },
+            auto_approval: set(&LINK_AUTO_APPROVAL),
+            owner_setting: owner_settings.find(|key| self.annotations.contains_key(key)),
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! Keeps `docs/annotations.md` in step with the table.
+
+use super::annotations::{PORT, PREFIX, RETIRED, SECTIONS};
+
+const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/annotations.md");
+
+fn page() -> String {
+    let mut page = format!(
+        "# Service annotations\n\n\
+         <!-- Generated. Edit the table in load_balancer/intent/annotations.rs, then run `UPDATE_DOCS=1 cargo test`. -->\n\n\
+         Every key starts with `{PREFIX}`. `{PORT}` is the number of a Service port.\n\
+         [load-balancers.md](load-balancers.md) has examples.\n\n\
+         A value that is not accepted gives a `SyncLoadBalancerFailed` event, and the Service keeps what it has in Azure.\n\
+         A boolean is never refused: anything but `true` is off, with a warning unless it is `false`. An unknown key gives a\n\
+         warning with the nearest known one. `{}` and `{}` have no effect.\n",
+        RETIRED[0], RETIRED[1],
+    );
+    for (section, entries) in SECTIONS {
+        page += &format!("\n## {section}\n\n| Key | Value | Effect |\n|---|---|---|\n");
+        for entry in *entries {
+            page += &format!("| `{}` | {} | {} |\n", entry.key(), entry.accepts(), entry.help());
+        }
+    }
+    page
+}
+
+#[test]
+fn the_reference_page_is_current() {
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(PAGE, page()).unwrap();
+    }
+    let held = std::fs::read_to_string(PAGE).unwrap();
+    assert!(held.lines().eq(page().lines()), "docs/annotations.md is stale: run `UPDATE_DOCS=1 cargo test`");
+}

@@ -1,0 +1,112 @@
+//! Ties each family of a Service to the frontend that it has, or to the one that it needs.
+
+mod private;
+mod public;
+
+use std::{collections::HashMap, net::IpAddr};
+
+use azure_cloud::{
+    arm::ResourceId,
+    network::{Frontend, FrontendAddress},
+};
+
+use super::{
+    Obstacle, Write,
+    case::{Binding, Case, Target},
+    public_ip::Labels,
+    world::{World, is_internal},
+};
+use crate::load_balancer::{
+    intent::{AddressChoice, Intent, Stack},
+    names,
+};
+
+pub struct Binder<'w, 'a> {
+    world: &'w World<'a>,
+    /// The private frontends of the cluster's load balancers.
+    private: HashMap<IpAddr, &'a Frontend>,
+    /// How many Services pin each public address or IP name.
+    pins: HashMap<String, usize>,
+    labels: Labels,
+}
+
+impl<'w, 'a> Binder<'w, 'a> {
+    pub fn new(world: &'w World<'a>, cases: &[Case<'a>]) -> Self {
+        let ours = world.balancers.iter().filter(|balancer| world.is_ours(balancer));
+        let frontends = ours.flat_map(|balancer| &balancer.frontends);
+        let mut pins = HashMap::new();
+        for hints in cases.iter().map(|case| &case.service.hints) {
+            let names = hints.ip_names.iter().map(|name| name.to_lowercase());
+            names
+                .chain(hints.pinned_addresses.iter().map(IpAddr::to_string))
+                .for_each(|pin| *pins.entry(pin).or_default() += 1);
+        }
+        let private =
+            frontends.filter_map(|frontend| Some((frontend.private_address()?, frontend))).collect();
+        Self { world, private, pins, labels: Labels::default() }
+    }
+
+    /// The frontend, on one of the cluster's load balancers, that has an address which the Service pins.
+    pub fn pinned_frontend(&self, case: &Case<'a>, intent: &Intent) -> Option<&'a Frontend> {
+        let world = self.world;
+        let of_stack = |stack: &Stack| match stack.address {
+            AddressChoice::Pinned(address) if intent.internal => self.private.get(&address).copied(),
+            _ if stack.address.is_pin() => world.frontend_of_ip(self.pinned_ip(case, stack).ok()?.id()),
+            _ => None,
+        };
+        let is_usable = |id: ResourceId| {
+            is_internal(&id) == intent.internal
+                && world.balancer(&id).is_some_and(|balancer| world.is_ours(balancer))
+        };
+        intent.stacks.iter().filter_map(of_stack).find(|frontend| is_usable(frontend.id.top()))
+    }
+
+    /// Plans the IPs that are missing, and fails until all of them exist.
+    pub fn bind(
+        &mut self,
+        case: &mut Case<'a>,
+        intent: &'a Intent,
+        balancer: &ResourceId,
+        writes: &mut Vec<Write>,
+    ) -> Result<Vec<Binding<'a>>, Obstacle> {
+        let world = self.world;
+        let ips = if intent.internal {
+            vec![None; intent.stacks.len()]
+        } else {
+            self.public_ips(case, intent, writes)?
+        };
+        let mut bindings = Vec::new();
+        for (stack, ip) in intent.stacks.iter().zip(ips) {
+            let (service, family) = (case.service, stack.names.family);
+            let target = match ip {
+                Some(ip) => self.public_target(case, ip, balancer)?,
+                None if intent.internal => self.private_target(case, intent, stack, balancer)?,
+                // Its IP is being replaced, so this family is taken off the load balancer.
+                None => continue,
+            };
+            let pool = if intent.local && world.has_several_balancers() {
+                names::local_pool(&service.namespace, &service.name, family)
+            } else {
+                names::cluster_pool(world.cluster_name, family)
+            };
+            bindings.push(Binding { stack, target, ip, pool: balancer.child("backendAddressPools", &pool) });
+        }
+        Ok(bindings)
+    }
+}
+
+impl Binding<'_> {
+    /// Whether its new frontend is to have the address that `other` has now.
+    pub fn takes_address_of(&self, other: &Frontend) -> bool {
+        matches!(&self.target, Target::New { address, .. } if is_same_address(address, &other.address))
+    }
+}
+
+pub fn is_same_address(one: &FrontendAddress, other: &FrontendAddress) -> bool {
+    use FrontendAddress::{Private, Public};
+    match (one, other) {
+        (Public(one), Public(other)) => one == other,
+        (Private { address: Some(one), .. }, Private { address: Some(other), .. }) => one == other,
+        _ => false,
+    }
+}

@@ -1,0 +1,97 @@
+//! Private addresses, which exist only as frontends.
+
+use azure_cloud::{
+    arm::ResourceId,
+    family::Family,
+    network::{Frontend, FrontendAddress},
+};
+
+use super::Binder;
+use crate::load_balancer::{
+    intent::{AddressChoice, Intent, Stack},
+    plan::{
+        Obstacle,
+        case::{Case, Target},
+    },
+    snapshot::Source,
+};
+
+fn subnet_and_family(frontend: &Frontend) -> Option<(&ResourceId, Family)> {
+    if let FrontendAddress::Private { subnet, family, .. } = &frontend.address {
+        Some((subnet, *family))
+    } else {
+        None
+    }
+}
+
+impl<'a> Binder<'_, 'a> {
+    pub(super) fn private_target(
+        &self,
+        case: &Case<'a>,
+        intent: &Intent,
+        stack: &Stack,
+        balancer: &ResourceId,
+    ) -> Result<Target<'a>, Obstacle> {
+        let (world, family) = (self.world, stack.names.family);
+        let pinned = if let AddressChoice::Pinned(address) = stack.address { Some(address) } else { None };
+        let is_its_own =
+            |frontend: &Frontend| case.owns(frontend.id.name()) && !world.is_shared(frontend, case);
+        // A frontend that has only its name may be one that it left to others.
+        let is_in_use = |frontend: &Frontend| {
+            !world.is_shared(frontend, case)
+                || case.rules().any(|rule| rule.frontend == frontend.id)
+                || frontend.private_address().is_some_and(|address| case.service.published.contains(&address))
+        };
+        let mut held: Vec<_> = case
+            .frontends()
+            .filter(|frontend| {
+                subnet_and_family(frontend).is_some_and(|(_, its)| its == family) && is_in_use(frontend)
+            })
+            .collect();
+        held.sort_by_key(|frontend| !frontend.id.is_within(balancer));
+        let current = match pinned {
+            Some(address) => self.private.get(&address).copied(),
+            None => held.first().copied(),
+        };
+        let fits = |frontend: &&Frontend| {
+            let is_in_subnet = |name: &String| {
+                subnet_and_family(frontend)
+                    .is_some_and(|(subnet, _)| subnet.name().eq_ignore_ascii_case(name))
+            };
+            let is_guest = pinned.is_some() && !case.owns(frontend.id.name());
+            frontend.id.is_within(balancer)
+                && (is_guest || intent.subnet.as_ref().is_none_or(is_in_subnet))
+                && (!is_its_own(frontend) || stack.names.fits_frontend(frontend.id.name()))
+        };
+        if let Some(frontend) = current.filter(fits) {
+            return Ok(Target::Existing(frontend));
+        }
+
+        let subnet_name = intent.subnet.as_ref().unwrap_or(&world.config.subnet_name);
+        let subnet = world.azure.subnet(subnet_name, case.known.seen)?;
+        let subnet_id = subnet.resource.id.clone();
+        if let Some(address) = pinned.filter(|address| !subnet.contains(*address)) {
+            let prefixes: Vec<_> = subnet.prefixes.iter().map(ToString::to_string).collect();
+            let message = format!(
+                "the pinned address {address} is not in subnet {subnet_name} ({})",
+                prefixes.join(", ")
+            );
+            return Err(world.azure.lacks(Source::One(subnet_id), case.known.seen, message));
+        }
+        let published = case
+            .service
+            .published
+            .iter()
+            .filter(|address| !case.service.hints.additional_ips.contains(address));
+        let mut previous =
+            held.iter().filter_map(|frontend| frontend.private_address()).chain(published.copied());
+        let address = pinned
+            .or_else(|| previous.find(|address| Family::of(*address) == family && subnet.contains(*address)));
+        let zones =
+            match held.first().filter(|frontend| frontend.id.is_within(balancer) && is_its_own(frontend)) {
+                Some(replaced) => replaced.zones.clone(),
+                None => world.azure.zones()?,
+            };
+        Ok(Target::New { address: FrontendAddress::Private { subnet: subnet_id, family, address }, zones })
+    }
+}

@@ -1,0 +1,229 @@
+//! Finding or creating the public IP of each family.
+
+use azure_cloud::{
+    arm::{ProvisioningState, ResourceId},
+    config::Sku,
+    network::{FrontendAddress, NewPublicIp, PublicIp, PublicIpEdit, Site},
+    tags::Tags,
+};
+
+use super::Binder;
+use crate::load_balancer::{
+    intent::{AddressChoice, Intent, Stack, annotations::IP_TAGS},
+    notice::Notice,
+    plan::{
+        Action, Obstacle, Write,
+        case::{Case, Target},
+        public_ip::Ownership,
+    },
+    snapshot::Source,
+};
+
+enum Found<'a> {
+    Existing(&'a PublicIp),
+    Missing(ResourceId),
+}
+
+impl<'a> Binder<'_, 'a> {
+    /// One entry for each stack. `None` is an IP that must be deleted and made again.
+    pub(super) fn public_ips(
+        &mut self,
+        case: &mut Case<'a>,
+        intent: &Intent,
+        writes: &mut Vec<Write>,
+    ) -> Result<Vec<Option<&'a PublicIp>>, Obstacle> {
+        // Nothing is created until every family is known to be possible.
+        let found: Vec<_> =
+            intent.stacks.iter().map(|stack| self.find_ip(case, stack)).collect::<Result<_, _>>()?;
+        let (mut ips, mut needed) = (Vec::new(), Vec::new());
+        let mut outcome = Ok(());
+        for (stack, found) in intent.stacks.iter().zip(found) {
+            match found {
+                Found::Existing(ip) => {
+                    case.trail.addresses.extend(ip.address);
+                    self.labels.check_shared(self.world, case, intent, ip)?;
+                    if self.must_replace(case, intent, stack, ip) {
+                        case.wait_for(format!("public IP {} to be replaced", ip.id().name()));
+                        ips.push(None);
+                        continue;
+                    }
+                    outcome = outcome.and(self.prepare(case, ip, &mut needed));
+                    ips.push(Some(ip));
+                }
+                Found::Missing(id) => {
+                    needed.push(Write::new(
+                        &id,
+                        Action::CreateIp(self.new_ip(case, intent, stack, &id)?),
+                        [case.uid()],
+                    ));
+                    outcome =
+                        outcome.and(Err(Obstacle::Waiting(format!("public IP {} to be created", id.name()))));
+                }
+            }
+        }
+        writes.extend(needed);
+        outcome.map(|()| ips)
+    }
+
+    fn find_ip(&self, case: &Case<'a>, stack: &Stack) -> Result<Found<'a>, Obstacle> {
+        let azure = self.world.azure;
+        let list = azure.ip_list(case.service.hints.ip_group.as_deref());
+        if let Err(unread) = azure.require(Source::List(list.clone()), 0) {
+            // The group may have been made, or the role given, since it was read.
+            return Err(if unread.is_missing() {
+                azure.lacks(Source::List(list), case.known.seen, String::new())
+            } else {
+                unread.into()
+            });
+        }
+        let prefix = match &stack.address {
+            AddressChoice::Any => None,
+            AddressChoice::FromPrefix(prefix) => Some(prefix.name()),
+            _ => return self.pinned_ip(case, stack).map(Found::Existing),
+        };
+        let mut unused = None;
+        for id in stack.names.public_ips(self.world.cluster_name, prefix).map(|name| list.join(&name)) {
+            match azure.public_ip(&id)? {
+                Some(ip) if ip.family == stack.names.family => return Ok(Found::Existing(ip)),
+                Some(_) => {}
+                None => unused = unused.or(Some(id)),
+            }
+        }
+        unused.map(Found::Missing).ok_or_else(|| {
+            Obstacle::Failed("the name of its public IP is taken by one of the other family".into())
+        })
+    }
+
+    pub(super) fn pinned_ip(&self, case: &Case<'a>, stack: &Stack) -> Result<&'a PublicIp, Obstacle> {
+        let azure = self.world.azure;
+        let list = azure.ip_list(case.service.hints.ip_group.as_deref());
+        let (ip, wanted) = match &stack.address {
+            AddressChoice::Named(name) => (azure.public_ip(&list.join(name))?, format!("is named {name:?}")),
+            AddressChoice::Pinned(address) => (
+                azure.public_ips(&list)?.find(|ip| ip.address == Some(*address)),
+                format!("has the address {address}"),
+            ),
+            _ => (None, "is pinned".into()),
+        };
+        let message = match ip {
+            Some(ip) if ip.family == stack.names.family => return Ok(ip),
+            Some(ip) => format!(
+                "public IP {} is {}, but is asked for as {}",
+                ip.id().name(),
+                ip.family,
+                stack.names.family
+            ),
+            None => format!(
+                "no public IP in resource group {} {wanted}, as {} asks",
+                list.resource_group(),
+                stack.pin_field()
+            ),
+        };
+        Err(azure.lacks(Source::List(list), case.known.seen, message))
+    }
+
+    fn new_ip(
+        &mut self,
+        case: &Case<'a>,
+        intent: &Intent,
+        stack: &Stack,
+        id: &ResourceId,
+    ) -> Result<NewPublicIp, Obstacle> {
+        let (world, sku) = (self.world, self.world.config.load_balancer.sku);
+        let dns_label = self.labels.for_new_ip(world, case, intent, stack.names.family, id)?;
+        let ownership = Ownership::of_new_ip(world, case.service, dns_label.is_some());
+        Ok(NewPublicIp {
+            site: Site::of(world.config),
+            sku,
+            family: stack.names.family,
+            zones: world.azure.zones()?,
+            prefix: match &stack.address {
+                AddressChoice::FromPrefix(prefix) if sku == Sku::Standard => Some(prefix.clone()),
+                _ => None,
+            },
+            dns_label,
+            ip_tags: intent.ip_tags.as_ref().map(|wanted| wanted.tags.clone()).unwrap_or_default(),
+            tags: ownership.tags(&world.config.tags, &Tags::default(), &intent.tags),
+        })
+    }
+
+    /// IP tags are fixed at creation, so a change of them costs the address.
+    fn must_replace(&self, case: &mut Case<'a>, intent: &Intent, stack: &Stack, ip: &PublicIp) -> bool {
+        let world = self.world;
+        let Some(wanted) = intent.ip_tags.as_ref().filter(|wanted| wanted.tags != ip.ip_tags) else {
+            return false;
+        };
+        let Some(ownership) = Ownership::of(world, ip).filter(|_| !world.config.load_balancer.mutate_ip_tags)
+        else {
+            return false;
+        };
+        let is_pinned = [ip.address.map(|address| address.to_string()), Some(ip.id().name().to_lowercase())]
+            .iter()
+            .flatten()
+            .any(|pin| self.pins.contains_key(pin));
+        let is_shared = ownership.users.len() > 1
+            || world.frontend_of_ip(ip.id()).is_some_and(|frontend| world.is_shared(frontend, case));
+        let why_not = if stack.address.is_pin() || is_pinned || is_shared || !ownership.lists(case.service) {
+            "the IP is pinned or shared"
+        } else if wanted.is_doubtful {
+            "part of the annotation is malformed"
+        } else if world.memory.new_ips.contains_key(ip.id()) {
+            "Azure did not keep them when the IP was created"
+        } else {
+            return true;
+        };
+        let message = format!(
+            "public IP {} lacks the IP tags of {}, and is not replaced because {why_not}",
+            ip.id().name(),
+            IP_TAGS.full_key()
+        );
+        case.notices.push(Notice::warning("IgnoredAnnotation", message));
+        false
+    }
+
+    /// Fails until an IP that no frontend has yet is fit to be given one.
+    fn prepare(&self, case: &Case<'a>, ip: &PublicIp, writes: &mut Vec<Write>) -> Result<(), Obstacle> {
+        let world = self.world;
+        let needs_upgrade = ip.sku == Sku::Basic && world.config.load_balancer.sku == Sku::Standard;
+        if world.frontend_of_ip(ip.id()).is_some() {
+            return Ok(());
+        }
+        if ip.resource.state.is_busy() {
+            world.azure.recheck(Source::One(ip.id().clone()));
+        } else if needs_upgrade || ip.resource.state == ProvisioningState::Failed {
+            let edit = PublicIpEdit { upgrade_to_standard: needs_upgrade, ..Default::default() };
+            writes.push(Write::new(ip.id(), Action::EditIp(edit), [case.uid()]));
+        } else if !world
+            .memory
+            .in_flight
+            .get(ip.id())
+            .is_some_and(|write| matches!(write.action, Action::Delete))
+        {
+            return Ok(());
+        }
+        Err(Obstacle::Waiting(format!("public IP {} to be ready", ip.id().name())))
+    }
+
+    pub(super) fn public_target(
+        &self,
+        case: &Case<'a>,
+        ip: &PublicIp,
+        balancer: &ResourceId,
+    ) -> Result<Target<'a>, Obstacle> {
+        let world = self.world;
+        let (holder, source) = match world.frontend_of_ip(ip.id()) {
+            Some(frontend) if frontend.id.is_within(balancer) => return Ok(Target::Existing(frontend)),
+            Some(frontend) if case.frontends().any(|held| held.id == frontend.id) => (None, None),
+            Some(frontend) => (Some(&frontend.id), Some(Source::List(world.azure.balancer_list()))),
+            None => (world.outside_holder(ip), Some(Source::One(ip.id().clone()))),
+        };
+        match holder.zip(source) {
+            Some((holder, source)) => Err(world.azure.lacks(
+                source,
+                case.known.seen,
+                format!("public IP {} is in use by {holder}", ip.id().name()),
+            )),
+            None => Ok(Target::New { address: FrontendAddress::Public(ip.id().clone()), zones: Vec::new() }),
+        }
+    }
+}

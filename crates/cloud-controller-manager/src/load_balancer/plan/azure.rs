@@ -1,0 +1,223 @@
+//! The planner's window on the snapshot. It notes what is looked at, and that is what gets read.
+
+use std::{cell::RefCell, collections::BTreeMap, net::IpAddr};
+
+use azure_cloud::{
+    arm::{ArmError, ErrorKind, ResourceId, ResourceType},
+    config::{CloudConfig, Sku},
+    network::{Frontend, LoadBalancer, PrivateLink, PublicIp, SecurityGroup, Subnet},
+};
+
+use super::Obstacle;
+use crate::load_balancer::snapshot::{Item, Labels, Snapshot, Source, Tick, is_missing};
+
+/// How badly a plan wants a source.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Demand {
+    /// A read from before this tick is too old.
+    pub since: Tick,
+    /// Something is expected to change in it, so the usual refresh is too slow.
+    pub soon: bool,
+}
+
+pub type Demands = BTreeMap<Source, Demand>;
+
+/// Why a source cannot be relied on.
+#[derive(Clone, Debug)]
+pub enum Unread<'a> {
+    Pending,
+    Failed(Source, &'a ArmError),
+}
+
+impl Unread<'_> {
+    /// Azure says that there is no such thing.
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::Failed(_, error) if is_missing(error))
+    }
+
+    /// Missing, forbidden or misspelt, so that nothing of ours can have been put there.
+    pub fn is_out_of_reach(&self) -> bool {
+        self.is_missing()
+            || matches!(self, Self::Failed(_, error) if error.status == Some(403) || error.kind == ErrorKind::Refused)
+    }
+}
+
+impl From<Unread<'_>> for Obstacle {
+    fn from(unread: Unread<'_>) -> Self {
+        match unread {
+            Unread::Pending => Self::Waiting("a read from Azure".into()),
+            Unread::Failed(Source::Zones, error) => {
+                Self::Failed(format!("cannot read the region's zones: {error}"))
+            }
+            Unread::Failed(Source::Namespace(name), error) => Self::Failed(format!(
+                "cannot read Namespace {name}, which a serviceNamespaceSelector needs: {error}"
+            )),
+            Unread::Failed(Source::List(id) | Source::One(id), error) => {
+                // Without the request ID, a repeat of the failure is the same message.
+                let error = ArmError { request_id: None, ..error.clone() };
+                Self::Failed(format!(
+                    "cannot read {} in resource group {}: {error}",
+                    id.short(),
+                    id.resource_group()
+                ))
+            }
+        }
+    }
+}
+
+pub struct Azure<'a> {
+    config: &'a CloudConfig,
+    pub snapshot: &'a Snapshot,
+    demands: RefCell<Demands>,
+}
+
+impl<'a> Azure<'a> {
+    pub fn new(config: &'a CloudConfig, snapshot: &'a Snapshot) -> Self {
+        Self { config, snapshot, demands: RefCell::default() }
+    }
+
+    pub fn into_demands(self) -> Demands {
+        self.demands.into_inner()
+    }
+
+    /// Succeeds if the source has been read after `since`.
+    pub fn require(&self, source: Source, since: Tick) -> Result<(), Unread<'a>> {
+        let mut demands = self.demands.borrow_mut();
+        let demand = demands.entry(source.clone()).or_default();
+        demand.since = demand.since.max(since);
+        let reading = self.snapshot.reading(&source).ok_or(Unread::Pending)?;
+        match &reading.error {
+            Some(error) if !is_missing(error) || reading.tick > since => Err(Unread::Failed(source, error)),
+            _ if reading.tick > since => Ok(()),
+            _ => Err(Unread::Pending),
+        }
+    }
+
+    /// Asks for a source to be read again before long.
+    pub fn recheck(&self, source: Source) {
+        self.demands.borrow_mut().entry(source).or_default().soon = true;
+    }
+
+    /// The obstacle for something that a Service names and that the source lacks. It may be newer than the read.
+    pub fn lacks(&self, source: Source, since: Tick, message: String) -> Obstacle {
+        self.recheck(source.clone());
+        self.require(source, since).map_or_else(Obstacle::from, |()| Obstacle::Failed(message))
+    }
+
+    pub fn list(
+        &self,
+        collection: &ResourceId,
+    ) -> Result<impl Iterator<Item = &'a Item> + use<'a>, Unread<'a>> {
+        self.require(Source::List(collection.clone()), 0)?;
+        Ok(self.snapshot.items(collection))
+    }
+
+    /// A resource from the list that it would be in.
+    pub fn listed(&self, id: &ResourceId) -> Result<Option<&'a Item>, Unread<'a>> {
+        self.require(Source::List(id.collection()), 0)?;
+        Ok(self.snapshot.item(id))
+    }
+
+    fn network_list(&self, resource_type: ResourceType, group: &str) -> ResourceId {
+        resource_type.in_group(&self.config.network_subscription_id, group)
+    }
+
+    pub fn balancer_list(&self) -> ResourceId {
+        self.network_list(ResourceType::LoadBalancer, &self.config.load_balancer.resource_group)
+    }
+
+    pub fn balancers(&self) -> Result<Vec<&'a LoadBalancer>, Unread<'a>> {
+        let items = self.list(&self.balancer_list())?;
+        Ok(items
+            .filter_map(|item| if let Item::Balancer(balancer) = item { Some(&**balancer) } else { None })
+            .collect())
+    }
+
+    pub fn ip_list(&self, group: Option<&str>) -> ResourceId {
+        self.network_list(ResourceType::PublicIp, group.unwrap_or(&self.config.resource_group))
+    }
+
+    pub fn public_ips(
+        &self,
+        list: &ResourceId,
+    ) -> Result<impl Iterator<Item = &'a PublicIp> + use<'a>, Unread<'a>> {
+        Ok(self.list(list)?.filter_map(|item| if let Item::PublicIp(ip) = item { Some(ip) } else { None }))
+    }
+
+    pub fn public_ip(&self, id: &ResourceId) -> Result<Option<&'a PublicIp>, Unread<'a>> {
+        Ok(if let Some(Item::PublicIp(ip)) = self.listed(id)? { Some(ip) } else { None })
+    }
+
+    pub fn address_of(&self, frontend: &Frontend) -> Result<Option<IpAddr>, Unread<'a>> {
+        match frontend.public_ip() {
+            Some(id) => Ok(self.public_ip(id)?.and_then(|ip| ip.address)),
+            None => Ok(frontend.private_address()),
+        }
+    }
+
+    pub fn security_group_id(&self) -> ResourceId {
+        let CloudConfig { security_group_resource_group: group, security_group_name: name, .. } = self.config;
+        self.network_list(ResourceType::SecurityGroup, group).join(name)
+    }
+
+    /// `None` when it is not configured or does not exist.
+    pub fn security_group(&self) -> Result<Option<&'a SecurityGroup>, Unread<'a>> {
+        if self.config.security_group_name.is_empty() {
+            return Ok(None);
+        }
+        let id = self.security_group_id();
+        match (self.require(Source::One(id.clone()), 0), self.snapshot.item(&id)) {
+            (Err(unread), _) if !unread.is_missing() => Err(unread),
+            (_, Some(Item::SecurityGroup(group))) => Ok(Some(group)),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn virtual_network(&self) -> ResourceId {
+        self.network_list(ResourceType::VirtualNetwork, &self.config.vnet_resource_group)
+            .join(&self.config.vnet_name)
+    }
+
+    pub fn subnet(&self, name: &str, since: Tick) -> Result<&'a Subnet, Obstacle> {
+        if name.is_empty() || self.config.vnet_name.is_empty() {
+            return Err(Obstacle::Failed("the cloud config must set vnetName and subnetName".into()));
+        }
+        let id = self.virtual_network().child("subnets", name);
+        match (self.require(Source::One(id.clone()), 0), self.snapshot.item(&id)) {
+            (Ok(()), Some(Item::Subnet(subnet))) => Ok(subnet),
+            _ => {
+                let message = format!("virtual network {} has no subnet {name:?}", self.config.vnet_name);
+                Err(self.lacks(Source::One(id), since, message))
+            }
+        }
+    }
+
+    /// The zones for a new address.
+    pub fn zones(&self) -> Result<Vec<String>, Unread<'a>> {
+        let balancer = &self.config.load_balancer;
+        if balancer.sku == Sku::Basic || balancer.extended_location.is_some() || self.config.azure_stack {
+            return Ok(Vec::new());
+        }
+        self.require(Source::Zones, 0).map(|()| self.snapshot.zones.clone())
+    }
+
+    pub fn namespace_labels(&self, name: &str, since: Tick) -> Result<&'a Labels, Unread<'a>> {
+        let source = Source::Namespace(name.into());
+        self.require(source.clone(), since)?;
+        self.snapshot.namespaces.get(&source).ok_or(Unread::Pending)
+    }
+
+    pub fn link_list(&self, group: Option<&str>) -> ResourceId {
+        let group = group.unwrap_or(&self.config.private_link_service_resource_group);
+        ResourceType::PrivateLinkService.in_group(&self.config.subscription_id, group)
+    }
+
+    pub fn private_links(
+        &self,
+        list: &ResourceId,
+    ) -> Result<impl Iterator<Item = &'a PrivateLink> + use<'a>, Unread<'a>> {
+        Ok(self
+            .list(list)?
+            .filter_map(|item| if let Item::PrivateLink(link) = item { Some(link) } else { None }))
+    }
+}

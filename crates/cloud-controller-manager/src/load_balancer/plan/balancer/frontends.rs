@@ -1,0 +1,134 @@
+//! Which frontends a load balancer loses and gains.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use azure_cloud::{arm::ResourceId, config::Sku, family::Family, network::Frontend};
+
+use super::{Composer, Role};
+use crate::load_balancer::{
+    notice::Notice,
+    plan::{
+        Obstacle, Write,
+        address::is_same_address,
+        case::Target,
+        private_link::{self, Attached},
+    },
+};
+
+/// The frontend of each served case and family.
+pub type Placed = HashMap<(usize, Family), ResourceId>;
+
+impl<'a> Composer<'_, 'a> {
+    fn frontends_of(&self, position: usize) -> Vec<&'a Frontend> {
+        self.cases[position].holding(self.id).map(|holding| holding.frontends.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn release_frontends(&mut self, stranded: &mut BTreeSet<ResourceId>, writes: &mut Vec<Write>) {
+        let Some(balancer) = self.existing else { return };
+        let strangers = balancer.rules.iter().filter(|rule| self.world.owner_of(&rule.name).is_none());
+        let mut not_ours: HashSet<_> =
+            strangers.map(|rule| &rule.frontend).chain(&balancer.used_by_others).collect();
+        let bindings = self.roles.keys().flat_map(|&at| self.cases[at].bindings());
+        let mut needed: HashSet<_> = bindings.filter_map(|binding| Some(&binding.frontend()?.id)).collect();
+        needed.extend(
+            self.with_role(|role| role == Role::Stay)
+                .into_iter()
+                .flat_map(|at| self.frontends_of(at))
+                .map(|frontend| &frontend.id),
+        );
+
+        for position in self.with_role(|role| role != Role::Stay) {
+            let frontends = self.frontends_of(position);
+            for frontend in frontends
+                .iter()
+                .filter(|frontend| !needed.contains(&frontend.id) && balancer.sku == Sku::Standard)
+            {
+                let case = &mut self.cases[position];
+                if not_ours.contains(&frontend.id) {
+                    continue;
+                }
+                let obstacle = match private_link::attached_to(self.world, case, frontend) {
+                    Ok(Attached::Nothing) => continue,
+                    Ok(Attached::Foreign) => {
+                        not_ours.insert(&frontend.id);
+                        continue;
+                    }
+                    Ok(Attached::Ours(link)) => {
+                        private_link::plan_deletion(link, case, writes);
+                        Obstacle::Waiting(format!("Private Link service {} to be deleted", link.id().name()))
+                    }
+                    Err(unread) => unread.into(),
+                };
+                case.block(obstacle);
+                self.roles.insert(position, Role::Stay);
+            }
+        }
+        needed.extend(
+            self.with_role(|role| role == Role::Stay)
+                .into_iter()
+                .flat_map(|at| self.frontends_of(at))
+                .map(|frontend| &frontend.id),
+        );
+
+        for position in self.with_role(|role| role != Role::Stay) {
+            for frontend in self.frontends_of(position) {
+                let (name, case) = (frontend.id.name(), &mut self.cases[position]);
+                let is_kept = needed.contains(&frontend.id) || not_ours.contains(&frontend.id);
+                stranded.extend(not_ours.contains(&frontend.id).then(|| frontend.id.clone()));
+                if is_kept && case.is_leaving() {
+                    let message = format!(
+                        "frontend {name} stays, because another Service, a rule or a Private Link service that is not ours uses it"
+                    );
+                    case.notices.push(Notice::warning("DeletingFrontendIPConfiguration", message));
+                } else if !is_kept {
+                    self.involved.insert(position);
+                    if !self.edit.frontends.remove.iter().any(|removed| removed == name) {
+                        self.edit.frontends.remove.push(name.into());
+                    }
+                }
+            }
+        }
+    }
+
+    pub(super) fn place_frontends(&mut self) -> Placed {
+        let held = self.existing.map_or(&[][..], |balancer| &balancer.frontends);
+        let is_removed =
+            |frontend: &Frontend| self.edit.frontends.remove.iter().any(|name| name == frontend.id.name());
+        let mut future: Vec<_> = held.iter().filter(|frontend| !is_removed(frontend)).cloned().collect();
+        let (first_new, mut placed) = (future.len(), Placed::new());
+        for position in self.with_role(|role| role == Role::Serve) {
+            for binding in self.cases[position].bindings() {
+                let id = match &binding.target {
+                    Target::Existing(frontend) => Some(frontend.id.clone()),
+                    Target::New { address, zones } => {
+                        let shared =
+                            future.iter().position(|frontend| is_same_address(&frontend.address, address));
+                        self.involved.extend(shared.is_none_or(|at| at >= first_new).then_some(position));
+                        shared.map(|at| future[at].id.clone()).or_else(|| {
+                            let mut ids = binding
+                                .stack
+                                .names
+                                .frontends()
+                                .map(|name| self.id.child("frontendIPConfigurations", &name));
+                            let id = ids.find(|id| future.iter().all(|frontend| frontend.id != *id))?;
+                            future.push(Frontend {
+                                id: id.clone(),
+                                address: address.clone(),
+                                zones: zones.clone(),
+                            });
+                            Some(id)
+                        })
+                    }
+                };
+                placed.extend(id.map(|id| ((position, binding.family()), id)));
+            }
+        }
+        let frontends = &mut self.edit.frontends;
+        frontends.put = future.split_off(first_new);
+        // One of the same name is rewritten in place, which keeps the fields that we do not know.
+        frontends.remove.retain(|name| {
+            !frontends.put.iter().any(|frontend| frontend.id.name().eq_ignore_ascii_case(name))
+        });
+        placed
+    }
+}

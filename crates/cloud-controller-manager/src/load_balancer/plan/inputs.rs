@@ -1,0 +1,85 @@
+//! Everything that a plan depends on, besides the snapshot.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+    sync::Arc,
+};
+
+use azure_cloud::{arm::ResourceId, config::CloudConfig};
+
+use super::Write;
+use crate::{
+    cluster::NodeInfo,
+    load_balancer::{
+        intent::{Service, Uid},
+        snapshot::Tick,
+    },
+};
+
+#[derive(Clone)]
+pub struct Settings {
+    pub config: Arc<CloudConfig>,
+    pub cluster_name: String,
+}
+
+#[derive(Default)]
+pub struct Cluster {
+    /// Also those that are gone, until they have been cleaned up.
+    pub services: BTreeMap<Uid, KnownService>,
+    /// By name. Also those whose deletion was seen lately.
+    pub nodes: BTreeMap<String, KnownNode>,
+    /// The nodes of each Service's endpoints, by `namespace/name`. A Service with no slice has no entry.
+    pub endpoints: BTreeMap<String, BTreeSet<String>>,
+}
+
+pub struct KnownService {
+    pub service: Arc<Service>,
+    /// When it last asked for something else. Only a later read can show that what it names is missing.
+    pub seen: Tick,
+    pub trail: Trail,
+}
+
+/// Where a Service has been since it was last settled, so that a change leaves nothing behind.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trail {
+    pub addresses: BTreeSet<IpAddr>,
+    pub ip_lists: BTreeSet<ResourceId>,
+    pub link_lists: BTreeSet<ResourceId>,
+}
+
+pub struct KnownNode {
+    pub node: Arc<NodeInfo>,
+    /// When its machine last may have changed.
+    pub seen: Tick,
+    pub is_deleted: bool,
+}
+
+/// What this process has learnt from its own writes. A restart may safely forget all of it.
+#[derive(Default)]
+pub struct Memory {
+    /// Writes that are running, or whose result has not been read yet, by the resource that they change.
+    pub in_flight: BTreeMap<ResourceId, Write>,
+    pub held: BTreeMap<Uid, Hold>,
+    /// Pools that we created and have not filled yet.
+    pub new_pools: BTreeSet<ResourceId>,
+    /// IPs that we created for a Service's present spec. Creating them again would change nothing.
+    pub new_ips: BTreeMap<ResourceId, Uid>,
+    pub migrations: BTreeMap<ResourceId, Migration>,
+    /// Load balancers whose last write Azure refused because of a failed resource that they refer to.
+    pub obstructed: BTreeSet<ResourceId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hold {
+    /// Left out while a refused batch is tried in halves.
+    Deferred,
+    Refused(String),
+}
+
+/// Azure has been asked to turn a pool's interfaces into addresses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Migration {
+    Running { members: usize },
+    Overdue,
+}

@@ -1,0 +1,103 @@
+//! Gathers each machine's changes to all pools into one write.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use azure_cloud::{
+    arm::ResourceId,
+    compute::{MemberKind, MembershipEdit, PoolMember},
+    family::Family,
+};
+
+use super::hosts::{instance_list, item};
+use crate::load_balancer::{
+    intent::Uid,
+    plan::{Action, Write, world::World},
+    snapshot::Item,
+};
+
+struct Pending<'a> {
+    member: &'a PoolMember,
+    edit: MembershipEdit,
+    services: BTreeSet<Uid>,
+    batch_size: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct MemberEdits<'a>(BTreeMap<&'a ResourceId, Pending<'a>>);
+
+impl<'a> MemberEdits<'a> {
+    fn edit(
+        &mut self,
+        world: &World<'a>,
+        member: &'a PoolMember,
+        services: &BTreeSet<Uid>,
+    ) -> &mut MembershipEdit {
+        let pending = self.0.entry(member.id()).or_insert_with(|| Pending {
+            member,
+            edit: MembershipEdit::default(),
+            services: BTreeSet::new(),
+            batch_size: batch_size(world, member),
+        });
+        pending.services.extend(services.iter().cloned());
+        &mut pending.edit
+    }
+
+    pub fn join(
+        &mut self,
+        world: &World<'a>,
+        member: &'a PoolMember,
+        family: Family,
+        pool: &ResourceId,
+        services: &BTreeSet<Uid>,
+    ) {
+        self.edit(world, member, services).join.push((family, pool.clone()));
+    }
+
+    pub fn leave(
+        &mut self,
+        world: &World<'a>,
+        member: &'a PoolMember,
+        pool: &ResourceId,
+        services: &BTreeSet<Uid>,
+    ) {
+        let edit = self.edit(world, member, services);
+        if !edit.leave.contains(pool) {
+            edit.leave.push(pool.clone());
+        }
+    }
+
+    pub fn cancel_joins(&mut self, balancer: &ResourceId) {
+        self.0
+            .values_mut()
+            .for_each(|pending| pending.edit.join.retain(|(_, pool)| !pool.is_within(balancer)));
+        self.0.retain(|_, pending| pending.edit != MembershipEdit::default());
+    }
+
+    /// In the order of their ids, which puts a scale set's model before its instances.
+    pub fn into_writes(self) -> impl Iterator<Item = Write> + use<'a> {
+        self.0.into_values().map(|Pending { member, edit, services, batch_size }| {
+            let pools = edit.join.iter().map(|(_, pool)| pool).chain(&edit.leave);
+            let mut depends_on: BTreeSet<_> = pools.map(ResourceId::top).collect();
+            depends_on.extend(match &member.kind {
+                MemberKind::Instance => Some(member.id().top()),
+                // An automatic upgrade policy hands the model's change on to the instances.
+                MemberKind::Model(set) if !set.flexible => Some(instance_list(member.id())),
+                _ => None,
+            });
+            Write {
+                id: member.id().clone(),
+                action: Action::EditMember(edit),
+                services,
+                depends_on,
+                batch_size,
+            }
+        })
+    }
+}
+
+fn batch_size(world: &World<'_>, member: &PoolMember) -> Option<usize> {
+    let size = Some(world.config.put_vmss_vm_batch_size)
+        .filter(|size| *size > 0 && member.kind == MemberKind::Instance)?;
+    let set = item(world, &member.id().top(), 0).ok()?.and_then(Item::member)?.scale_set()?;
+    set.coordinated.then_some(size)
+}

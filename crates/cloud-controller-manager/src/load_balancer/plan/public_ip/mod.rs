@@ -1,0 +1,102 @@
+//! Public IPs that exist: keeping their settings right, and releasing them.
+
+mod inventory;
+mod labels;
+mod ownership;
+mod release;
+mod upkeep;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use azure_cloud::{
+    arm::{ProvisioningState, ResourceId},
+    network::{PublicIp, PublicIpEdit},
+};
+
+pub use inventory::Inventory;
+pub use labels::Labels;
+pub use ownership::{CLUSTER, Ownership};
+
+use super::{Action, Write, case::Case, security::Closing, world::World};
+use crate::load_balancer::intent::Goal;
+
+/// The Services that have to do with one IP, as positions among the cases.
+#[derive(Default)]
+struct Users {
+    /// They are being served on it.
+    bound: Vec<usize>,
+    /// They are kept as they are, and have it or ask for it.
+    kept: Vec<usize>,
+}
+
+struct IpPlanner<'p, 'a> {
+    world: &'p World<'a>,
+    cases: &'p mut [Case<'a>],
+    inventory: &'p Inventory<'a>,
+    closing: &'p Closing,
+    /// Frontends that stay although the Services on them have gone.
+    stranded: &'p BTreeSet<ResourceId>,
+    labels: Labels,
+}
+
+pub fn plan<'a>(
+    world: &World<'a>,
+    cases: &mut [Case<'a>],
+    inventory: &Inventory<'a>,
+    closing: &Closing,
+    stranded: &BTreeSet<ResourceId>,
+    writes: &mut Vec<Write>,
+) {
+    let ips = &inventory.ips;
+    let mut users = users_by_ip(cases, ips);
+    let mut planner = IpPlanner { world, cases, inventory, closing, stranded, labels: Labels::default() };
+    let (planned, in_the_way) =
+        (writes.iter().map(|write| write.id.clone()).collect::<HashSet<_>>(), failed_in_the_way(world));
+    for ip in ips.values().filter(|ip| !planned.contains(ip.id())) {
+        let users = users.remove(ip.id()).unwrap_or_default();
+        let write = match planner.release(ip, &users) {
+            release::Verdict::Delete(write) => write,
+            release::Verdict::Stay { ownership, leavers } => planner.upkeep(ip, &users, ownership, &leavers),
+        };
+        writes.extend(write.filter(|write| !in_the_way.contains(&write.id)));
+    }
+    let heal = |id: &ResourceId| Write::new(id, Action::EditIp(PublicIpEdit::default()), []);
+    writes.extend(in_the_way.iter().filter(|id| !planned.contains(id)).map(heal));
+}
+
+fn users_by_ip<'a>(
+    cases: &[Case<'a>],
+    ips: &BTreeMap<&'a ResourceId, &'a PublicIp>,
+) -> HashMap<&'a ResourceId, Users> {
+    let by_address: HashMap<_, _> = ips.values().filter_map(|ip| Some((ip.address?, ip.id()))).collect();
+    let mut users = HashMap::<_, Users>::new();
+    for (position, case) in cases.iter().enumerate() {
+        case.bindings()
+            .iter()
+            .filter_map(|binding| binding.ip)
+            .for_each(|ip| users.entry(ip.id()).or_default().bound.push(position));
+        if case.is_kept() && !matches!(case.service.goal, Goal::Remove | Goal::Foreign) {
+            let hints = &case.service.hints;
+            let own = case.trail.addresses.iter().filter(|address| !hints.additional_ips.contains(address));
+            let addressed =
+                own.chain(&hints.pinned_addresses).filter_map(|address| by_address.get(address).copied());
+            let names =
+                case.trail.ip_lists.iter().flat_map(|list| hints.ip_names.iter().map(|name| list.join(name)));
+            let named = names.filter_map(|id| ips.get(&id).map(|ip| ip.id()));
+            addressed.chain(named).for_each(|id| users.entry(id).or_default().kept.push(position));
+        }
+    }
+    users
+}
+
+/// A failed IP gets every write of its load balancer refused, whoever it belongs to.
+fn failed_in_the_way(world: &World<'_>) -> BTreeSet<ResourceId> {
+    let frontends = world
+        .memory
+        .obstructed
+        .iter()
+        .filter_map(|id| world.balancer(id))
+        .flat_map(|balancer| &balancer.frontends);
+    let ips = frontends.filter_map(|frontend| world.azure.public_ip(frontend.public_ip()?).ok()?);
+    ips.filter(|ip| ip.resource.state == ProvisioningState::Failed).map(|ip| ip.id().clone()).collect()
+}

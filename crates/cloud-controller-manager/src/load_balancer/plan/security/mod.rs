@@ -1,0 +1,115 @@
+//! The security group. Its managed rules are worked out from all Services at once.
+
+mod difference;
+mod edit;
+mod rules;
+mod table;
+mod wants;
+
+use std::{collections::BTreeSet, net::IpAddr};
+
+use azure_cloud::{arm::ProvisioningState, network::SecurityGroup};
+
+use self::table::Table;
+use super::{Action, Obstacle, Write, case::Case, pool::Pools, world::World};
+use crate::load_balancer::{
+    intent::{Goal, Uid},
+    snapshot::Source,
+};
+
+/// What the security group has yet to change. An address is released only after it has been closed.
+#[derive(Default)]
+pub struct Closing {
+    is_read: bool,
+    services: BTreeSet<Uid>,
+    addresses: BTreeSet<IpAddr>,
+}
+
+impl Closing {
+    pub fn has_closed(&self, address: IpAddr) -> bool {
+        self.is_read && !self.addresses.contains(&address)
+    }
+
+    pub fn is_under_way_for(&self, world: &World<'_>, case: &Case<'_>) -> bool {
+        let uid = &case.service.uid;
+        let in_flight = world.memory.in_flight.get(&world.azure.security_group_id());
+        !self.is_read
+            || self.services.contains(uid)
+            || in_flight.is_some_and(|write| write.services.contains(uid))
+    }
+}
+
+pub fn plan<'a>(
+    world: &World<'a>,
+    cases: &mut [Case<'a>],
+    pools: &Pools<'a>,
+    writes: &mut Vec<Write>,
+) -> Closing {
+    let is_ours = |case: &&mut Case<'_>| case.service.goal != Goal::Foreign;
+    if !cases.iter_mut().any(|case| is_ours(&case)) {
+        return Closing::default();
+    }
+    let id = world.azure.security_group_id();
+    match world.azure.security_group() {
+        Ok(Some(group)) => plan_group(world, cases, pools, group, writes),
+        // A missing group has nothing to close, so it holds up no deletion.
+        Ok(None) => {
+            for case in cases.iter_mut().filter(is_ours).filter(|case| !case.is_leaving()) {
+                let message = format!(
+                    "security group {:?} does not exist in resource group {}: see securityGroupName",
+                    id.name(),
+                    id.resource_group()
+                );
+                case.block(if id.name().is_empty() {
+                    Obstacle::Failed(message)
+                } else {
+                    world.azure.lacks(Source::One(id.clone()), case.known.seen, message)
+                });
+            }
+            Closing { is_read: true, ..Default::default() }
+        }
+        Err(unread) => {
+            cases.iter_mut().filter(is_ours).for_each(|case| case.block(unread.clone()));
+            Closing::default()
+        }
+    }
+}
+
+fn plan_group<'a>(
+    world: &World<'a>,
+    cases: &mut [Case<'a>],
+    pools: &Pools<'a>,
+    group: &'a SecurityGroup,
+    writes: &mut Vec<Write>,
+) -> Closing {
+    let (id, state) = (&group.resource.id, group.resource.state);
+    let mut table = Table::new(world, cases, group);
+    wants::fill(world, cases, pools, &mut table);
+    let mut difference = difference::find(&table, cases);
+    if state != ProvisioningState::Succeeded {
+        // It may show rules that never applied, so nothing new rests on it.
+        world.azure.recheck(Source::One(id.clone()));
+        let is_unproven = |case: &Case<'_>| {
+            case.is_leaving()
+                || case.bindings().iter().any(|binding| {
+                    binding.address().is_some_and(|address| !case.service.published.contains(&address))
+                })
+        };
+        difference.cases.extend((0..cases.len()).filter(|&at| is_unproven(&cases[at])));
+    }
+    let services: BTreeSet<_> = difference.cases.iter().map(|&at| cases[at].uid()).collect();
+    difference
+        .cases
+        .iter()
+        .for_each(|&at| cases[at].wait_for(format!("security group {} to be written", id.name())));
+
+    let tags = world.config.tags.for_shared(&group.tags);
+    // While a Service is still being looked up, its addresses are unknown and would be pruned as strays.
+    let may_prune = !cases.iter().any(|case| case.is_being_surveyed);
+    if !difference.addresses.is_empty() || tags.is_some() || state == ProvisioningState::Failed {
+        let action =
+            edit::build(&table, tags, may_prune).map_or_else(Action::Overflow, Action::EditSecurityGroup);
+        writes.push(Write::new(id, action, services.iter().cloned()));
+    }
+    Closing { is_read: true, services, addresses: difference.addresses }
+}

@@ -1,0 +1,70 @@
+//! The names and bodies of managed security rules.
+
+use std::{collections::BTreeSet, net::IpAddr, ops::RangeInclusive};
+
+use azure_cloud::{
+    family::Family,
+    network::{Protocol, SecurityRule},
+};
+use md5::{Digest, Md5};
+
+const NAME_PREFIX: &str = "k8s-azure-lb";
+const MANAGED_PRIORITIES: RangeInclusive<u16> = 500..=4096;
+pub const NEW_PRIORITIES: RangeInclusive<u16> = 500..=4095;
+
+pub fn is_managed(rule: &SecurityRule) -> bool {
+    rule.name.starts_with(NAME_PREFIX) && MANAGED_PRIORITIES.contains(&rule.priority)
+}
+
+/// Whether a Service could have asked for it. Someone has edited any other managed rule by hand.
+pub fn is_regular(rule: &SecurityRule) -> bool {
+    let is_open_ports = rule.allows && rule.ports.iter().all(|port| port.parse::<u16>().is_ok());
+    is_managed(rule)
+        && rule.inbound
+        && rule.protocol.is_some()
+        && (is_open_ports || says_same(rule, &deny_all(Family::V4)))
+}
+
+/// Whether two rules differ in nothing but name, priority and destinations.
+pub fn says_same(one: &SecurityRule, other: &SecurityRule) -> bool {
+    (one.inbound, one.allows, one.protocol, &one.sources, &one.ports)
+        == (other.inbound, other.allows, other.protocol, &other.sources, &other.ports)
+}
+
+pub fn addresses(rule: &SecurityRule) -> impl Iterator<Item = IpAddr> {
+    rule.destinations.iter().filter_map(|text| text.parse().ok())
+}
+
+/// Services that want the same protocol, sources and ports get the same name, and so share the rule.
+pub fn allow(
+    family: Family,
+    protocol: Protocol,
+    sources: BTreeSet<String>,
+    ports: impl IntoIterator<Item = u16>,
+) -> SecurityRule {
+    let ports: BTreeSet<_> = ports.into_iter().map(|port| port.to_string()).collect();
+    let join = |items: &BTreeSet<String>| items.iter().map(String::as_str).collect::<Vec<_>>().join(",");
+    let spelling = match protocol {
+        Protocol::Tcp => "Tcp",
+        Protocol::Udp => "Udp",
+        Protocol::All => "*",
+    };
+    let hash =
+        u128::from_be_bytes(Md5::digest(format!("{spelling}_{}_{}", join(&sources), join(&ports))).into());
+    let name = format!("{NAME_PREFIX}_allow_{family}_{hash:032x}");
+    SecurityRule { name, allows: true, protocol: Some(protocol), sources, ports, ..deny_all(family) }
+}
+
+pub fn deny_all(family: Family) -> SecurityRule {
+    SecurityRule {
+        name: format!("{NAME_PREFIX}_deny-all_{family}"),
+        priority: 0,
+        inbound: true,
+        allows: false,
+        protocol: Some(Protocol::All),
+        sources: ["*".to_owned()].into(),
+        destinations: BTreeSet::new(),
+        ports: ["*".to_owned()].into(),
+        has_destination_groups: false,
+    }
+}

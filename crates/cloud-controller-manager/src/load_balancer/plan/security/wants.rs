@@ -1,0 +1,294 @@
+//! What each Service wants of the security group, or keeps there.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use azure_cloud::{
+    arm::ProvisioningState,
+    family::Family,
+    network::{Protocol, Rule, SecurityRule},
+};
+
+use super::{rules, table::Table};
+use crate::load_balancer::{
+    intent::{Access, Goal},
+    notice::Notice,
+    plan::{
+        Obstacle,
+        case::{Case, Serving},
+        pool::Pools,
+        world::World,
+    },
+};
+
+type Ports = BTreeMap<Protocol, BTreeSet<u16>>;
+
+fn by_protocol(ports: impl IntoIterator<Item = (Protocol, u16)>) -> Ports {
+    let mut grouped = Ports::new();
+    ports.into_iter().for_each(|(protocol, port)| _ = grouped.entry(protocol).or_default().insert(port));
+    grouped
+}
+
+fn spec_ports(case: &Case<'_>, on_nodes: bool) -> Ports {
+    let ports = case.service.hints.ports.iter();
+    by_protocol(
+        ports.filter_map(|port| Some((port.protocol, if on_nodes { port.node_port? } else { port.number }))),
+    )
+}
+
+pub fn opens_any(rule: &SecurityRule, ports: &Ports) -> bool {
+    let of_protocol = rule.protocol.and_then(|protocol| ports.get(&protocol));
+    rule.allows
+        && of_protocol.is_some_and(|ports| ports.iter().any(|port| rule.ports.contains(&port.to_string())))
+}
+
+/// The ports on the nodes that are, or were until lately, this Service's.
+pub fn node_ports(case: &Case<'_>) -> Ports {
+    let listed = case.service.hints.ports.iter().filter_map(|port| Some((port.protocol, port.node_port?)));
+    by_protocol(
+        listed.chain(
+            case.rules().filter(|rule| !rule.floating_ip).map(|rule| (rule.protocol, rule.backend_port)),
+        ),
+    )
+}
+
+/// One Service at work on the table.
+struct Asker<'t, 'a> {
+    world: &'t World<'a>,
+    pools: &'t Pools<'a>,
+    table: &'t mut Table<'a>,
+    position: usize,
+    case: &'t Case<'a>,
+    access: &'a Access,
+}
+
+pub fn fill<'a>(world: &World<'a>, cases: &mut [Case<'a>], pools: &Pools<'a>, table: &mut Table<'a>) {
+    let destinations: Vec<_> = cases.iter().map(|case| destinations(case, case.serving()?, pools)).collect();
+    let is_changing: Vec<_> =
+        cases.iter().zip(&destinations).map(|(case, known)| known.is_some() || case.is_leaving()).collect();
+    for (position, destinations) in destinations.iter().enumerate() {
+        let case = &cases[position];
+        let mut asker = Asker { world, pools, table, position, case, access: &case.service.hints.access };
+        match case.serving().zip(destinations.as_ref()) {
+            Some(_) if asker.access.rules_disabled => {}
+            Some((serving, destinations)) => asker.serve(serving, destinations),
+            None if case.is_leaving() => {}
+            None => asker.keep(&is_changing),
+        }
+        if destinations.is_none() && case.serving().is_some() {
+            cases[position].wait_for("its addresses");
+        }
+    }
+    warn_of_neighbours(cases, table, &destinations);
+}
+
+/// `None` until all are known.
+fn destinations(case: &Case<'_>, serving: &Serving<'_>, pools: &Pools<'_>) -> Option<BTreeSet<IpAddr>> {
+    let mut destinations = BTreeSet::from_iter(case.service.hints.additional_ips.iter().copied());
+    for binding in &serving.bindings {
+        if case.service.hints.access.on_nodes {
+            destinations
+                .extend(&pools.reports.get(&binding.pool).filter(|report| !report.is_being_read)?.addresses);
+        } else {
+            destinations.insert(binding.address()?);
+        }
+    }
+    Some(destinations)
+}
+
+/// Deny-all has no ports, so on a shared address it also closes the others to the virtual network.
+fn warn_of_neighbours(cases: &mut [Case<'_>], table: &Table<'_>, destinations: &[Option<BTreeSet<IpAddr>>]) {
+    let denials: Vec<_> = table.wanted.iter().filter(|wanted| !wanted.rule.allows).collect();
+    for (position, destinations) in destinations.iter().enumerate() {
+        let denier =
+            |address: &IpAddr| denials.iter().find_map(|denial| denial.askers.get(address)?.first().copied());
+        if let Some(denier) = destinations
+            .iter()
+            .flatten()
+            .find_map(denier)
+            .filter(|_| !cases[position].service.hints.access.deny_all)
+        {
+            let message = format!(
+                "Service {} denies all other sources on an address that this Service shares, so only listed sources reach this one too",
+                cases[denier].service.key()
+            );
+            cases[position].notices.push(Notice::warning("ConflictConfiguration", message));
+        }
+    }
+}
+
+impl<'a> Asker<'_, 'a> {
+    fn rules_for(&self, ports: &Ports, is_open: bool) -> Vec<(Family, SecurityRule)> {
+        let mut all = Vec::new();
+        for (protocol, ports) in ports {
+            for family in Family::BOTH {
+                let sources = self.access.sources(family, is_open).into_iter();
+                all.extend(sources.map(|sources| {
+                    (family, rules::allow(family, *protocol, sources, ports.iter().copied()))
+                }));
+            }
+        }
+        all.extend(
+            Family::BOTH
+                .into_iter()
+                .filter(|_| self.access.deny_all)
+                .map(|family| (family, rules::deny_all(family))),
+        );
+        all
+    }
+
+    fn open(&mut self, ports: &Ports, destinations: &BTreeSet<IpAddr>, is_open: bool) {
+        for (family, rule) in self.rules_for(ports, is_open) {
+            self.table.want(
+                self.position,
+                rule,
+                destinations.iter().copied().filter(|address| Family::of(*address) == family),
+            );
+        }
+    }
+
+    fn serve(&mut self, serving: &Serving<'a>, destinations: &BTreeSet<IpAddr>) {
+        let (ports, is_open) = (spec_ports(self.case, self.access.on_nodes), serving.intent.open_by_default);
+        self.open(&ports, destinations, is_open);
+        if self.access.on_nodes {
+            self.tolerate_nodes(serving, &ports, destinations);
+        }
+        for rule in self.case.rules() {
+            let Some((addresses, port)) = self.live_flow(rule) else { continue };
+            let is_public =
+                self.world.frontend(&rule.frontend).is_some_and(|frontend| frontend.public_ip().is_some());
+            let is_wanted = |address: &IpAddr| {
+                destinations.contains(address)
+                    && ports.get(&rule.protocol).is_some_and(|ports| ports.contains(&port))
+            };
+            for address in addresses.into_iter().filter(|address| !is_wanted(address)) {
+                self.linger(address, rule.protocol, port, is_public && (is_open || serving.intent.internal));
+            }
+        }
+        // A load balancer in any other state may still run rules that it no longer shows.
+        if self
+            .case
+            .holdings
+            .iter()
+            .any(|holding| holding.balancer.resource.state != ProvisioningState::Succeeded)
+        {
+            for address in self.case.addresses() {
+                let sources = self.access.sources(Family::of(address), is_open);
+                let held =
+                    self.table.held_for(address).into_iter().filter(|rule| sources.contains(&rule.sources));
+                held.for_each(|rule| self.table.keep(rule, address));
+            }
+        }
+    }
+
+    /// Keeps the entries of nodes that could not be looked up, and those that upstream makes for the other family.
+    fn tolerate_nodes(&mut self, serving: &Serving<'a>, ports: &Ports, destinations: &BTreeSet<IpAddr>) {
+        let reports = serving.bindings.iter().filter_map(|binding| self.pools.reports.get(&binding.pool));
+        let is_other_family =
+            |address: &&IpAddr| destinations.iter().all(|own| Family::of(*own) != Family::of(**address));
+        let other_family =
+            self.table.nodes.iter().filter(is_other_family).filter(|_| serving.bindings.len() == 1);
+        let doubtful: Vec<_> =
+            reports.flat_map(|report| &report.doubtful).chain(other_family).copied().collect();
+        let own = self.rules_for(ports, serving.intent.open_by_default);
+        for address in doubtful {
+            let held = self
+                .table
+                .held_for(address)
+                .into_iter()
+                .filter(|held| own.iter().any(|(_, rule)| rule.name == held.name));
+            held.for_each(|rule| self.table.keep(rule, address));
+        }
+    }
+
+    /// Where the packets of a rule that the load balancer runs now are addressed.
+    fn live_flow(&self, rule: &Rule) -> Option<(Vec<IpAddr>, u16)> {
+        let frontend = self.world.frontend(&rule.frontend).filter(|_| rule.frontend_port != 0)?;
+        let never_floats = frontend.private_address().is_some_and(|address| address.is_ipv6());
+        if rule.floating_ip || (never_floats && !self.access.on_nodes) {
+            return Some((vec![self.world.azure.address_of(frontend).ok()??], rule.frontend_port));
+        }
+        let report = self.pools.reports.get(rule.pool.as_ref()?)?;
+        Some((report.addresses.union(&report.doubtful).copied().collect(), rule.backend_port))
+    }
+
+    /// A port that is given up stays open until the load balancer drops it, but only to today's sources.
+    fn linger(&mut self, address: IpAddr, protocol: Protocol, port: u16, is_open: bool) {
+        let (family, ports) = (Family::of(address), by_protocol([(protocol, port)]));
+        let (open, others): (Vec<_>, Vec<_>) =
+            self.table.held_for(address).into_iter().partition(|rule| opens_any(rule, &ports));
+        for sources in self.access.sources(family, is_open).into_iter().filter(|_| !open.is_empty()) {
+            match open.iter().find(|rule| rule.sources == sources) {
+                Some(rule) => self.table.keep(rule, address),
+                None => {
+                    self.table.want(self.position, rules::allow(family, protocol, sources, [port]), [address])
+                }
+            }
+        }
+        others
+            .into_iter()
+            .filter(|rule| !rule.allows && self.access.deny_all)
+            .for_each(|rule| self.table.keep(rule, address));
+    }
+
+    fn keep(&mut self, is_changing: &[bool]) {
+        let (case, access) = (self.case, self.access);
+        let is_stuck = matches!(case.obstacle, Some(Obstacle::Failed(_)))
+            && matches!(case.service.goal, Goal::Serve(_) | Goal::Invalid(_));
+        let fails_closed =
+            is_stuck && access.has_bad_range && !access.rules_disabled && !case.is_being_surveyed;
+        // What Azure has just refused must not be asked for again, so a held Service only loses entries.
+        if fails_closed && !self.world.memory.held.contains_key(&case.service.uid) {
+            return self.fail_closed();
+        }
+        let has_own_ports =
+            case.service.goal == Goal::Foreign || case.rules().any(|rule| rule.frontend_port == 0);
+        let ports = if has_own_ports {
+            spec_ports(case, false)
+        } else {
+            by_protocol(case.rules().map(|rule| (rule.protocol, rule.frontend_port)))
+        };
+        let is_on_nodes = access.on_nodes || case.rules().any(|rule| !rule.floating_ip);
+        let (node_ports, nodes) =
+            if is_on_nodes { (node_ports(case), self.table.nodes.clone()) } else { Default::default() };
+        for address in &case.addresses() | &nodes {
+            let is_shared = self.table.nodes.contains(&address)
+                || self.table.holders[&address].iter().any(|&other| is_changing[other]);
+            let sources = access.sources(Family::of(address), false);
+            let is_its = |rule: &SecurityRule| {
+                !is_shared
+                    || opens_any(rule, &node_ports)
+                    || (opens_any(rule, &ports) && !nodes.contains(&address))
+                    || (!rule.allows && access.deny_all)
+            };
+            let is_allowed =
+                |rule: &SecurityRule| !fails_closed || !rule.allows || sources.contains(&rule.sources);
+            let held =
+                self.table.held_for(address).into_iter().filter(|rule| is_its(rule) && is_allowed(rule));
+            held.for_each(|rule| self.table.keep(rule, address));
+        }
+    }
+
+    /// Applies the ranges that can be read to whatever the load balancer runs now.
+    fn fail_closed(&mut self) {
+        let mut flows = BTreeMap::<Vec<IpAddr>, Vec<(Protocol, u16)>>::new();
+        for rule in self.case.rules() {
+            let address = self.world.frontend(&rule.frontend).and_then(|frontend| frontend.private_address());
+            match self.live_flow(rule) {
+                Some((addresses, port)) => flows.entry(addresses).or_default().push((rule.protocol, port)),
+                // An HA ports rule, of which only the listed ports are ever opened.
+                None => flows
+                    .entry(Vec::from_iter(address))
+                    .or_default()
+                    .extend(self.case.service.hints.ports.iter().map(|port| (port.protocol, port.number))),
+            }
+        }
+        for (addresses, ports) in flows {
+            let destinations =
+                addresses.iter().chain(&self.case.service.hints.additional_ips).copied().collect();
+            self.open(&by_protocol(ports), &destinations, false);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Decides for each Service whether it is served, kept as it is or removed, and where it is served.
+
+use azure_cloud::{arm::ResourceId, network::LoadBalancer};
+
+use super::{
+    Hold, Obstacle, Write,
+    address::Binder,
+    basic,
+    case::{Case, Serving, Stance},
+    placement::Placer,
+    world::{World, is_internal},
+};
+use crate::load_balancer::intent::{Goal, Intent};
+
+/// Returns the Basic load balancers that are to make way for Standard ones.
+pub fn take<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Write>) -> Vec<&'a LoadBalancer> {
+    let upgrade = basic::upgrade(world, cases);
+    let (mut placer, mut binder) = (Placer::new(world), Binder::new(world, cases));
+    for case in cases.iter_mut() {
+        let survey = survey(world, case);
+        case.is_being_surveyed = survey.is_err();
+        let stance = match (&case.service.goal, world.memory.held.get(&case.service.uid)) {
+            (Goal::Foreign, _) => continue,
+            (Goal::Invalid(problem), _) => Err(Obstacle::Failed(problem.clone())),
+            (_, Some(Hold::Refused(error))) => Err(Obstacle::Failed(error.clone())),
+            (_, Some(Hold::Deferred)) => {
+                Err(Obstacle::Waiting("its turn, after Azure refused a batch".into()))
+            }
+            (Goal::Remove, None) => survey.map(|()| Stance::Leave),
+            (Goal::Serve(_), None) if !case.service.has_finalizer => {
+                Err(Obstacle::Waiting("its finalizer".into()))
+            }
+            (Goal::Serve(intent), None) => survey
+                .and_then(|()| upgrade.obstacle.clone().map_or(Ok(()), Err))
+                .and_then(|()| serve(world, case, intent, &mut placer, &mut binder, writes)),
+        };
+        match stance {
+            Ok(stance) => case.stance = stance,
+            Err(obstacle) => case.keep(obstacle),
+        }
+        let bound: Vec<_> = case.bindings().iter().filter_map(|binding| binding.address()).collect();
+        case.trail.addresses.extend(bound);
+    }
+    upgrade.retired
+}
+
+/// Notes where a Service is now. Nothing of it may change until all of that is known.
+fn survey(world: &World<'_>, case: &mut Case<'_>) -> Result<(), Obstacle> {
+    let (azure, service) = (world.azure, case.service);
+    case.trail.addresses.extend(service.published.iter().chain(&service.hints.additional_ips));
+    if service.goal == Goal::Foreign {
+        return Ok(());
+    }
+    case.trail.link_lists.insert(azure.link_list(service.hints.link_group.as_deref()));
+    case.trail.ip_lists.insert(azure.ip_list(service.hints.ip_group.as_deref()));
+    let mut outcome = Ok(());
+    for frontend in case.frontends().collect::<Vec<_>>() {
+        case.trail.ip_lists.extend(frontend.public_ip().map(|ip| ip.collection()));
+        match azure.address_of(frontend) {
+            Ok(address) => case.trail.addresses.extend(address),
+            Err(unread) if unread.is_missing() => {}
+            Err(unread) => outcome = Err(unread.into()),
+        }
+    }
+    outcome
+}
+
+fn serve<'a>(
+    world: &World<'a>,
+    case: &mut Case<'a>,
+    intent: &'a Intent,
+    placer: &mut Placer<'_, 'a>,
+    binder: &mut Binder<'_, 'a>,
+    writes: &mut Vec<Write>,
+) -> Result<Stance<'a>, Obstacle> {
+    let balancer = placer.place(case, intent, binder.pinned_frontend(case, intent))?;
+    let bindings = binder.bind(case, intent, &balancer, writes)?;
+    let is_rival = |other: &ResourceId| *other != balancer && is_internal(other) == intent.internal;
+
+    // Azure lets neither an address nor a backend port be on two load balancers of one kind.
+    let mut is_moving = false;
+    for holding in case.holdings.iter().filter(|holding| is_rival(holding.balancer.id())) {
+        is_moving |= !holding.rules.is_empty();
+        for frontend in holding
+            .frontends
+            .iter()
+            .filter(|frontend| bindings.iter().any(|binding| binding.takes_address_of(frontend)))
+        {
+            if world.is_shared(frontend, case) {
+                let (from, to) = (holding.balancer.id().name(), balancer.name());
+                return Err(Obstacle::Failed(format!(
+                    "cannot move from load balancer {from} to {to}: others use its frontend {}",
+                    frontend.id.name()
+                )));
+            }
+            is_moving = true;
+        }
+    }
+    is_moving |= world
+        .balancer_writes()
+        .any(|write| write.is_batch() && write.services.contains(&case.service.uid) && is_rival(&write.id));
+    if is_moving {
+        case.wait_for("its old load balancer to let go of it");
+    }
+    Ok(Stance::Serve(Serving { intent, balancer, bindings, is_moving }))
+}
