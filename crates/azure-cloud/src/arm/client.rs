@@ -6,11 +6,12 @@ use azure_core::http::{Context, Method, Pipeline, PipelineSendOptions, Request, 
 use serde_json::Value;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
 use super::{
     ArmError, ErrorKind, Precondition, Resource, ResourceId, api_version,
+    pace::Pace,
     reply::Reply,
     throttle::{Quota, Throttle},
 };
@@ -44,7 +45,7 @@ pub struct Call<'a> {
     pub error: Option<&'a ArmError>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Verb {
     Get,
     List,
@@ -73,6 +74,7 @@ pub struct ArmClient(Arc<Shared>);
 struct Shared {
     options: ArmOptions,
     throttle: Throttle,
+    pace: Pace,
     slots: Semaphore,
 }
 
@@ -81,6 +83,7 @@ impl ArmClient {
         Self(Arc::new(Shared {
             options,
             throttle: Throttle::default(),
+            pace: Pace::default(),
             slots: Semaphore::new(CALLS_AT_ONCE),
         }))
     }
@@ -213,11 +216,16 @@ impl ArmClient {
         verb: Verb,
         mut request: Request,
     ) -> Result<Reply, ArmError> {
-        let Shared { options, throttle, slots } = &*self.0;
+        let Shared { options, throttle, pace, slots } = &*self.0;
         let quota = Quota {
             resource_type: id.resource_type(),
             writes: matches!(verb, Verb::Put | Verb::Delete | Verb::Post),
         };
+        throttle.check(quota)?;
+        let turn = pace.take_turn(id, verb, Instant::now());
+        if !turn.wait.is_zero() {
+            sleep(turn.wait).await;
+        }
         let _slot = slots.acquire().await;
         throttle.check(quota)?;
         if quota.writes && options.may_write.as_ref().is_some_and(|may_write| !may_write()) {
@@ -230,9 +238,8 @@ impl ArmClient {
             Ok(reply) => Some(reply.error(Some(reply.status))),
             Err(error) => Some(error.clone()),
         };
-        if let Some(ArmError { kind: ErrorKind::Throttled, retry_after: Some(wait), .. }) = error {
-            throttle.close(quota, wait);
-        }
+        reply.iter().for_each(|reply| pace.report(&turn, started, |name| reply.header(name)));
+        error.iter().for_each(|error| throttle.note(quota, error));
         let (elapsed, status) = (started.elapsed(), reply.as_ref().ok().map(|reply| reply.status));
         tracing::debug!(verb = verb.name(), id = id.as_str(), status, ?elapsed, "Azure call");
         if let Some(observer) = &options.observer {

@@ -5,15 +5,18 @@ mod client;
 mod error;
 mod id;
 mod operation;
+mod pace;
 mod precondition;
 mod reply;
 mod resource;
 #[cfg(test)]
 mod tests;
 mod throttle;
+mod undo;
 
 pub use client::{ArmClient, ArmOptions, Call, Observer};
 pub use error::{ArmError, ErrorKind};
 pub use id::{ResourceId, ResourceType};
 pub use precondition::Precondition;
 pub use resource::{ProvisioningState, Reference, Resource, null_as_default};
+pub use undo::Undo;

@@ -55,6 +55,10 @@ impl Resource {
         })
     }
 
+    pub(super) fn with_body(&self, body: &Value) -> Self {
+        Self { json: body.to_string().into(), ..self.clone() }
+    }
+
     /// Reads the fields that `T` names.
     pub fn view<T: DeserializeOwned>(&self) -> Result<T, ArmError> {
         serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&self.json))

@@ -126,7 +126,11 @@ impl PoolMember {
         for configuration in &self.configurations {
             let is_chosen =
                 |family| self.chosen(family).is_some_and(|chosen| chosen.pointer == configuration.pointer);
-            let joined: Vec<_> = edit.join.iter().filter(|(family, _)| is_chosen(*family)).collect();
+            let joined: Vec<_> = edit
+                .join
+                .iter()
+                .filter(|(family, pool)| is_chosen(*family) && !configuration.pools.contains(pool))
+                .collect();
             let leaves = configuration.pools.iter().any(|pool| edit.leave.contains(pool));
             let Some(held) =
                 body.pointer_mut(&configuration.pointer).filter(|_| leaves || !joined.is_empty())
