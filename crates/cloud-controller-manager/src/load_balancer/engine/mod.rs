@@ -1,5 +1,6 @@
 //! The reconcile loop without its I/O: it is told what happened, and says what to do next.
 
+mod gathering;
 mod holds;
 mod reads;
 mod request;
@@ -11,7 +12,7 @@ mod writes;
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use azure_cloud::arm::{ArmError, ErrorKind, ResourceId};
@@ -20,7 +21,7 @@ pub use reads::Read;
 pub use request::{Job, Request};
 pub use writes::Completion;
 
-use self::{holds::Holds, reads::Reads, retries::Retries};
+use self::{gathering::Gathering, holds::Holds, reads::Reads, retries::Retries};
 use super::{
     intent::{Service, Uid},
     notice::Notice,
@@ -47,6 +48,10 @@ pub struct Engine {
     unconfirmed: HashMap<ResourceId, Tick>,
     /// Resources and lists whose ETags have moved since this tick. They are read before they are written.
     outdated: HashMap<ResourceId, Tick>,
+    /// The IPs that each batch of new Services is waiting for, and until when at most.
+    gatherings: HashMap<ResourceId, Gathering>,
+    /// How long the last public IP took to create.
+    ip_creation: Duration,
     /// Load balancers that were written last, so that it is their pools' turn.
     yielding: HashSet<ResourceId>,
 }
@@ -86,6 +91,8 @@ impl Engine {
             migrations_started: HashMap::new(),
             unconfirmed: HashMap::new(),
             outdated: HashMap::new(),
+            gatherings: HashMap::new(),
+            ip_creation: Duration::ZERO,
             yielding: HashSet::new(),
         }
     }
@@ -111,19 +118,25 @@ impl Engine {
             plan.writes.iter().map(|write| &write.id).chain(self.memory.in_flight.keys()).collect(),
         );
 
+        self.gather(&mut plan.writes, now);
         let startable = self.startable(std::mem::take(&mut plan.writes), &mut plan.demands, now);
         let needs_permission = !startable.is_empty() || self.memory.in_flight.len() > self.unconfirmed.len();
         let mut jobs = Vec::new();
         for write in startable {
             match permission {
-                Permission::Granted => jobs.extend(self.start(write)),
+                Permission::Granted => jobs.extend(self.start(write, now)),
                 Permission::NotYet => {}
                 Permission::Refused(why) => blame(&mut plan.outcomes, &write.services, why),
             }
         }
         self.demand_confirmations(&mut plan.demands);
         let reads = self.reads.due(&plan.demands, now, &mut self.clock);
-        let times = [self.reads.wake_at(), self.retries.wake_at(now), self.holds.wake_at(now)];
+        let times = [
+            self.reads.wake_at(),
+            self.retries.wake_at(now),
+            self.holds.wake_at(now),
+            self.gathering_ends_at(now),
+        ];
         Step {
             reads,
             jobs,
@@ -168,7 +181,7 @@ impl Engine {
     /// A Service that is waiting for a write which keeps failing is told why.
     fn explain_failures(&self, plan: &mut Plan) {
         for write in &plan.writes {
-            if let Some(problem) = self.retries.problem(&write.id) {
+            if let Some(problem) = self.retries.problem(write) {
                 blame(&mut plan.outcomes, &write.services, problem);
             }
         }

@@ -1,5 +1,7 @@
 //! Turns a planned write into the request that carries it out.
 
+use std::time::Instant;
+
 use azure_cloud::{
     arm::{Precondition, ResourceId},
     config::CloudConfig,
@@ -19,6 +21,7 @@ pub struct Job {
     /// Azure is not known to check the precondition of a create or a delete, so it is checked by a read first.
     pub must_confirm: bool,
     pub started: Tick,
+    pub started_at: Instant,
 }
 
 pub enum Request {
@@ -29,7 +32,13 @@ pub enum Request {
 
 impl Job {
     /// `subject` is what the snapshot has of the write's subject. `None` if the write makes no sense without it.
-    pub fn new(write: Write, subject: Option<&Item>, config: &CloudConfig, started: Tick) -> Option<Self> {
+    pub fn new(
+        write: Write,
+        subject: Option<&Item>,
+        config: &CloudConfig,
+        started: Tick,
+        started_at: Instant,
+    ) -> Option<Self> {
         let site = Site::of(config);
         let edited = |mut body: Value, apply: &dyn Fn(&mut Value)| {
             apply(&mut body);
@@ -72,6 +81,7 @@ impl Job {
             request,
             write,
             started,
+            started_at,
         })
     }
 }

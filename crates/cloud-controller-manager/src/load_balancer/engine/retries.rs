@@ -15,21 +15,29 @@ use crate::load_balancer::{
 /// Conflicts and locks are routine. Only this many in a row are worth an Event.
 const QUIET_FAILURES: u32 = 5;
 
-struct Retry {
-    failures: u32,
-    at: Instant,
-    problem: Option<String>,
-    /// The text of a write that succeeded. Any other write of the resource need not wait.
-    succeeded: Option<String>,
-    /// Set where the content was at fault, so that a Service that changes after this tick need not wait.
-    refused_at: Option<Tick>,
+#[derive(Clone, Copy, PartialEq)]
+enum Cause {
+    /// It holds back any write of the resource. The other two hold back only the same change.
+    Failure,
+    Refusal,
+    Repeat,
 }
 
-#[derive(Default)]
-pub struct Retries(HashMap<ResourceId, Retry>);
+struct Retry {
+    cause: Cause,
+    change: String,
+    count: u32,
+    at: Instant,
+    started: Tick,
+    problem: Option<String>,
+}
 
-fn delay(first_millis: u64, cap_seconds: u64, failures: u32) -> Duration {
-    Duration::from_millis(first_millis << failures.saturating_sub(1).min(20))
+/// For each resource, at most one entry of each cause.
+#[derive(Default)]
+pub struct Retries(HashMap<ResourceId, Vec<Retry>>);
+
+fn delay(first_millis: u64, cap_seconds: u64, count: u32) -> Duration {
+    Duration::from_millis(first_millis << count.saturating_sub(1).min(20))
         .min(Duration::from_secs(cap_seconds))
 }
 
@@ -39,69 +47,79 @@ pub fn describe(write: &Write, error: &ArmError) -> String {
 }
 
 impl Retries {
+    /// Starts the next entry of a cause, counting on from the last if that was about the same.
+    fn next(&mut self, write: &Write, cause: Cause, started: Tick, now: Instant) -> &mut Retry {
+        let (entries, change) = (self.0.entry(write.id.clone()).or_default(), write.to_string());
+        let last = entries
+            .iter()
+            .find(|last| last.cause == cause && (cause == Cause::Failure || last.change == change));
+        let count = last.map_or(1, |last| last.count + 1);
+        // An answer ends a run of failures, and a success settles the refusal of the same change.
+        entries.retain(|other| {
+            other.cause == Cause::Refusal
+                && cause != Cause::Refusal
+                && (cause == Cause::Failure || other.change != change)
+        });
+        entries.push_mut(Retry { cause, change, count, at: now, started, problem: None })
+    }
+
     pub fn failed(&mut self, write: &Write, error: &ArmError, started: Tick, now: Instant) {
-        let failures =
-            self.0.get(&write.id).filter(|last| last.succeeded.is_none()).map_or(1, |last| last.failures + 1);
-        let (wait, is_routine) = match error.kind {
-            ErrorKind::Conflict => (delay(20, 30, failures), true),
-            ErrorKind::Busy | ErrorKind::NotFound => (delay(500, 30, failures), true),
-            ErrorKind::Unavailable | ErrorKind::Throttled => (delay(1000, 30, failures), false),
-            ErrorKind::Denied => (delay(2000, 60, failures), false),
-            ErrorKind::Refused | ErrorKind::ScopeNotFound => (delay(5000, 300, failures), false),
+        let (cause, first_millis, cap_seconds, is_routine) = match error.kind {
+            ErrorKind::Conflict => (Cause::Failure, 20, 30, true),
+            ErrorKind::Busy | ErrorKind::NotFound => (Cause::Failure, 500, 30, true),
+            ErrorKind::Unavailable | ErrorKind::Throttled => (Cause::Failure, 1000, 30, false),
+            ErrorKind::Denied => (Cause::Failure, 2000, 60, false),
+            ErrorKind::Refused | ErrorKind::ScopeNotFound => (Cause::Refusal, 5000, 300, false),
         };
-        let retry = Retry {
-            failures,
-            at: now + wait.max(error.retry_after.unwrap_or_default()),
-            problem: (!is_routine || failures >= QUIET_FAILURES).then(|| describe(write, error)),
-            succeeded: None,
-            refused_at: (error.kind == ErrorKind::Refused).then_some(started),
-        };
-        self.0.insert(write.id.clone(), retry);
+        let retry = self.next(write, cause, started, now);
+        retry.at += delay(first_millis, cap_seconds, retry.count).max(error.retry_after.unwrap_or_default());
+        retry.problem = (!is_routine || retry.count >= QUIET_FAILURES).then(|| describe(write, error));
     }
 
     /// A policy or another writer may undo a write at once. Repeating it flat out would use up the quota.
-    pub fn succeeded(&mut self, write: &Write, now: Instant) {
-        let text = write.to_string();
-        let repeats = self
-            .0
-            .get(&write.id)
-            .filter(|last| last.succeeded.as_ref() == Some(&text))
-            .map_or(0, |last| last.failures + 1);
-        let retry = Retry {
-            failures: repeats,
-            at: if repeats == 0 { now } else { now + delay(1000, 300, repeats) },
-            problem: (repeats > 1).then(|| {
-                format!("Azure accepts the change but does not keep it: {}", text.replace('\n', ""))
-            }),
-            succeeded: Some(text),
-            refused_at: None,
-        };
-        self.0.insert(write.id.clone(), retry);
+    pub fn succeeded(&mut self, write: &Write, started: Tick, now: Instant) {
+        let retry = self.next(write, Cause::Repeat, started, now);
+        if retry.count > 1 {
+            retry.at += delay(500, 300, retry.count);
+        }
+        retry.problem = (retry.count > 2)
+            .then(|| format!("Azure accepts this but does not keep it: {}", retry.change.replace('\n', "")));
     }
 
     pub fn clear(&mut self, id: &ResourceId) {
         self.0.remove(id);
     }
 
-    pub fn holds_back(&self, write: &Write, cluster: &Cluster, now: Instant) -> bool {
-        let Some(retry) = self.0.get(&write.id).filter(|retry| now < retry.at) else { return false };
-        let is_newer = |tick: Tick| {
-            write.services.iter().filter_map(|uid| cluster.services.get(uid)).any(|known| known.seen > tick)
-        };
-        !retry.refused_at.is_some_and(is_newer)
-            && retry.succeeded.as_ref().is_none_or(|text| *text == write.to_string())
+    fn applying_to(&self, write: &Write) -> impl Iterator<Item = &Retry> {
+        let entries = self.0.get(&write.id).map(|entries| (entries, write.to_string()));
+        entries.into_iter().flat_map(|(entries, change)| {
+            entries.iter().filter(move |retry| retry.cause == Cause::Failure || retry.change == change)
+        })
     }
 
-    pub fn problem(&self, id: &ResourceId) -> Option<&str> {
-        self.0.get(id)?.problem.as_deref()
+    pub fn holds_back(&self, write: &Write, cluster: &Cluster, now: Instant) -> bool {
+        // An edit of the Service is how its owner says that the cause has been put right.
+        let is_edited = |retry: &Retry| {
+            write
+                .services
+                .iter()
+                .filter_map(|uid| cluster.services.get(uid))
+                .any(|known| known.seen > retry.started)
+        };
+        self.applying_to(write)
+            .any(|retry| now < retry.at && (retry.cause == Cause::Failure || !is_edited(retry)))
+    }
+
+    pub fn problem(&self, write: &Write) -> Option<&str> {
+        self.applying_to(write).find_map(|retry| retry.problem.as_deref())
     }
 
     /// Forgets resources that nothing wants written any more.
     pub fn retain(&mut self, now: Instant, wanted: HashSet<&ResourceId>) {
-        self.0.retain(|id, retry| wanted.contains(id) || now < retry.at);
+        self.0.retain(|id, entries| wanted.contains(id) || entries.iter().any(|retry| now < retry.at));
     }
 
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
-        self.0.values().map(|retry| retry.at).filter(|at| *at > now).min()
+        self.0.values().flatten().map(|retry| retry.at).filter(|at| *at > now).min()
     }
 }

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use azure_cloud::arm::{ArmError, ErrorKind, Resource, ResourceType};
 
-use super::{Engine, Job};
+use super::{Engine, Job, Request};
 use crate::load_balancer::{
     plan::{Action, Demands, Migration, Write},
     snapshot::{Source, Tick},
@@ -17,9 +17,10 @@ pub struct Completion {
 }
 
 impl Engine {
-    pub(super) fn start(&mut self, write: Write) -> Option<Job> {
+    pub(super) fn start(&mut self, write: Write, now: Instant) -> Option<Job> {
         let tick = self.tick();
-        let job = Job::new(write.clone(), self.snapshot.item(&write.subject()), &self.settings.config, tick)?;
+        let job =
+            Job::new(write.clone(), self.snapshot.item(&write.subject()), &self.settings.config, tick, now)?;
         self.memory.in_flight.insert(write.id.clone(), write);
         Some(job)
     }
@@ -31,17 +32,23 @@ impl Engine {
                 && (self.snapshot.item(id).is_some() || self.snapshot.items(id).next().is_some())
         });
         self.outdated.extend(write.depends_on.iter().map(|id| (id.clone(), tick)));
+        let error = completion.outcome.as_ref().err();
+        let may_have_landed = error.is_none_or(|error| error.status.is_none_or(|status| status >= 500));
+        match (&job.request, error) {
+            (Request::Put(sent), Some(error)) if may_have_landed && error.kind != ErrorKind::Conflict => {
+                self.snapshot.note_failure(&write.id, tick, sent)
+            }
+            (_, None) if matches!(write.action, Action::CreateIp(_)) => {
+                self.ip_creation = now - job.started_at
+            }
+            _ => {}
+        }
         match completion.after.and_then(|after| self.snapshot.record_one(&write.subject(), tick, after)) {
             Ok(()) => _ = self.memory.in_flight.remove(&write.id),
             Err(_) => _ = self.unconfirmed.insert(write.id.clone(), tick),
         }
         if let Action::EditBalancer(edit) = &write.action {
             self.yielding.insert(write.id.clone());
-            let may_have_landed = completion
-                .outcome
-                .as_ref()
-                .err()
-                .is_none_or(|error| error.status.is_none_or(|status| status >= 500));
             self.memory
                 .new_pools
                 .extend(edit.pools.put.iter().filter(|_| may_have_landed).map(|pool| pool.id.clone()));
@@ -60,7 +67,7 @@ impl Engine {
     }
 
     fn succeeded(&mut self, write: &Write, started: Tick, now: Instant) {
-        self.retries.succeeded(write, now);
+        self.retries.succeeded(write, started, now);
         self.memory.obstructed.remove(&write.id);
         match write.action {
             Action::CreateIp(_) if !self.has_changed_since(write, started) => {
@@ -98,11 +105,13 @@ impl Engine {
 
     /// A write whose result could not be read counts as running until it has been.
     pub(super) fn demand_confirmations(&self, demands: &mut Demands) {
-        for (write, tick) in
-            self.unconfirmed.iter().filter_map(|(id, tick)| Some((self.memory.in_flight.get(id)?, tick)))
-        {
-            let demand = demands.entry(Source::One(write.subject())).or_default();
-            demand.since = demand.since.max(*tick);
+        let unconfirmed = self
+            .unconfirmed
+            .iter()
+            .filter_map(|(id, tick)| Some((self.memory.in_flight.get(id)?.subject(), *tick)));
+        for (id, tick) in unconfirmed.chain(self.snapshot.unlisted()) {
+            let demand = demands.entry(Source::One(id)).or_default();
+            demand.since = demand.since.max(tick);
         }
     }
 

@@ -92,6 +92,12 @@ impl Access {
         }
     }
 
+    /// Whether a security rule's source is a listed tag, or lies within a listed range.
+    pub fn names(&self, source: &str) -> bool {
+        self.service_tags.iter().any(|tag| tag == source)
+            || range(source).is_some_and(|source| self.ranges.iter().any(|range| range.contains(&source)))
+    }
+
     /// The sources of each allow rule for one family, in the order in which they take priorities.
     pub fn sources(&self, family: Family, public: bool) -> Vec<BTreeSet<String>> {
         if self.service_tags.is_empty() && self.ranges.is_empty() && !self.has_bad_range {

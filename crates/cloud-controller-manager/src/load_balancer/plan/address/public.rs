@@ -47,7 +47,7 @@ impl<'a> Binder<'_, 'a> {
                         ips.push(None);
                         continue;
                     }
-                    outcome = outcome.and(self.prepare(case, ip, &mut needed));
+                    outcome = outcome.and(self.prepare(case, intent, ip, &mut needed));
                     ips.push(Some(ip));
                 }
                 Found::Missing(id) => {
@@ -182,7 +182,13 @@ impl<'a> Binder<'_, 'a> {
     }
 
     /// Fails until an IP that no frontend has yet is fit to be given one.
-    fn prepare(&self, case: &Case<'a>, ip: &PublicIp, writes: &mut Vec<Write>) -> Result<(), Obstacle> {
+    fn prepare(
+        &self,
+        case: &Case<'a>,
+        intent: &Intent,
+        ip: &PublicIp,
+        writes: &mut Vec<Write>,
+    ) -> Result<(), Obstacle> {
         let world = self.world;
         let needs_upgrade = ip.sku == Sku::Basic && world.config.load_balancer.sku == Sku::Standard;
         if world.frontend_of_ip(ip.id()).is_some() {
@@ -191,7 +197,15 @@ impl<'a> Binder<'_, 'a> {
         if ip.resource.state.is_busy() {
             world.azure.recheck(Source::One(ip.id().clone()));
         } else if needs_upgrade || ip.resource.state == ProvisioningState::Failed {
-            let edit = PublicIpEdit { upgrade_to_standard: needs_upgrade, ..Default::default() };
+            let mut edit = PublicIpEdit { upgrade_to_standard: needs_upgrade, ..Default::default() };
+            // Its creation failed, perhaps over a setting that has been corrected since.
+            if ip.address.is_none()
+                && Ownership::of(world, ip).is_some_and(|ownership| ownership.lists(case.service))
+            {
+                edit.dns_label = Some(intent.dns_label.clone().unwrap_or_default());
+                edit.ip_tags =
+                    Some(intent.ip_tags.as_ref().map(|wanted| wanted.tags.clone()).unwrap_or_default());
+            }
             writes.push(Write::new(ip.id(), Action::EditIp(edit), [case.uid()]));
         } else if !world
             .memory

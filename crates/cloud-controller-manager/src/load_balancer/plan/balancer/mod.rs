@@ -62,6 +62,11 @@ pub fn plan<'a>(
             roles.entry(id.clone()).or_default().insert(position, role(world, case, id, closing));
         }
     }
+    for balancer in
+        world.balancers.iter().filter(|balancer| world.azure.snapshot.was_left_failed(balancer.id()))
+    {
+        roles.entry(balancer.id().clone()).or_default();
+    }
     let mut changes = Changes::default();
     for (id, roles) in roles {
         let mut composer = Composer {

@@ -36,6 +36,7 @@ struct Moves<'a> {
     joining: Vec<&'a PoolMember>,
     leaving: Vec<&'a PoolMember>,
     models: BTreeMap<&'a ResourceId, &'a PoolMember>,
+    ailing: Vec<&'a PoolMember>,
     has_stayer: bool,
     unread: Option<Unread<'a>>,
 }
@@ -58,6 +59,7 @@ impl<'a> Pools<'a> {
         report.is_being_read = matches!(moves.unread, Some(Unread::Pending));
         let Some(pool) = wanted.existing else { return report };
         report.doubtful.extend(pool.addresses.iter().map(|entry| entry.ip));
+        moves.ailing.iter().for_each(|member| self.members.heal(world, member, &wanted.users));
         if !is_managed {
             return Report { is_in_step: true, ..report };
         }
@@ -65,7 +67,7 @@ impl<'a> Pools<'a> {
         let has_members = moves.has_stayer || has_unknown_members(world, pool, &moves.leaving);
         if !has_members && pool.addresses.is_empty() {
             let filling = Obstacle::Waiting(format!("a node to join backend pool {}", pool.id.name()));
-            report.obstacle = if moves.joining.is_empty() {
+            report.obstacle = if moves.joining.is_empty() && moves.ailing.is_empty() {
                 moves.unread.clone().map(Obstacle::from)
             } else {
                 Some(filling)
@@ -103,12 +105,9 @@ fn has_unknown_members(world: &World<'_>, pool: &Pool, leaving: &[&PoolMember]) 
         let interface = configuration.parent();
         let owner = if interface.is_top_level() { interface } else { interface.parent() };
         !leaving.contains(&owner)
-            && world
-                .azure
-                .snapshot
-                .item(&owner)
-                .and_then(Item::member)
-                .is_none_or(|member| member.is_in(&pool.id))
+            && world.azure.snapshot.item(&owner).and_then(Item::member).is_none_or(|member| {
+                member.is_in(&pool.id) && !world.azure.snapshot.was_left_failed(member.id())
+            })
     })
 }
 
@@ -131,6 +130,8 @@ impl<'a> Gate<'_, 'a> {
         if host.member.is_in(self.pool) {
             if node.is_excluded && is_managed {
                 moves.leaving.push(host.member);
+            } else if self.needs_healing(host.member) {
+                moves.ailing.push(host.member);
             } else {
                 moves.has_stayer = true;
             }
@@ -140,6 +141,14 @@ impl<'a> Gate<'_, 'a> {
             return;
         }
         report.addresses.extend(addresses);
+    }
+
+    /// Either our own write failed, or Azure refuses the load balancer's because of a failed member.
+    fn needs_healing(&self, member: &PoolMember) -> bool {
+        let is_in_the_way =
+            member.kind == MemberKind::Interface && self.world.memory.obstructed.contains(&self.pool.top());
+        member.resource.state == ProvisioningState::Failed
+            && (is_in_the_way || self.world.azure.snapshot.was_left_failed(member.id()))
     }
 
     fn admits(&self, node: &FleetNode<'_>, host: Host<'_>) -> bool {
@@ -173,14 +182,15 @@ impl<'a> Gate<'_, 'a> {
     fn is_writable(&self, host: Host<'_>, report: &mut Report) -> bool {
         let state = host.member.resource.state;
         if host.member.kind == MemberKind::Interface {
-            if state == ProvisioningState::Failed && report.notices.is_empty() {
+            let is_broken = state == ProvisioningState::Failed && !self.needs_healing(host.member);
+            if is_broken && report.notices.is_empty() {
                 let message = format!(
                     "network interface {} is in state Failed, and cannot join the backend pool",
                     host.member.id().name()
                 );
                 report.notices.push(Notice::warning("CreateOrUpdateInterface", message));
             }
-            return state != ProvisioningState::Failed;
+            return !is_broken;
         }
         let is_off = match host.machine.power.as_deref() {
             Some(power) => ["stopped", "stopping", "deallocated", "deallocating", "unknown"].contains(&power),
@@ -210,7 +220,7 @@ impl<'a> Gate<'_, 'a> {
                     let lacks_family = self.family == Family::V6
                         && model.scale_set().is_some_and(|set| set.lacks_ipv6_pools);
                     !lacks_family
-                        && !model.is_in(self.pool)
+                        && (!model.is_in(self.pool) || self.needs_healing(model))
                         && model.resource.state != ProvisioningState::Deleting
                         && self.can_join(model)
                 };

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use azure_cloud::{
-    arm::ResourceId,
+    arm::{ProvisioningState, ResourceId},
     compute::{MemberKind, MembershipEdit, PoolMember},
     family::Family,
 };
@@ -66,11 +66,19 @@ impl<'a> MemberEdits<'a> {
         }
     }
 
+    /// Writes a member as it is, which is the cure for state `Failed`.
+    pub fn heal(&mut self, world: &World<'a>, member: &'a PoolMember, services: &BTreeSet<Uid>) {
+        self.edit(world, member, services);
+    }
+
     pub fn cancel_joins(&mut self, balancer: &ResourceId) {
         self.0
             .values_mut()
             .for_each(|pending| pending.edit.join.retain(|(_, pool)| !pool.is_within(balancer)));
-        self.0.retain(|_, pending| pending.edit != MembershipEdit::default());
+        self.0.retain(|_, pending| {
+            pending.edit != MembershipEdit::default()
+                || pending.member.resource.state == ProvisioningState::Failed
+        });
     }
 
     /// In the order of their ids, which puts a scale set's model before its instances.

@@ -55,6 +55,10 @@ impl IpPlanner<'_, '_> {
             edit.tags = Some(ownership.tags(policy, &ip.tags, &annotated_tags(&intents, &ip.tags)))
                 .filter(|tags| *tags != ip.tags);
         }
+        // It holds up every write of its load balancer, so it is healed before the change is tried again.
+        if self.world.azure.snapshot.was_left_failed(ip.id()) {
+            edit = PublicIpEdit::default();
+        }
         if edit == PublicIpEdit::default() && ip.resource.state != ProvisioningState::Failed {
             return None;
         }

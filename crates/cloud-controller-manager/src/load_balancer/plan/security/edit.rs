@@ -1,11 +1,15 @@
 //! Turns the table into a write: destinations, priorities and Azure's limits.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    net::IpAddr,
+};
 
 use azure_cloud::{
     network::{SecurityGroupEdit, SecurityRule},
     tags::Tags,
 };
+use ipnet::IpNet;
 
 use super::{rules, table::Table};
 
@@ -13,31 +17,55 @@ const MAX_RULES: usize = 2000;
 /// Sources and destinations are counted apart.
 const MAX_ADDRESSES: usize = 6000;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Spelling {
+    /// As upstream writes them, and can read them after a roll-back.
+    OneByOne,
+    /// Neighbours merged into blocks that hold no other address.
+    InBlocks,
+}
+
+impl Spelling {
+    fn spell(self, addresses: &BTreeSet<IpAddr>) -> BTreeSet<String> {
+        if self == Self::OneByOne {
+            return addresses.iter().map(ToString::to_string).collect();
+        }
+        let blocks = IpNet::aggregate(&addresses.iter().copied().map(IpNet::from).collect());
+        let readable = blocks
+            .iter()
+            .flat_map(|block| {
+                block.subnets(block.prefix_len().max(block.max_prefix_len() - rules::MAX_BLOCK_BITS))
+            })
+            .flatten();
+        readable
+            .map(|block| {
+                if block.prefix_len() == block.max_prefix_len() {
+                    block.addr().to_string()
+                } else {
+                    block.to_string()
+                }
+            })
+            .collect()
+    }
+}
+
 /// Fails with the limit that the result would be over.
 pub fn build(table: &Table<'_>, tags: Option<Tags>, may_prune: bool) -> Result<SecurityGroupEdit, String> {
+    let edit = spelt(table, may_prune, Spelling::OneByOne)
+        .or_else(|_| spelt(table, may_prune, Spelling::InBlocks))?;
+    Ok(SecurityGroupEdit { tags, ..edit })
+}
+
+fn spelt(table: &Table<'_>, may_prune: bool, spelling: Spelling) -> Result<SecurityGroupEdit, String> {
     let held = &table.group.rules;
-    let mut edit = SecurityGroupEdit { tags, ..Default::default() };
+    let mut edit = SecurityGroupEdit::default();
     for rule in held {
-        let wanted = table.wanted_named(&rule.name);
-        let is_managed = rules::is_managed(rule);
-        let mut destinations: BTreeSet<_> = rule
-            .destinations
-            .iter()
-            .filter(|text| !is_managed || stays(table, rule, text, may_prune))
-            .cloned()
-            .collect();
-        let present: HashSet<_> = rules::addresses(rule).collect();
-        let newcomers = wanted
-            .into_iter()
-            .flat_map(|wanted| wanted.askers.keys())
-            .filter(|address| !present.contains(address));
-        destinations.extend(newcomers.map(ToString::to_string));
-        match wanted.filter(|wanted| is_managed && !rules::says_same(&wanted.rule, rule)) {
-            Some(wanted) => edit.rules.put.push(SecurityRule {
-                priority: rule.priority,
-                destinations,
-                ..wanted.rule.clone()
-            }),
+        let wanted = table.wanted_named(&rule.name).map(|wanted| &wanted.rule);
+        let destinations = destinations(table, rule, may_prune, spelling);
+        match wanted.filter(|wanted| rules::is_managed(rule) && !rules::says_same(wanted, rule)) {
+            Some(wanted) => {
+                edit.rules.put.push(SecurityRule { priority: rule.priority, destinations, ..wanted.clone() })
+            }
             None if destinations == rule.destinations => {}
             None if destinations.is_empty() && !rule.has_destination_groups => {
                 edit.rules.remove.push(rule.name.clone())
@@ -54,22 +82,37 @@ pub fn build(table: &Table<'_>, tags: Option<Tags>, may_prune: bool) -> Result<S
         let priority = if wanted.rule.allows { free.next() } else { free.next_back() };
         edit.rules.put.push(SecurityRule {
             priority: priority.ok_or("no priority from 500 to 4095 is free")?,
-            destinations: wanted.askers.keys().map(ToString::to_string).collect(),
+            destinations: spelling.spell(&wanted.askers.keys().copied().collect()),
             ..wanted.rule.clone()
         });
     }
     check_limits(held, &edit).map(|()| edit)
 }
 
-fn stays(table: &Table<'_>, rule: &SecurityRule, destination: &str, may_prune: bool) -> bool {
-    let Ok(address) = destination.parse() else { return !may_prune };
-    if table.wanted_named(&rule.name).is_some_and(|wanted| wanted.askers.contains_key(&address)) {
-        true
-    } else if table.accounts_for(address) {
-        table.is_kept(rule, address) || !rules::is_regular(rule)
-    } else {
-        !may_prune
+fn destinations(
+    table: &Table<'_>,
+    rule: &SecurityRule,
+    may_prune: bool,
+    spelling: Spelling,
+) -> BTreeSet<String> {
+    let wanted = table.wanted_named(&rule.name).into_iter().flat_map(|wanted| wanted.askers.keys().copied());
+    if !rules::is_managed(rule) {
+        return rule.destinations.iter().cloned().chain(wanted.map(|address| address.to_string())).collect();
     }
+    let stays = |address: &IpAddr| {
+        if table.accounts_for(*address) {
+            table.is_kept(rule, *address) || !rules::is_regular(rule)
+        } else {
+            !may_prune
+        }
+    };
+    let present: BTreeSet<_> = rules::addresses(rule).collect();
+    let future: BTreeSet<_> = present.iter().copied().filter(stays).chain(wanted).collect();
+    let (readable, strays): (BTreeSet<_>, BTreeSet<_>) =
+        rule.destinations.iter().cloned().partition(|text| rules::block(text).is_some());
+    let addresses =
+        if future == present && spelling == Spelling::OneByOne { readable } else { spelling.spell(&future) };
+    addresses.into_iter().chain(strays.into_iter().filter(|_| !may_prune)).collect()
 }
 
 /// A group that is already over a limit may still shrink, or stay as large.

@@ -21,13 +21,15 @@ use crate::load_balancer::{
 #[derive(Default)]
 pub struct Closing {
     is_read: bool,
+    /// Its last write has not succeeded, so it may enforce rules that it does not show.
+    is_in_doubt: bool,
     services: BTreeSet<Uid>,
     addresses: BTreeSet<IpAddr>,
 }
 
 impl Closing {
     pub fn has_closed(&self, address: IpAddr) -> bool {
-        self.is_read && !self.addresses.contains(&address)
+        self.is_read && !self.is_in_doubt && !self.addresses.contains(&address)
     }
 
     pub fn is_under_way_for(&self, world: &World<'_>, case: &Case<'_>) -> bool {
@@ -111,5 +113,10 @@ fn plan_group<'a>(
             edit::build(&table, tags, may_prune).map_or_else(Action::Overflow, Action::EditSecurityGroup);
         writes.push(Write::new(id, action, services.iter().cloned()));
     }
-    Closing { is_read: true, services, addresses: difference.addresses }
+    Closing {
+        is_read: true,
+        is_in_doubt: state != ProvisioningState::Succeeded,
+        services,
+        addresses: difference.addresses,
+    }
 }

@@ -6,10 +6,12 @@ use azure_cloud::{
     family::Family,
     network::{Protocol, SecurityRule},
 };
+use ipnet::IpNet;
 use md5::{Digest, Md5};
 
 const NAME_PREFIX: &str = "k8s-azure-lb";
 const MANAGED_PRIORITIES: RangeInclusive<u16> = 500..=4096;
+pub const MAX_BLOCK_BITS: u8 = 8;
 pub const NEW_PRIORITIES: RangeInclusive<u16> = 500..=4095;
 
 pub fn is_managed(rule: &SecurityRule) -> bool {
@@ -31,8 +33,15 @@ pub fn says_same(one: &SecurityRule, other: &SecurityRule) -> bool {
         == (other.inbound, other.allows, other.protocol, &other.sources, &other.ports)
 }
 
+/// A destination that is an address, or a block small enough to be one that we merged.
+pub fn block(text: &str) -> Option<IpNet> {
+    let block = text.parse::<IpAddr>().map(IpNet::from).or_else(|_| text.parse::<IpNet>()).ok()?;
+    (block.max_prefix_len() - block.prefix_len() <= MAX_BLOCK_BITS).then_some(block)
+}
+
 pub fn addresses(rule: &SecurityRule) -> impl Iterator<Item = IpAddr> {
-    rule.destinations.iter().filter_map(|text| text.parse().ok())
+    let blocks = rule.destinations.iter().filter_map(|text| block(text));
+    blocks.flat_map(|block| block.subnets(block.max_prefix_len())).flatten().map(|single| single.addr())
 }
 
 /// Services that want the same protocol, sources and ports get the same name, and so share the rule.

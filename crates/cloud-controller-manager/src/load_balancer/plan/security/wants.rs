@@ -239,9 +239,15 @@ impl<'a> Asker<'_, 'a> {
             && matches!(case.service.goal, Goal::Serve(_) | Goal::Invalid(_));
         let fails_closed =
             is_stuck && access.has_bad_range && !access.rules_disabled && !case.is_being_surveyed;
-        // What Azure has just refused must not be asked for again, so a held Service only loses entries.
-        if fails_closed && !self.world.memory.held.contains_key(&case.service.uid) {
-            return self.fail_closed();
+        // What Azure has just refused must not be asked for again, and ranges in two places have no
+        // one meaning. Either way the Service only loses sources.
+        let is_held = self.world.memory.held.contains_key(&case.service.uid);
+        if fails_closed && !is_held {
+            let is_ambiguous = access.contradiction.is_some();
+            self.fail_closed(is_ambiguous);
+            if !is_ambiguous {
+                return;
+            }
         }
         let has_own_ports =
             case.service.goal == Goal::Foreign || case.rules().any(|rule| rule.frontend_port == 0);
@@ -256,15 +262,15 @@ impl<'a> Asker<'_, 'a> {
         for address in &case.addresses() | &nodes {
             let is_shared = self.table.nodes.contains(&address)
                 || self.table.holders[&address].iter().any(|&other| is_changing[other]);
-            let sources = access.sources(Family::of(address), false);
             let is_its = |rule: &SecurityRule| {
                 !is_shared
                     || opens_any(rule, &node_ports)
                     || (opens_any(rule, &ports) && !nodes.contains(&address))
                     || (!rule.allows && access.deny_all)
             };
-            let is_allowed =
-                |rule: &SecurityRule| !fails_closed || !rule.allows || sources.contains(&rule.sources);
+            let is_allowed = |rule: &SecurityRule| {
+                !fails_closed || !rule.allows || rule.sources.iter().all(|source| access.names(source))
+            };
             let held =
                 self.table.held_for(address).into_iter().filter(|rule| is_its(rule) && is_allowed(rule));
             held.for_each(|rule| self.table.keep(rule, address));
@@ -272,7 +278,7 @@ impl<'a> Asker<'_, 'a> {
     }
 
     /// Applies the ranges that can be read to whatever the load balancer runs now.
-    fn fail_closed(&mut self) {
+    fn fail_closed(&mut self, only_deny: bool) {
         let mut flows = BTreeMap::<Vec<IpAddr>, Vec<(Protocol, u16)>>::new();
         for rule in self.case.rules() {
             let address = self.world.frontend(&rule.frontend).and_then(|frontend| frontend.private_address());
@@ -288,7 +294,7 @@ impl<'a> Asker<'_, 'a> {
         for (addresses, ports) in flows {
             let destinations =
                 addresses.iter().chain(&self.case.service.hints.additional_ips).copied().collect();
-            self.open(&by_protocol(ports), &destinations, false);
+            self.open(&by_protocol(ports.into_iter().filter(|_| !only_deny)), &destinations, false);
         }
     }
 }

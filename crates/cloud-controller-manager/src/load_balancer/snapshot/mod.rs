@@ -1,12 +1,13 @@
 //! What Azure holds, as far as it has been read.
 
+mod item;
+
 use std::collections::{BTreeMap, HashMap};
 
-use azure_cloud::{
-    arm::{ArmError, ErrorKind, Resource, ResourceId, ResourceType},
-    compute::{Machine, PoolMember},
-    network::{LoadBalancer, PrivateLink, PublicIp, SecurityGroup, Subnet},
-};
+use azure_cloud::arm::{ArmError, ErrorKind, ProvisioningState, Resource, ResourceId, ResourceType, Undo};
+use serde_json::Value;
+
+pub use item::Item;
 
 /// A point in the order of events. A read has the tick at which it started.
 pub type Tick = u64;
@@ -39,67 +40,6 @@ pub struct Reading {
     pub error: Option<ArmError>,
 }
 
-#[derive(Clone, Debug)]
-pub enum Item {
-    Balancer(Box<LoadBalancer>),
-    PublicIp(PublicIp),
-    SecurityGroup(SecurityGroup),
-    Subnet(Subnet),
-    PrivateLink(PrivateLink),
-    /// An interface or a scale set.
-    Member(PoolMember),
-    Instance(Box<Machine>, PoolMember),
-    Machine(Box<Machine>, Resource),
-}
-
-impl Item {
-    fn read(resource: Resource) -> Result<Self, ArmError> {
-        use ResourceType as Type;
-        Ok(match resource.id.resource_type() {
-            Some(Type::LoadBalancer) => Self::Balancer(Box::new(LoadBalancer::read(resource))),
-            Some(Type::PublicIp) => Self::PublicIp(PublicIp::read(resource)),
-            Some(Type::SecurityGroup) => Self::SecurityGroup(SecurityGroup::read(resource)),
-            Some(Type::VirtualNetwork) => Self::Subnet(Subnet::read(resource)),
-            Some(Type::PrivateLinkService) => Self::PrivateLink(PrivateLink::read(resource)),
-            Some(Type::NetworkInterface) => Self::Member(PoolMember::read_interface(resource)),
-            Some(Type::ScaleSet) if resource.id.is_top_level() => {
-                Self::Member(PoolMember::read_scale_set(resource)?)
-            }
-            Some(Type::ScaleSet) => {
-                Self::Instance(Box::new(Machine::read(&resource)?), PoolMember::read_instance(resource)?)
-            }
-            Some(Type::VirtualMachine) => Self::Machine(Box::new(Machine::read(&resource)?), resource),
-            _ => return Err(ArmError::malformed(format!("{} is not what was asked for", resource.id))),
-        })
-    }
-
-    pub fn resource(&self) -> &Resource {
-        match self {
-            Self::Balancer(balancer) => &balancer.resource,
-            Self::PublicIp(ip) => &ip.resource,
-            Self::SecurityGroup(group) => &group.resource,
-            Self::Subnet(subnet) => &subnet.resource,
-            Self::PrivateLink(link) => &link.resource,
-            Self::Member(member) | Self::Instance(_, member) => &member.resource,
-            Self::Machine(_, resource) => resource,
-        }
-    }
-
-    pub fn member(&self) -> Option<&PoolMember> {
-        match self {
-            Self::Member(member) | Self::Instance(_, member) => Some(member),
-            _ => None,
-        }
-    }
-
-    pub fn machine(&self) -> Option<&Machine> {
-        match self {
-            Self::Instance(machine, _) | Self::Machine(machine, _) => Some(machine),
-            _ => None,
-        }
-    }
-}
-
 pub fn is_missing(error: &ArmError) -> bool {
     matches!(error.kind, ErrorKind::NotFound | ErrorKind::ScopeNotFound)
 }
@@ -111,6 +51,10 @@ pub struct Snapshot {
     items: HashMap<ResourceId, BTreeMap<ResourceId, Item>>,
     /// When a resource was last read by itself, found or not. A list that began earlier is older news.
     read_alone: HashMap<ResourceId, Tick>,
+    /// Resources that a list left out, and its tick. Pages shift while a list is read, so a GET decides.
+    unlisted: HashMap<ResourceId, Tick>,
+    /// What our failed writes changed, until the resource is seen healthy after this tick.
+    failures: HashMap<ResourceId, (Tick, Undo)>,
     pub zones: Vec<String>,
     pub namespaces: HashMap<Source, Labels>,
 }
@@ -155,9 +99,12 @@ impl Snapshot {
             Err(error) if is_missing(&error) => (Vec::new(), Some(error)),
             Err(error) => return Err(self.fail(source, error)),
         };
-        let items = resources.into_iter().map(|resource| Ok((resource.id.clone(), Item::read(resource)?)));
+        let items: Vec<_> = resources
+            .into_iter()
+            .map(|resource| Ok((resource.id.clone(), self.item_of(resource, tick)?)))
+            .collect();
         let mut items: BTreeMap<_, _> =
-            items.collect::<Result<_, _>>().map_err(|error| self.fail(source, error))?;
+            items.into_iter().collect::<Result<_, _>>().map_err(|error| self.fail(source, error))?;
         match source {
             Source::One(id) if !being_written(id) => {
                 self.set(id, tick, items.pop_first().map(|(_, item)| item))
@@ -166,15 +113,62 @@ impl Snapshot {
                 self.read_alone.retain(|id, alone| *alone > tick || id.collection() != *collection);
                 let is_newer = |id: &ResourceId| being_written(id) || self.read_alone.contains_key(id);
                 items.retain(|id, _| !is_newer(id));
-                items.extend(
-                    self.items.remove(collection).into_iter().flatten().filter(|(id, _)| is_newer(id)),
+                self.unlisted.retain(|id, _| id.collection() != *collection);
+                let holds_addresses = matches!(
+                    collection.resource_type(),
+                    Some(
+                        ResourceType::LoadBalancer
+                            | ResourceType::PublicIp
+                            | ResourceType::PrivateLinkService
+                    )
                 );
+                for (id, item) in self.items.remove(collection).into_iter().flatten() {
+                    let is_unlisted =
+                        holds_addresses && error.is_none() && !items.contains_key(&id) && !is_newer(&id);
+                    self.unlisted.extend(is_unlisted.then(|| (id.clone(), tick)));
+                    if is_unlisted || is_newer(&id) {
+                        items.insert(id, item);
+                    }
+                }
                 self.items.insert(collection.clone(), items);
             }
             _ => {}
         }
         self.readings.insert(source.clone(), Reading { tick, error });
         Ok(())
+    }
+
+    pub fn unlisted(&self) -> impl Iterator<Item = (ResourceId, Tick)> {
+        self.unlisted.iter().map(|(id, tick)| (id.clone(), *tick))
+    }
+
+    /// While a write of ours leaves a resource `Failed`, it is shown as it was before, so that the next
+    /// write starts from its last good state.
+    pub fn note_failure(&mut self, id: &ResourceId, tick: Tick, sent: &Value) {
+        let Some(before) = self.item(id).map(|item| item.resource().clone()) else { return };
+        if before.state == ProvisioningState::Succeeded || self.was_left_failed(id) {
+            let (since, undo) = self.failures.entry(id.clone()).or_default();
+            *since = tick;
+            // A scale set's writes are partial, and a repeat of one heals it.
+            if id.resource_type() != Some(ResourceType::ScaleSet) {
+                undo.note(&before, sent);
+            }
+        }
+    }
+
+    pub fn was_left_failed(&self, id: &ResourceId) -> bool {
+        self.failures.contains_key(id)
+    }
+
+    fn item_of(&mut self, resource: Resource, tick: Tick) -> Result<Item, ArmError> {
+        match self.failures.get(&resource.id) {
+            Some((_, undo)) if resource.state != ProvisioningState::Succeeded => {
+                return Item::read(undo.apply(&resource));
+            }
+            Some((since, _)) if tick >= *since => _ = self.failures.remove(&resource.id),
+            _ => {}
+        }
+        Item::read(resource)
     }
 
     /// Takes in the read that follows a write.
@@ -184,17 +178,22 @@ impl Snapshot {
         tick: Tick,
         resource: Option<Resource>,
     ) -> Result<(), ArmError> {
-        self.set(id, tick, resource.map(Item::read).transpose()?);
+        let item = resource.map(|resource| self.item_of(resource, tick)).transpose()?;
+        self.set(id, tick, item);
         Ok(())
     }
 
     fn set(&mut self, id: &ResourceId, tick: Tick, item: Option<Item>) {
         if tick > self.tick_of(id) {
             self.read_alone.insert(id.clone(), tick);
+            self.unlisted.remove(id);
             let collection = self.items.entry(id.collection()).or_default();
             match item {
                 Some(item) => collection.insert(id.clone(), item),
-                None => collection.remove(id),
+                None => {
+                    self.failures.remove(id);
+                    collection.remove(id)
+                }
             };
         }
     }
@@ -214,6 +213,8 @@ impl Snapshot {
         match source {
             Source::List(collection) => {
                 self.items.remove(collection);
+                self.unlisted.retain(|id, _| id.collection() != *collection);
+                self.failures.retain(|id, _| id.collection() != *collection);
                 self.read_alone.retain(|id, _| id.collection() != *collection);
             }
             Source::One(id) if self.reading(&Source::List(id.collection())).is_none() => {
