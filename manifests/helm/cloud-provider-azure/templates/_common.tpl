@@ -1,0 +1,103 @@
+{{/* Templates that answer a question give "yes" or nothing. */}}
+
+{{- define "controller.runs" -}}
+{{- if or .Values.cloudControllerManager.enabled .Values.cloudControllerManager.staticPod }}yes{{ end }}
+{{- end }}
+
+{{- define "nodeManager.runs" -}}
+{{- if kindIs "bool" .Values.cloudNodeManager.enabled }}
+  {{- if .Values.cloudNodeManager.enabled }}yes{{ end }}
+{{- else }}
+  {{- include "controller.runs" . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes the root and the name of a program's block of values. */}}
+{{- define "image" -}}
+{{- $root := first . }}
+{{- $block := last . }}
+{{- $values := get $root.Values $block }}
+{{- $repository := $values.imageRepository | default $root.Values.cloudControllerManager.imageRepository }}
+{{- if not $repository }}
+  {{- fail "Set cloudControllerManager.imageRepository to the registry and path that hold this provider's two images." }}
+{{- end }}
+{{- if and (hasPrefix "mcr.microsoft.com/" $repository) (not $values.imageTag) }}
+  {{- fail (printf "%s.imageRepository is %s, which holds only upstream's images. Set it to where this provider's images are." $block $repository) }}
+{{- end }}
+{{- if eq $repository "mcr.microsoft.com/oss/kubernetes" }}
+  {{- /* Upstream's chart reads its old path as the one that its newer images are under. */}}
+  {{- $repository = "mcr.microsoft.com/oss/v2/kubernetes" }}
+{{- end }}
+{{- printf "%s/%s:%v" $repository $values.imageName ($values.imageTag | default $root.Chart.AppVersion) }}
+{{- end }}
+
+{{/* Takes a block of values and a map from value to flag. Gives a list item for each value that is set. */}}
+{{- define "flags" -}}
+{{- $values := first . }}
+{{- $shared := dict
+  "cloudConfig" "cloud-config"
+  "kubeAPIBurst" "kube-api-burst"
+  "kubeAPIContentType" "kube-api-content-type"
+  "kubeAPIQPS" "kube-api-qps"
+  "kubeconfig" "kubeconfig"
+  "logVerbosity" "v"
+  "master" "master"
+  "minResyncPeriod" "min-resync-period"
+  "nodeStatusUpdateFrequency" "node-status-update-frequency"
+}}
+{{- range $key, $flag := merge $shared (last .) }}
+  {{- if not (kindIs "invalid" (index $values $key)) }}
+- {{ printf "--%s=%v" $flag (index $values $key) | toYaml }}
+  {{- end }}
+{{- end }}
+{{- range $values.extraArgs }}
+- {{ toYaml . }}
+{{- end }}
+{{- end }}
+
+{{/* Takes containerResourceManagement and the suffix of its keys. */}}
+{{- define "resources" -}}
+{{- $amounts := first . }}
+{{- $suffix := last . -}}
+resources:
+{{- range $bound := list "requests" "limits" }}
+  {{ $bound }}:
+  {{- range $name, $key := dict "cpu" "CPU" "memory" "Mem" }}
+    {{- with get $amounts (print $bound $key $suffix) }}
+    {{ $name }}: {{ toString . | toYaml }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/*
+Takes a program's values and whether it reads files of the host. Those are usually for root alone;
+with no capabilities, root can read the files that it owns and no others.
+*/}}
+{{- define "securityContext" -}}
+{{- $user := ternary 0 65532 (last .) }}
+{{- if not (kindIs "invalid" (first .).runAsUser) }}
+  {{- $user = int (first .).runAsUser }}
+{{- end -}}
+securityContext:
+  runAsUser: {{ $user }}
+  runAsNonRoot: {{ ne $user 0 }}
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{/* Takes a name. Gives the binding of that ClusterRole to that service account. */}}
+{{- define "accountBinding" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: {{ . }}, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: {{ . }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ . }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ . }}, namespace: kube-system}
+{{- end }}

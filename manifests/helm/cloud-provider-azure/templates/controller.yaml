@@ -1,0 +1,33 @@
+{{- $values := .Values.cloudControllerManager }}
+{{- if and $values.enabled (not $values.staticPod) }}
+{{- $labels := dict "component" "cloud-controller-manager" "tier" "control-plane" }}
+{{- $tolerations := $values.tolerations | default list }}
+{{- if $values.enableCloudNodeController }}
+  {{- $tolerations = append $tolerations (dict "key" "node.cloudprovider.kubernetes.io/uninitialized" "operator" "Exists") }}
+{{- end }}
+{{- /* A second pod cannot have the host's port, so on a single node the old one must go first. */}}
+{{- $oneAtATime := dict "type" "RollingUpdate" "rollingUpdate" (dict "maxSurge" 0 "maxUnavailable" 1) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: cloud-controller-manager, namespace: kube-system}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cloud-controller-manager
+  namespace: kube-system
+  labels: {component: cloud-controller-manager}
+spec:
+  replicas: {{ $values.replicas }}
+  strategy: {{ $values.updateStrategy | default $oneAtATime | toJson }}
+  selector:
+    matchLabels: {{ toJson $labels }}
+  template:
+    metadata:
+      labels: {{ toJson $labels }}
+    spec:
+      serviceAccountName: cloud-controller-manager
+      nodeSelector: {{ $values.nodeSelector | default dict | toJson }}
+      tolerations: {{ toJson $tolerations }}
+      {{- include "controller.podSpec" (list . false) | nindent 6 }}
+{{- end }}

@@ -1,0 +1,16 @@
+{{- /* Only for `helm template --show-only`: the kubelet reads this pod from a file. */}}
+{{- if .Values.renderStaticPod }}
+{{- if not .Values.cloudControllerManager.staticPod }}
+  {{- fail "renderStaticPod needs cloudControllerManager.staticPod=true." }}
+{{- end }}
+apiVersion: v1
+kind: Pod
+metadata:
+  name: cloud-controller-manager
+  namespace: kube-system
+  labels: {component: cloud-controller-manager, tier: control-plane}
+spec:
+  {{- /* The kubelet does not look up a static pod's priority class. */}}
+  priority: 2000001000
+  {{- include "controller.podSpec" (list . true) | nindent 2 }}
+{{- end }}

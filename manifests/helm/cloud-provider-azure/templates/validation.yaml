@@ -1,0 +1,38 @@
+{{- $controller := include "controller.runs" . }}
+{{- $nodeManager := include "nodeManager.runs" . }}
+
+{{- if semverCompare "<1.33.0-0" .Capabilities.KubeVersion.Version }}
+  {{- fail (printf "Kubernetes %s is not supported: this provider needs 1.33 or later." .Capabilities.KubeVersion.Version) }}
+{{- end }}
+
+{{- if and $nodeManager (not $controller) }}
+  {{- fail "The node manager needs the controller manager. Set cloudControllerManager.enabled=true, or cloudControllerManager.staticPod=true if it runs as a static pod." }}
+{{- end }}
+
+{{- if and $controller (not $nodeManager) (not .Values.cloudControllerManager.enableCloudNodeController) }}
+  {{- fail "Nothing would initialise new Nodes, so no pod could run on them. Set cloudNodeManager.enabled=true or cloudControllerManager.enableCloudNodeController=true." }}
+{{- end }}
+
+{{- /* With upstream's chart these values leave the node managers running, so an upgrade must not quietly remove them. */}}
+{{- if and (not $controller) (not (kindIs "bool" .Values.cloudNodeManager.enabled)) (not (kindIs "map" .Values.storageProfile)) }}
+  {{- fail "With the controller manager off, the node manager is off too and nothing would be installed. Set cloudControllerManager.staticPod=true if it runs as a static pod." }}
+{{- end }}
+
+{{- with .Values.cloudNodeManager }}
+  {{- if and $nodeManager (eq (toString .useInstanceMetadata) "false") (not .cloudConfig) }}
+    {{- fail "cloudNodeManager.useInstanceMetadata=false needs cloudNodeManager.cloudConfig." }}
+  {{- end }}
+{{- end }}
+
+{{- if kindIs "map" .Values.storageProfile }}
+  {{- $profile := include "storage.profile" . | fromYaml }}
+  {{- $version := lower $profile.diskDriverVersion }}
+  {{- if eq $version "v2" }}
+    {{- fail "storageProfile.diskDriverVersion v2 cannot be installed: Microsoft withdrew that preview, and its last release was in January 2023. Use v1." }}
+  {{- else if ne $version "v1" }}
+    {{- fail (printf "storageProfile.diskDriverVersion is %q, but the only version is v1." $profile.diskDriverVersion) }}
+  {{- end }}
+  {{- if and $profile.snapshotControllerEnabled (not (include "storage.hasSnapshotKinds" .)) }}
+    {{- fail "The snapshot controller needs the CRDs volumesnapshots, volumesnapshotcontents and volumesnapshotclasses of snapshot.storage.k8s.io/v1. Install them as docs/storage.md shows, or set storageProfile.snapshotControllerEnabled=false." }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,94 @@
+# docs/install.md describes these values, and values.schema.json lists the optional ones too.
+
+infra:
+  # Names the load balancer, its pools and its public IPs. Never change it on a running cluster.
+  clusterName: kubernetes
+
+cloudControllerManager:
+  enabled: true
+  # It runs as a static pod: install its roles, but no Deployment.
+  staticPod: false
+  # Initialise Nodes through ARM, for a cluster without node managers.
+  enableCloudNodeController: false
+
+  # Required: the registry and path that hold the image.
+  imageRepository: ""
+  imageName: azure-cloud-controller-manager
+  imagePullPolicy: IfNotPresent
+
+  cloudConfig: /etc/kubernetes/azure.json
+  clusterCIDR: 10.244.0.0/16
+  allocateNodeCidrs: "true"
+  configureCloudRoutes: "true"
+  routeReconciliationPeriod: 10s
+  leaderElect: "true"
+  securePort: 10268
+  logVerbosity: "2"
+  extraArgs: []
+  extraEnv: []
+
+  # The host's CAs, trusted beside those of the image.
+  caCertDir: /etc/ssl
+  # Where a token for workload identity is mounted, as the file azure-identity-token.
+  federatedTokenPath: /var/run/secrets/azure/tokens
+
+  replicas: 1
+  updateStrategy: {}
+  nodeSelector:
+    node-role.kubernetes.io/control-plane: ""
+  tolerations:
+    - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+    - {key: node-role.kubernetes.io/master, effect: NoSchedule}
+    - {key: node-role.kubernetes.io/etcd, effect: NoExecute}
+    # A new cluster's network may be waiting for pod CIDRs and routes from this very pod.
+    - {key: node.kubernetes.io/not-ready, effect: NoSchedule}
+    - {key: node.kubernetes.io/network-unavailable, effect: NoSchedule}
+  containerResourceManagement:
+    requestsCPU: 100m
+    requestsMem: 128Mi
+    limitsCPU: "4"
+    limitsMem: 2Gi
+
+cloudNodeManager:
+  # Unless `enabled` is set, it is on whenever the controller manager is.
+
+  # Empty means that of the controller manager.
+  imageRepository: ""
+  imageName: azure-cloud-node-manager
+  imagePullPolicy: IfNotPresent
+
+  logVerbosity: "2"
+  extraArgs: []
+  extraEnv: []
+
+  # An admission policy that lets each node manager change only its own Node.
+  confineToOwnNode: false
+
+  # Windows nodes run upstream's image: the release for the cluster's version, unless one is given.
+  enableWindows: true
+  windowsImage: ""
+
+  # Upstream's sidecar, for shared health probes behind a Private Link service with PROXY protocol.
+  enableHealthProbeProxy: false
+  healthCheckPort: 10356
+  targetPort: 10256
+  healthProbeProxyImage: mcr.microsoft.com/oss/v2/kubernetes/azure-health-probe-proxy:v1.34.3
+  healthProbeProxyImageWindows: mcr.microsoft.com/oss/v2/kubernetes/azure-health-probe-proxy:v1.34.3
+
+  containerResourceManagement:
+    requestsCPU: 50m
+    requestsMem: 50Mi
+    limitsCPU: "2"
+    limitsMem: 512Mi
+    requestsCPUWin: 50m
+    requestsMemWin: 50Mi
+    limitsCPUWin: "2"
+    limitsMemWin: 512Mi
+
+# Any `storageProfile`, even an empty one, installs CSI drivers. See docs/storage.md.
+# storageProfile:
+#   diskDriverEnabled: true
+#   diskDriverVersion: v1
+#   fileDriverEnabled: true
+#   blobDriverEnabled: false
+#   snapshotControllerEnabled: true

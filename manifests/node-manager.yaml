@@ -1,0 +1,95 @@
+# Rendered from the Helm chart by manifests/render.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "system:cloud-controller-manager"}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update, patch, delete]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [services, services/status], verbs: [list, watch, update, patch]}
+  - {apiGroups: [""], resources: [events], verbs: [create, update, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get]}
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [get, list, watch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, create, update]}
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: "system:cloud-controller-manager"}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "system:cloud-controller-manager"}
+subjects:
+  - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
+  - {kind: User, name: cloud-controller-manager}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: system:cloud-controller-manager:extension-apiserver-authentication-reader
+  namespace: kube-system
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader}
+subjects:
+  - {kind: ServiceAccount, name: cloud-controller-manager, namespace: kube-system}
+  - {kind: User, name: cloud-controller-manager}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: cloud-node-manager, namespace: kube-system}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: cloud-node-manager}
+rules:
+  - {apiGroups: [""], resources: [nodes], verbs: [get, list, watch, update, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: cloud-node-manager}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cloud-node-manager}
+subjects:
+  - {kind: ServiceAccount, name: cloud-node-manager, namespace: kube-system}
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: cloud-node-manager
+  namespace: kube-system
+  labels: {component: cloud-node-manager}
+spec:
+  selector:
+    matchLabels: {k8s-app: cloud-node-manager}
+  template:
+    metadata:
+      labels: {k8s-app: cloud-node-manager}
+      annotations: {cluster-autoscaler.kubernetes.io/daemonset-pod: "true"}
+    spec:
+      serviceAccountName: cloud-node-manager
+      priorityClassName: system-node-critical
+      hostNetwork: true
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: cloud-node-manager
+          image: registry.example.com/azure-cloud-node-manager:v0.1.0
+          imagePullPolicy: IfNotPresent
+          command: [cloud-node-manager]
+          args:
+            - --node-name=$(NODE_NAME)
+            - --v=2
+          env:
+            - {name: NODE_NAME, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          resources:
+            requests:
+              cpu: 50m
+              memory: 50Mi
+            limits:
+              cpu: "2"
+              memory: 512Mi
+          securityContext:
+            runAsUser: 65532
+            runAsNonRoot: true
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

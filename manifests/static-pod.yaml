@@ -1,0 +1,58 @@
+# Rendered from the Helm chart by manifests/render.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: cloud-controller-manager
+  namespace: kube-system
+  labels: {component: cloud-controller-manager, tier: control-plane}
+spec:
+  priority: 2000001000
+  priorityClassName: system-node-critical
+  hostNetwork: true
+  containers:
+    - name: cloud-controller-manager
+      image: registry.example.com/azure-cloud-controller-manager:v0.1.0
+      imagePullPolicy: IfNotPresent
+      command: [cloud-controller-manager]
+      args:
+        - --cloud-provider=azure
+        - --cluster-name=kubernetes
+        - --controllers=*,-cloud-node
+        - --allocate-node-cidrs=true
+        - --cloud-config=/etc/kubernetes/azure.json
+        - --cluster-cidr=10.244.0.0/16
+        - --configure-cloud-routes=true
+        - --kubeconfig=/etc/kubernetes/cloud-controller-manager.conf
+        - --leader-elect=true
+        - --v=2
+        - --route-reconciliation-period=10s
+        - --secure-port=10268
+      ports:
+        - {name: https, containerPort: 10268}
+      livenessProbe:
+        httpGet:
+          scheme: HTTPS
+          port: https
+          path: /healthz
+        initialDelaySeconds: 20
+        timeoutSeconds: 5
+      resources:
+        requests:
+          cpu: 100m
+          memory: 128Mi
+        limits:
+          cpu: "4"
+          memory: 2Gi
+      securityContext:
+        runAsUser: 0
+        runAsNonRoot: false
+        readOnlyRootFilesystem: true
+        allowPrivilegeEscalation: false
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
+      volumeMounts:
+        - {name: etc-kubernetes, mountPath: /etc/kubernetes, readOnly: true}
+        - {name: ssl-mount, mountPath: /etc/ssl, readOnly: true}
+  volumes:
+    - {name: etc-kubernetes, hostPath: {path: /etc/kubernetes}}
+    - {name: ssl-mount, hostPath: {path: /etc/ssl}}
