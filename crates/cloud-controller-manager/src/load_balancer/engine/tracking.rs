@@ -6,12 +6,15 @@ use std::{
     time::{Duration, Instant},
 };
 
+use azure_cloud::arm::ResourceId;
+
 use super::Engine;
 use crate::{
     cluster::NodeInfo,
     load_balancer::{
         intent::{Goal, Service, Uid},
         plan::{KnownNode, KnownService, Migration, Outcome, State, Trail},
+        snapshot::Item,
     },
 };
 
@@ -152,8 +155,13 @@ impl Engine {
         for (name, _) in self.nodes_deleted.extract_if(|_, at| now >= *at + NODE_MEMORY) {
             self.cluster.nodes.remove(&name);
         }
-        for (pool, _) in self.migrations_started.extract_if(|_, at| now >= *at + MIGRATION_PATIENCE) {
-            self.memory.migrations.insert(pool, Migration::Overdue);
-        }
+        let has_ended = |pool: &ResourceId, at: &mut Instant| {
+            let Some(Item::Balancer(balancer)) = self.snapshot.item(&pool.top()) else { return true };
+            let count = balancer.pool(pool).map_or(usize::MAX, |pool| pool.addresses.len());
+            now >= *at + MIGRATION_PATIENCE
+                || !matches!(self.memory.migrations.get(pool), Some(Migration::Running { members }) if count < *members)
+        };
+        let ended: Vec<_> = self.migrations_started.extract_if(has_ended).collect();
+        self.memory.migrations.extend(ended.into_iter().map(|(pool, _)| (pool, Migration::Ended)));
     }
 }

@@ -84,6 +84,15 @@ impl<'a> Binding<'a> {
     }
 }
 
+impl Serving<'_> {
+    /// Whether the Service's status shows every address that it is served on.
+    pub fn is_published(&self, service: &Service) -> bool {
+        self.bindings
+            .iter()
+            .all(|binding| binding.address().is_some_and(|address| service.published.contains(&address)))
+    }
+}
+
 impl<'a> Case<'a> {
     pub fn new(known: &'a KnownService) -> Self {
         Self {

@@ -80,6 +80,9 @@ pub enum Hold {
 /// Azure has been asked to turn a pool's interfaces into addresses.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Migration {
-    Running { members: usize },
-    Overdue,
+    Running {
+        members: usize,
+    },
+    /// Finished, or given up on.
+    Ended,
 }

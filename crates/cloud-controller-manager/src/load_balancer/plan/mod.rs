@@ -118,6 +118,9 @@ fn outcome(mut case: Case<'_>, memory: &Memory) -> Outcome {
     if case.obstacle.is_none() && case.is_leaving() && is_being_written() {
         case.wait_for("a write that is under way");
     }
+    if case.bindings().iter().any(|binding| binding.address().is_none()) {
+        case.wait_for("its addresses");
+    }
     let state = match case.obstacle.take() {
         Some(obstacle) => State::Blocked(obstacle),
         None if case.is_leaving() => State::Removed,

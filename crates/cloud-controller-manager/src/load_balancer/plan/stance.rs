@@ -8,6 +8,7 @@ use super::{
     basic,
     case::{Case, Serving, Stance},
     placement::Placer,
+    private_link::{Attached, attached_to},
     world::{World, is_internal},
 };
 use crate::load_balancer::intent::{Goal, Intent};
@@ -22,7 +23,7 @@ pub fn take<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Writ
         let stance = match (&case.service.goal, world.memory.held.get(&case.service.uid)) {
             (Goal::Foreign, _) => continue,
             (Goal::Invalid(problem), _) => Err(Obstacle::Failed(problem.clone())),
-            (_, Some(Hold::Refused(error))) => Err(Obstacle::Failed(error.clone())),
+            (_, Some(Hold::Refused(problem))) => Err(Obstacle::Failed(problem.clone())),
             (_, Some(Hold::Deferred)) => {
                 Err(Obstacle::Waiting("its turn, after Azure refused a batch".into()))
             }
@@ -86,7 +87,9 @@ fn serve<'a>(
             .iter()
             .filter(|frontend| bindings.iter().any(|binding| binding.takes_address_of(frontend)))
         {
-            if world.is_shared(frontend, case) {
+            if world.is_shared(frontend, case)
+                || matches!(attached_to(world, case, frontend)?, Attached::Foreign)
+            {
                 let (from, to) = (holding.balancer.id().name(), balancer.name());
                 return Err(Obstacle::Failed(format!(
                     "cannot move from load balancer {from} to {to}: others use its frontend {}",

@@ -12,6 +12,7 @@ use crate::load_balancer::{
     plan::{
         Obstacle,
         case::{Case, Target},
+        private_link::{Attached, attached_to},
     },
     snapshot::Source,
 };
@@ -59,12 +60,13 @@ impl<'a> Binder<'_, 'a> {
                     .is_some_and(|(subnet, _)| subnet.name().eq_ignore_ascii_case(name))
             };
             let is_guest = pinned.is_some() && !case.owns(frontend.id.name());
-            frontend.id.is_within(balancer)
-                && (is_guest || intent.subnet.as_ref().is_none_or(is_in_subnet))
-                && (!is_its_own(frontend) || stack.names.fits_frontend(frontend.id.name()))
+            frontend.id.is_within(balancer) && (is_guest || intent.subnet.as_ref().is_none_or(is_in_subnet))
         };
         if let Some(frontend) = current.filter(fits) {
-            return Ok(Target::Existing(frontend));
+            let needs_new_name = is_its_own(frontend) && !stack.names.fits_frontend(frontend.id.name());
+            if !needs_new_name || matches!(attached_to(world, case, frontend)?, Attached::Foreign) {
+                return Ok(Target::Existing(frontend));
+            }
         }
 
         let subnet_name = intent.subnet.as_ref().unwrap_or(&world.config.subnet_name);

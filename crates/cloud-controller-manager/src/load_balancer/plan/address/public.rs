@@ -81,15 +81,21 @@ impl<'a> Binder<'_, 'a> {
             AddressChoice::FromPrefix(prefix) => Some(prefix.name()),
             _ => return self.pinned_ip(case, stack).map(Found::Existing),
         };
-        let mut unused = None;
+        let (mut existing, mut unused) = (Vec::new(), None);
         for id in stack.names.public_ips(self.world.cluster_name, prefix).map(|name| list.join(&name)) {
             match azure.public_ip(&id)? {
-                Some(ip) if ip.family == stack.names.family => return Ok(Found::Existing(ip)),
-                Some(_) => {}
+                Some(ip) => existing.extend((ip.family == stack.names.family).then_some(ip)),
                 None => unused = unused.or(Some(id)),
             }
         }
-        unused.map(Found::Missing).ok_or_else(|| {
+        // Upstream can leave a second IP of the family behind. The one that clients know wins.
+        let is_idle = |ip: &&PublicIp| {
+            let is_published = ip.address.is_some_and(|address| case.service.published.contains(&address));
+            (!is_published, self.world.frontend_of_ip(ip.id()).is_none())
+        };
+        let found =
+            existing.into_iter().min_by_key(is_idle).map(Found::Existing).or(unused.map(Found::Missing));
+        found.ok_or_else(|| {
             Obstacle::Failed("the name of its public IP is taken by one of the other family".into())
         })
     }
@@ -191,7 +197,7 @@ impl<'a> Binder<'_, 'a> {
     ) -> Result<(), Obstacle> {
         let world = self.world;
         let needs_upgrade = ip.sku == Sku::Basic && world.config.load_balancer.sku == Sku::Standard;
-        if world.frontend_of_ip(ip.id()).is_some() {
+        if world.frontend_of_ip(ip.id()).is_some() || world.outside_holder(ip).is_some() {
             return Ok(());
         }
         if ip.resource.state.is_busy() {

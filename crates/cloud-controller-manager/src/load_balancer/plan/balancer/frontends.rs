@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use azure_cloud::{arm::ResourceId, config::Sku, family::Family, network::Frontend};
+use azure_cloud::{arm::ResourceId, family::Family, network::Frontend};
 
 use super::{Composer, Role};
 use crate::load_balancer::{
@@ -39,10 +39,7 @@ impl<'a> Composer<'_, 'a> {
 
         for position in self.with_role(|role| role != Role::Stay) {
             let frontends = self.frontends_of(position);
-            for frontend in frontends
-                .iter()
-                .filter(|frontend| !needed.contains(&frontend.id) && balancer.sku == Sku::Standard)
-            {
+            for frontend in frontends.iter().filter(|frontend| !needed.contains(&frontend.id)) {
                 let case = &mut self.cases[position];
                 if not_ours.contains(&frontend.id) {
                     continue;

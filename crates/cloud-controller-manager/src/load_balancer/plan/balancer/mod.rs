@@ -13,7 +13,7 @@ use azure_cloud::{
 
 use super::{
     Action, Write,
-    case::{Binding, Case, Stance},
+    case::{Case, Stance},
     pool::{self, Pools},
     security::Closing,
     world::{World, is_internal},
@@ -98,10 +98,7 @@ fn role(world: &World<'_>, case: &Case<'_>, id: &ResourceId, closing: &Closing) 
         }
         // Between public and internal, the old address serves until the status shows the new one.
         Stance::Serve(serving) => {
-            let is_published = serving.bindings.iter().all(|binding| {
-                binding.address().is_some_and(|address| case.service.published.contains(&address))
-            });
-            vacate_if(is_internal(id) == serving.intent.internal || is_published)
+            vacate_if(is_internal(id) == serving.intent.internal || serving.is_published(case.service))
         }
         Stance::Leave => vacate_if(!closing.is_under_way_for(world, case)),
         // A write that failed halfway can leave the settings that made it fail.
@@ -166,14 +163,9 @@ impl<'a> Composer<'_, 'a> {
         let azure = self.world.azure;
         for (&position, &role) in &self.roles {
             let case = &mut self.cases[position];
-            let unpublished = |binding: &Binding<'_>| {
-                binding.address().is_none_or(|address| !case.service.published.contains(&address))
-            };
+            let is_unpublished = case.serving().is_some_and(|serving| !serving.is_published(case.service));
             // Until its last write has succeeded, what a load balancer shows may not be in force.
-            if role == Role::Serve
-                && state != ProvisioningState::Succeeded
-                && case.bindings().iter().any(unpublished)
-            {
+            if role == Role::Serve && state != ProvisioningState::Succeeded && is_unpublished {
                 azure.recheck(Source::One(self.id.clone()));
                 self.involved.insert(position);
             }

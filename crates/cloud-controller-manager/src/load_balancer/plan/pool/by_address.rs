@@ -71,7 +71,7 @@ impl<'a> Pools<'a> {
     ) -> bool {
         let has_interfaces = !pool.interface_members.is_empty();
         match world.memory.migrations.get(&pool.id) {
-            Some(Migration::Running { members }) if pool.addresses.len() < *members => {
+            Some(Migration::Running { .. }) => {
                 world.azure.recheck(Source::One(pool.id.top()));
                 report.is_in_step = false;
                 return false;

@@ -54,6 +54,12 @@ impl<'a> Pools<'a> {
         let vm_set = basic::vm_set_of(world, &balancer).filter(|_| sku == Sku::Basic);
         let gate = Gate { world, pool: &wanted.id, family: wanted.family, sku, vm_set };
         let mut report = Report::default();
+        if sku == Sku::Basic && world.config.vm_type == VmType::VmssFlex {
+            report.obstacle = Some(Obstacle::Failed(
+                "flexible scale sets cannot join a Basic load balancer: see loadBalancerSku".into(),
+            ));
+            return report;
+        }
         let mut moves = Moves::default();
         fleet.0.iter().for_each(|node| gate.sort(node, is_managed, &mut moves, &mut report));
         report.is_being_read = matches!(moves.unread, Some(Unread::Pending));

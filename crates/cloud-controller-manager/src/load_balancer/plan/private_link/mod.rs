@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId},
+    config::Sku,
     family::Family,
     network::{Frontend, PrivateLink},
 };
@@ -44,6 +45,9 @@ pub fn attached_to<'a>(
     case: &Case<'_>,
     frontend: &Frontend,
 ) -> Result<Attached<'a>, Unread<'a>> {
+    if world.balancer(&frontend.id.top()).is_some_and(|balancer| balancer.sku == Sku::Basic) {
+        return Ok(Attached::Nothing);
+    }
     let mut lists = &case.trail.link_lists | &case.known.trail.link_lists;
     lists.insert(world.azure.link_list(None));
     for list in lists {
@@ -147,6 +151,12 @@ fn ensure(
             let taken =
                 |holder: &str| LINK_NAME.complaint(id.name(), &format!("the name is held by {holder}"));
             if let Some(other) = azure.private_links(&list)?.find(|link| *link.id() == id) {
+                // Its link on the load balancer that it is leaving goes once its status has moved.
+                if is_ours(world, other)
+                    && case.frontends().any(|held| other.settings.frontends.contains(&held.id))
+                {
+                    return Ok(());
+                }
                 return refuse(taken(&if owner(other).is_empty() {
                     "another Private Link service".into()
                 } else {

@@ -39,7 +39,13 @@ impl<'a> Inventory<'a> {
 
     /// The Services that a name in an IP's tag stands for.
     pub fn claimants(&self, world: &World<'_>, cases: &[Case<'_>], ip: &PublicIp, user: &str) -> Vec<usize> {
-        let made_for = names::prefix_in_public_ip(world.cluster_name, ip.id().name());
+        let is_first = Ownership::of(world, ip)
+            .is_some_and(|ownership| ownership.users.first().is_some_and(|first| first == user));
+        let is_namesake = |prefix: &String| {
+            world.owner_of(prefix).is_none_or(|creator| creator.key().eq_ignore_ascii_case(user))
+        };
+        let made_for = names::prefix_in_public_ip(world.cluster_name, ip.id().name())
+            .filter(|prefix| is_first && is_namesake(prefix));
         // A live Service that only has the name of an earlier one has no say over that one's IP.
         let is_its = |case: &Case<'_>| {
             made_for.as_ref().is_none_or(|prefix| *prefix == case.service.prefix)

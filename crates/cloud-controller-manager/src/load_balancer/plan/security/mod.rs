@@ -2,6 +2,7 @@
 
 mod difference;
 mod edit;
+mod kept;
 mod rules;
 mod table;
 mod wants;
@@ -92,10 +93,7 @@ fn plan_group<'a>(
         // It may show rules that never applied, so nothing new rests on it.
         world.azure.recheck(Source::One(id.clone()));
         let is_unproven = |case: &Case<'_>| {
-            case.is_leaving()
-                || case.bindings().iter().any(|binding| {
-                    binding.address().is_some_and(|address| !case.service.published.contains(&address))
-                })
+            case.is_leaving() || case.serving().is_some_and(|serving| !serving.is_published(case.service))
         };
         difference.cases.extend((0..cases.len()).filter(|&at| is_unproven(&cases[at])));
     }

@@ -6,32 +6,31 @@ use std::{
 };
 
 use azure_cloud::{
-    arm::ProvisioningState,
+    arm::{ProvisioningState, ResourceId},
     family::Family,
     network::{Protocol, Rule, SecurityRule},
 };
 
 use super::{rules, table::Table};
 use crate::load_balancer::{
-    intent::{Access, Goal},
+    intent::Access,
     notice::Notice,
     plan::{
-        Obstacle,
         case::{Case, Serving},
-        pool::Pools,
+        pool::{Pools, is_preconfigured},
         world::World,
     },
 };
 
-type Ports = BTreeMap<Protocol, BTreeSet<u16>>;
+pub type Ports = BTreeMap<Protocol, BTreeSet<u16>>;
 
-fn by_protocol(ports: impl IntoIterator<Item = (Protocol, u16)>) -> Ports {
+pub fn by_protocol(ports: impl IntoIterator<Item = (Protocol, u16)>) -> Ports {
     let mut grouped = Ports::new();
     ports.into_iter().for_each(|(protocol, port)| _ = grouped.entry(protocol).or_default().insert(port));
     grouped
 }
 
-fn spec_ports(case: &Case<'_>, on_nodes: bool) -> Ports {
+pub fn spec_ports(case: &Case<'_>, on_nodes: bool) -> Ports {
     let ports = case.service.hints.ports.iter();
     by_protocol(
         ports.filter_map(|port| Some((port.protocol, if on_nodes { port.node_port? } else { port.number }))),
@@ -55,13 +54,13 @@ pub fn node_ports(case: &Case<'_>) -> Ports {
 }
 
 /// One Service at work on the table.
-struct Asker<'t, 'a> {
-    world: &'t World<'a>,
-    pools: &'t Pools<'a>,
-    table: &'t mut Table<'a>,
-    position: usize,
-    case: &'t Case<'a>,
-    access: &'a Access,
+pub struct Asker<'t, 'a> {
+    pub world: &'t World<'a>,
+    pub pools: &'t Pools<'a>,
+    pub table: &'t mut Table<'a>,
+    pub position: usize,
+    pub case: &'t Case<'a>,
+    pub access: &'a Access,
 }
 
 pub fn fill<'a>(world: &World<'a>, cases: &mut [Case<'a>], pools: &Pools<'a>, table: &mut Table<'a>) {
@@ -139,7 +138,7 @@ impl<'a> Asker<'_, 'a> {
         all
     }
 
-    fn open(&mut self, ports: &Ports, destinations: &BTreeSet<IpAddr>, is_open: bool) {
+    pub fn open(&mut self, ports: &Ports, destinations: &BTreeSet<IpAddr>, is_open: bool) {
         for (family, rule) in self.rules_for(ports, is_open) {
             self.table.want(
                 self.position,
@@ -155,7 +154,13 @@ impl<'a> Asker<'_, 'a> {
         if self.access.on_nodes {
             self.tolerate_nodes(serving, &ports, destinations);
         }
-        for rule in self.case.rules() {
+        // A pre-configured load balancer may never drop the rules of a Service that has left it.
+        let has_left = |balancer: ResourceId| {
+            balancer != serving.balancer
+                && serving.is_published(self.case.service)
+                && is_preconfigured(self.world, &balancer)
+        };
+        for rule in self.case.rules().filter(|rule| !has_left(rule.frontend.top())).collect::<Vec<_>>() {
             let Some((addresses, port)) = self.live_flow(rule) else { continue };
             let is_public =
                 self.world.frontend(&rule.frontend).is_some_and(|frontend| frontend.public_ip().is_some());
@@ -204,7 +209,7 @@ impl<'a> Asker<'_, 'a> {
     }
 
     /// Where the packets of a rule that the load balancer runs now are addressed.
-    fn live_flow(&self, rule: &Rule) -> Option<(Vec<IpAddr>, u16)> {
+    pub fn live_flow(&self, rule: &Rule) -> Option<(Vec<IpAddr>, u16)> {
         let frontend = self.world.frontend(&rule.frontend).filter(|_| rule.frontend_port != 0)?;
         let never_floats = frontend.private_address().is_some_and(|address| address.is_ipv6());
         if rule.floating_ip || (never_floats && !self.access.on_nodes) {
@@ -231,70 +236,5 @@ impl<'a> Asker<'_, 'a> {
             .into_iter()
             .filter(|rule| !rule.allows && self.access.deny_all)
             .for_each(|rule| self.table.keep(rule, address));
-    }
-
-    fn keep(&mut self, is_changing: &[bool]) {
-        let (case, access) = (self.case, self.access);
-        let is_stuck = matches!(case.obstacle, Some(Obstacle::Failed(_)))
-            && matches!(case.service.goal, Goal::Serve(_) | Goal::Invalid(_));
-        let fails_closed =
-            is_stuck && access.has_bad_range && !access.rules_disabled && !case.is_being_surveyed;
-        // What Azure has just refused must not be asked for again, and ranges in two places have no
-        // one meaning. Either way the Service only loses sources.
-        let is_held = self.world.memory.held.contains_key(&case.service.uid);
-        if fails_closed && !is_held {
-            let is_ambiguous = access.contradiction.is_some();
-            self.fail_closed(is_ambiguous);
-            if !is_ambiguous {
-                return;
-            }
-        }
-        let has_own_ports =
-            case.service.goal == Goal::Foreign || case.rules().any(|rule| rule.frontend_port == 0);
-        let ports = if has_own_ports {
-            spec_ports(case, false)
-        } else {
-            by_protocol(case.rules().map(|rule| (rule.protocol, rule.frontend_port)))
-        };
-        let is_on_nodes = access.on_nodes || case.rules().any(|rule| !rule.floating_ip);
-        let (node_ports, nodes) =
-            if is_on_nodes { (node_ports(case), self.table.nodes.clone()) } else { Default::default() };
-        for address in &case.addresses() | &nodes {
-            let is_shared = self.table.nodes.contains(&address)
-                || self.table.holders[&address].iter().any(|&other| is_changing[other]);
-            let is_its = |rule: &SecurityRule| {
-                !is_shared
-                    || opens_any(rule, &node_ports)
-                    || (opens_any(rule, &ports) && !nodes.contains(&address))
-                    || (!rule.allows && access.deny_all)
-            };
-            let is_allowed = |rule: &SecurityRule| {
-                !fails_closed || !rule.allows || rule.sources.iter().all(|source| access.names(source))
-            };
-            let held =
-                self.table.held_for(address).into_iter().filter(|rule| is_its(rule) && is_allowed(rule));
-            held.for_each(|rule| self.table.keep(rule, address));
-        }
-    }
-
-    /// Applies the ranges that can be read to whatever the load balancer runs now.
-    fn fail_closed(&mut self, only_deny: bool) {
-        let mut flows = BTreeMap::<Vec<IpAddr>, Vec<(Protocol, u16)>>::new();
-        for rule in self.case.rules() {
-            let address = self.world.frontend(&rule.frontend).and_then(|frontend| frontend.private_address());
-            match self.live_flow(rule) {
-                Some((addresses, port)) => flows.entry(addresses).or_default().push((rule.protocol, port)),
-                // An HA ports rule, of which only the listed ports are ever opened.
-                None => flows
-                    .entry(Vec::from_iter(address))
-                    .or_default()
-                    .extend(self.case.service.hints.ports.iter().map(|port| (port.protocol, port.number))),
-            }
-        }
-        for (addresses, ports) in flows {
-            let destinations =
-                addresses.iter().chain(&self.case.service.hints.additional_ips).copied().collect();
-            self.open(&by_protocol(ports.into_iter().filter(|_| !only_deny)), &destinations, false);
-        }
     }
 }
