@@ -13,6 +13,7 @@ pub mod front;
 mod id;
 mod identity;
 mod imds;
+mod inspect;
 mod links;
 mod message;
 mod network;

@@ -58,6 +58,11 @@ impl Azure {
         self.next_due().map(|(due, _)| due)
     }
 
+    /// How many writes have been accepted, whether or not the client heard so.
+    pub fn operations_begun(&self) -> usize {
+        self.operations.statuses.len()
+    }
+
     /// Moves the clock until nothing is running.
     pub fn settle(&mut self) {
         while let Some(due) = self.next_completion() {

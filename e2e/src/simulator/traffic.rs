@@ -104,7 +104,8 @@ impl Azure {
         self.watched.outages.extend(failures.iter().map(|failure| format!("{seconds:.2}s: {failure}")));
     }
 
-    pub(super) fn in_effect(&self, id: &Id) -> Option<&Value> {
+    /// The last write of a resource that succeeded.
+    pub fn in_effect(&self, id: &Id) -> Option<&Value> {
         self.store.record(id)?.in_effect.as_ref()
     }
 

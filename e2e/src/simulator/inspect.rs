@@ -1,0 +1,36 @@
+//! Cheap looks at the state, for checks that run after every write. None counts as a call.
+
+use serde_json::Value;
+
+use super::store::State;
+use super::{Azure, Id, Kind, Method, Request, Response};
+
+impl Azure {
+    /// The last accepted write of a resource or child, without ETags, states or back-references.
+    pub fn stored(&self, id: &Id) -> Option<&Value> {
+        self.store.find(id)
+    }
+
+    /// [`Azure::stored`] for every resource of a kind.
+    pub fn documents(&self, kind: Kind) -> impl Iterator<Item = (&Id, &Value)> {
+        self.store.records(kind).map(|(id, record)| (id, &record.body))
+    }
+
+    pub fn has_succeeded(&self, id: &Id) -> bool {
+        self.store.record(id).is_some_and(|record| record.state == State::Succeeded)
+    }
+
+    /// No operation runs, and no load balancer, security group or public IP is left failed.
+    pub fn is_at_rest(&self) -> bool {
+        let kinds = [Kind::LoadBalancer, Kind::SecurityGroup, Kind::PublicIp];
+        let mut records = kinds.into_iter().flat_map(|kind| self.store.records(kind));
+        self.next_completion().is_none() && records.all(|(_, record)| record.state == State::Succeeded)
+    }
+
+    /// What polling this `Azure-AsyncOperation` link would show.
+    pub fn operation(&self, link: &str) -> Value {
+        let request = Request::new(Method::GET, link);
+        let name = request.path.rsplit('/').next().unwrap_or_default();
+        self.poll(name, &request).unwrap_or_else(Response::from).body
+    }
+}
