@@ -32,6 +32,12 @@ enum Command {
     },
     /// Print a scrape of /metrics, taken after some Services were synced
     Metrics,
+    /// Check, with a real scheduler, that pods and zonal disks meet
+    Topology,
+    /// Build the images and have a real kubelet run the manifests; needs root
+    Kubelet(commands::kubelet::Options),
+    /// Run scenarios against an existing cluster on real Azure
+    Live(commands::live::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -52,5 +58,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Recordings { folder } => commands::recordings::run(&folder),
         Command::Samples { folder } => commands::samples::run(&folder),
         Command::Metrics => commands::metrics::run().await,
+        Command::Topology => commands::topology::run().await,
+        Command::Kubelet(options) => commands::kubelet::run(options).await,
+        Command::Live(options) => commands::live::run(options).await,
     }
 }

@@ -1,11 +1,14 @@
 //! One module for each command.
 
 pub mod demo;
+pub mod kubelet;
+pub mod live;
 pub mod metrics;
 mod progress;
 pub mod recordings;
 mod rewrite;
 pub mod samples;
+pub mod topology;
 
 use std::fs;
 use std::path::{Path, PathBuf};

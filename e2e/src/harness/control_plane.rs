@@ -122,6 +122,7 @@ impl ControlPlane {
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             "--authorization-mode=RBAC",
+            "--allow-privileged=true",
             "--service-cluster-ip-range=10.96.0.0/16,fd00:96::/112",
             // No controller runs that would lift the not-ready taint again.
             "--disable-admission-plugins=TaintNodesByCondition",

@@ -2,8 +2,11 @@
 
 mod assets;
 mod binaries;
+mod chart;
 mod cluster;
+mod components;
 mod control_plane;
+mod helm;
 mod launch;
 mod nodes;
 mod objects;
@@ -17,8 +20,11 @@ use std::path::{Path, PathBuf};
 
 pub use assets::kubernetes_binaries;
 pub use binaries::Binaries;
+pub use chart::{IMAGE_REPOSITORY, manifests, output_of, parse_yaml, render_chart};
 pub use cluster::Cluster;
+pub use components::kubernetes_component;
 pub use control_plane::{ControlPlane, User};
+pub use helm::{find_on_path, helm_program};
 pub use launch::Launch;
 pub use nodes::{UNINITIALISED, condition, has_taint};
 pub use objects::Objects;

@@ -4,10 +4,13 @@
 
 mod addresses;
 mod basic_sku;
+mod chart_release;
+mod chart_rendering;
 mod credentials;
 mod harness;
 mod leader;
 mod lifecycle;
+mod live;
 mod multiple_balancers;
 mod node_initialisation;
 mod outages;

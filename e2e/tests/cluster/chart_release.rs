@@ -1,0 +1,178 @@
+//! The chart, installed by Helm on the API server.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
+use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::storage::v1::{CSIDriver, StorageClass};
+
+use crate::support::*;
+
+async fn installed(values: Value) -> Result<Cluster> {
+    let cluster = cluster().await?;
+    cluster.revoke_upstream_roles().await?;
+    cluster.apply_chart(values).await?;
+    Ok(cluster)
+}
+
+/// The controller with the arguments of the installed Deployment, but for a file and a port of this machine.
+async fn deployed_controller(cluster: &Cluster) -> Result<Launch<'_>> {
+    let deployment = cluster.objects_in::<Deployment>("kube-system").get("cloud-controller-manager").await?;
+    let mut launch = cluster.controller();
+    for argument in deployment.items("/spec/template/spec/containers/0/args") {
+        let (name, value) = argument.text("")[2..].split_once('=').context("an argument has no value")?;
+        if name != "secure-port" && value != "/etc/kubernetes/azure.json" {
+            launch = launch.flag(name, value);
+        }
+    }
+    Ok(launch)
+}
+
+/// Nodes come and go, are routed, and carry a Service.
+async fn do_every_job(cluster: &Cluster) -> Result<()> {
+    let (mut machines, mut managers) = (Vec::new(), Vec::new());
+    for _ in 0..2 {
+        let machine = cluster.add_new_node(MachineSpec::uniform("pool").zone(1)).await?;
+        managers.push(cluster.node_manager(&machine).flag("wait-routes", true).start()?);
+        cluster.initialised(&machine).await?;
+        cluster.routed(&machine).await?;
+        machines.push(machine);
+    }
+    let address = cluster.expose(ServiceSpec::new("web", 80)).await?;
+    cluster.event("web", "Normal", &["EnsuredLoadBalancer"]).await?;
+    cluster.azure().delete_machine(&machines[1].id);
+    cluster.set_ready(&machines[1], false).await?;
+    cluster
+        .until("the Node is deleted", async || cluster.nodes().check_gone(&machines[1].node_name).await)
+        .await?;
+    cluster.reaches(address, 80, &[&machines[0]]).await?;
+    cluster.delete_service("web").await
+}
+
+/// A config that makes the controller read namespaces and EndpointSlices too.
+fn selecting_namespaces() -> Value {
+    let selector = json!({"matchLabels": {"kubernetes.io/metadata.name": "default"}});
+    json!({"multipleStandardLoadBalancerConfigurations": [
+        {"name": "kubernetes", "primaryVMSet": "pool", "serviceNamespaceSelector": selector},
+    ]})
+}
+
+#[tokio::test]
+async fn the_charts_roles_are_enough_for_every_job_and_for_metrics() -> Result<()> {
+    let cluster = installed(json!({})).await?;
+    cluster.grant(User::Guest.name(), "read-metrics", &[("", "/metrics", "get")]).await?;
+    let port = free_port()?;
+    let _controller =
+        deployed_controller(&cluster).await?.config(selecting_namespaces()).serving(port).start()?;
+    do_every_job(&cluster).await?;
+    assert!(cluster.scrape(port, User::Guest).await?.contains("arm_request_duration_seconds"));
+    cluster.finish()
+}
+
+#[tokio::test]
+async fn they_are_enough_with_a_secret_and_an_account_for_each_controller() -> Result<()> {
+    let cluster = installed(json!({"cloudControllerManager": {
+        "cloudConfig": "",
+        "cloudConfigSecretName": "azure",
+        "enableDynamicReloading": true,
+        "useServiceAccountCredentials": true,
+    }}))
+    .await?;
+    let mut config = cluster.cloud_config();
+    config.merge(selecting_namespaces());
+    let secret = json!({"metadata": {"name": "azure"}, "stringData": {"cloud-config": config.to_string()}});
+    cluster.objects_in::<Secret>("kube-system").create(secret).await?;
+    let _controller = deployed_controller(&cluster).await?.start()?;
+    do_every_job(&cluster).await?;
+
+    let user = format!("--as={}", User::Controller.name());
+    let refusal = cluster.kubectl(&["get", "secret", "other", "-n", "kube-system", &user]).await.unwrap_err();
+    assert!(refusal.to_string().contains("Forbidden"), "{refusal}");
+    cluster.finish()
+}
+
+#[tokio::test]
+async fn the_policy_confines_a_node_manager_to_its_own_node() -> Result<()> {
+    let mut cluster = installed(json!({"cloudNodeManager": {"confineToOwnNode": true}})).await?;
+    cluster.expects_denials = true;
+    let own = cluster.add_node(MachineSpec::uniform("pool")).await?;
+    let other = cluster.add_node(MachineSpec::uniform("pool")).await?;
+    let daemons = cluster.objects_in::<DaemonSet>("kube-system");
+    let mut pod = daemons.get("cloud-node-manager").await?["spec"]["template"].take();
+    pod.merge(json!({"metadata": {"name": "manager"}, "spec": {"nodeName": own.node_name}}));
+    cluster.objects_in::<Pod>("kube-system").create(pod).await?;
+    let bound = ["--namespace=kube-system", "--bound-object-kind=Pod", "--bound-object-name=manager"];
+    let token = cluster.kubectl(&[&["create", "token", "cloud-node-manager"], &bound[..]].concat()).await?;
+    let token = format!("--token={}", token.trim());
+
+    let patch = async |machine: &Machine, part: &str| {
+        let change = r#"--patch={"metadata": {"labels": {"touched": "yes"}}}"#;
+        cluster
+            .kubectl(&["patch", "node", &machine.node_name, &format!("--subresource={part}"), change, &token])
+            .await
+    };
+    for part in ["", "status"] {
+        let refused = async || {
+            let answer = patch(&other, part).await.unwrap_or_else(|refusal| refusal.to_string());
+            ensure!(answer.contains("only the Node that it runs on"), "{answer}");
+            Ok(())
+        };
+        cluster.until("the policy is in force", refused).await?;
+        patch(&own, part).await?;
+    }
+    cluster.label_node(&other, "touched", Some("by-an-administrator")).await?;
+    cluster.finish()
+}
+
+async fn storage_objects(cluster: &Cluster) -> Result<BTreeSet<String>> {
+    let mut objects = cluster.objects::<CSIDriver>().list().await?;
+    objects.extend(cluster.objects::<StorageClass>().list().await?);
+    objects.extend(cluster.objects::<Deployment>().list().await?);
+    objects.extend(cluster.objects::<DaemonSet>().list().await?);
+    let names = objects.iter().map(|object| object.text("/metadata/name").to_owned());
+    Ok(names.filter(|name| !name.starts_with("cloud-")).collect())
+}
+
+#[tokio::test]
+async fn each_storage_switch_flips_on_a_live_release_and_no_volume_is_deleted() -> Result<()> {
+    let switches = [
+        (
+            "diskDriverEnabled",
+            "disk.csi.azure.com csi-azuredisk-controller csi-azuredisk-node managed-csi managed-csi-premium",
+        ),
+        (
+            "fileDriverEnabled",
+            "file.csi.azure.com csi-azurefile-controller csi-azurefile-node azurefile-csi azurefile-csi-premium",
+        ),
+        (
+            "blobDriverEnabled",
+            "blob.csi.azure.com csi-blob-controller csi-blob-node azureblob-fuse-premium azureblob-nfs-premium",
+        ),
+        ("snapshotControllerEnabled", "csi-snapshot-controller"),
+    ];
+    let cluster = installed(json!({})).await?;
+    let refusal = cluster.apply_chart(json!({"storageProfile": {}})).await.unwrap_err();
+    assert!(refusal.to_string().contains("needs the CRDs"), "{refusal}");
+    cluster.add_snapshot_kinds().await?;
+
+    let (volumes, claims) =
+        (cluster.objects::<PersistentVolume>(), cluster.objects_in::<PersistentVolumeClaim>("default"));
+    let mut volume = json!({"metadata": {"name": "data"}, "spec": {"storageClassName": "managed-csi", "accessModes": ["ReadWriteOnce"]}});
+    let mut claim = volume.clone();
+    volume["spec"].merge(json!({"capacity": {"storage": "1Gi"}, "csi": {"driver": "disk.csi.azure.com", "volumeHandle": "data"}}));
+    claim["spec"].merge(json!({"resources": {"requests": {"storage": "1Gi"}}, "volumeName": "data"}));
+    let before = [volumes.create(volume).await?, claims.create(claim).await?];
+
+    // All on, then each off in turn while the one before it comes back.
+    for off in ["none"].into_iter().chain(switches.map(|(switch, _)| switch)).chain(["none"]) {
+        let profile: Value = switches.iter().map(|(switch, _)| (*switch, *switch != off)).collect();
+        cluster.apply_chart(json!({"storageProfile": profile})).await?;
+        let on = switches.iter().filter(|(switch, _)| *switch != off);
+        let wanted: BTreeSet<_> = on.flat_map(|(_, names)| names.split(' ').map(String::from)).collect();
+        assert_eq!(storage_objects(&cluster).await?, wanted, "with {off} off");
+    }
+    cluster.apply_chart(json!({})).await?;
+    assert_eq!(storage_objects(&cluster).await?, BTreeSet::new());
+    assert_eq!([volumes.get("data").await?, claims.get("data").await?], before);
+    cluster.finish()
+}

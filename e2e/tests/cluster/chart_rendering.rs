@@ -1,0 +1,224 @@
+//! What the chart renders and what it refuses. No cluster is needed.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::*;
+
+const SNAPSHOT_KINDS: [&str; 3] = [
+    "--api-versions=snapshot.storage.k8s.io/v1/VolumeSnapshot",
+    "--api-versions=snapshot.storage.k8s.io/v1/VolumeSnapshotContent",
+    "--api-versions=snapshot.storage.k8s.io/v1/VolumeSnapshotClass",
+];
+
+fn find<'a>(objects: &'a [Value], kind: &str, name: &str) -> Option<&'a Value> {
+    objects.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+}
+
+fn container<'a>(objects: &'a [Value], kind: &str, name: &str) -> &'a Value {
+    &find(objects, kind, name).unwrap()["spec"]["template"]["spec"]["containers"][0]
+}
+
+fn names_of<'a>(objects: &'a [Value], kinds: &[&str]) -> Vec<&'a str> {
+    let of_kinds = objects.iter().filter(|object| kinds.contains(&object.text("/kind")));
+    let mut names: Vec<_> = of_kinds.map(|object| object.text("/metadata/name")).collect();
+    names.sort();
+    names
+}
+
+fn command_line(container: &Value) -> Vec<String> {
+    let words = container.items("/command").iter().chain(container.items("/args"));
+    words.map(|word| word.text("").to_owned()).collect()
+}
+
+#[tokio::test]
+async fn the_manifests_are_fresh_and_fit_in_custom_data() -> Result<()> {
+    let fresh = tempfile::tempdir()?;
+    let mut render = Command::new(manifests().join("render"));
+    render.arg(fresh.path()).env("HELM", helm_program()?);
+    output_of(render).await?;
+    let mut size = 0;
+    for name in ["static-pod.yaml", "node-manager.yaml", "node-manager-policy.yaml"] {
+        let committed = fs::read_to_string(manifests().join(name))?;
+        assert_eq!(committed, fs::read_to_string(fresh.path().join(name))?, "run manifests/render");
+        size += committed.len();
+    }
+    assert!(size < 8_000, "they have {size} bytes");
+    Ok(())
+}
+
+#[tokio::test]
+async fn names_and_selectors_are_those_of_upstreams_release() -> Result<()> {
+    let objects = render_chart(json!({}), &[]).await?;
+    for kind in ["ClusterRole", "ClusterRoleBinding"] {
+        assert_eq!(names_of(&objects, &[kind]), ["cloud-node-manager", "system:cloud-controller-manager"]);
+    }
+    assert_eq!(names_of(&objects, &["ServiceAccount"]), ["cloud-controller-manager", "cloud-node-manager"]);
+    let selectors = [
+        (
+            "Deployment",
+            "cloud-controller-manager",
+            json!({"component": "cloud-controller-manager", "tier": "control-plane"}),
+        ),
+        ("DaemonSet", "cloud-node-manager", json!({"k8s-app": "cloud-node-manager"})),
+        ("DaemonSet", "cloud-node-manager-windows", json!({"k8s-app": "cloud-node-manager-windows"})),
+    ];
+    for (kind, name, labels) in selectors {
+        assert_eq!(
+            find(&objects, kind, name).context(name)?["spec"]["selector"],
+            json!({"matchLabels": labels})
+        );
+    }
+    let image = |name| container(&objects, "DaemonSet", name).text("/image");
+    let ours = format!("{IMAGE_REPOSITORY}/azure-cloud-node-manager:v{}", env!("CARGO_PKG_VERSION"));
+    assert_eq!(image("cloud-node-manager"), ours);
+    let windows = image("cloud-node-manager-windows");
+    assert!(windows.starts_with("mcr.microsoft.com/") && windows.contains(":v1.34."), "{windows}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn upstreams_values_become_flags_that_the_programs_accept() -> Result<()> {
+    let mut controller = json!({
+        "allocateNodeCidrs": false, "bindAddress": "127.0.0.1", "certDir": "/certs", "cloudConfig": null,
+        "cloudConfigSecretName": "azure", "clusterCIDR": "10.1.0.0/16,fd00::/56", "configureCloudRoutes": "false",
+        "contentionProfiling": "true", "controllerStartInterval": "2m", "enableDynamicReloading": "true",
+        "http2MaxStreamsPerConnection": 47, "leaderElect": true, "leaderElectLeaseDuration": "30s",
+        "leaderElectRenewDeadline": "15s", "leaderElectResourceLock": "leases", "leaderElectRetryPeriod": "5s",
+        "profiling": false, "routeReconciliationPeriod": "1m", "securePort": 10000,
+        "useServiceAccountCredentials": "true",
+    });
+    let mut node_manager =
+        json!({"cloudConfig": "/etc/azure/config", "useInstanceMetadata": false, "waitRoutes": true});
+    for values in [&mut controller, &mut node_manager] {
+        values.merge(json!({
+            "kubeAPIBurst": 100, "kubeAPIContentType": "application/json", "kubeAPIQPS": "50.0",
+            "kubeconfig": "/etc/kubernetes/config", "logVerbosity": 0, "master": "127.0.0.1",
+            "minResyncPeriod": "100m", "nodeStatusUpdateFrequency": "10m",
+        }));
+    }
+    let values = json!({"cloudControllerManager": controller, "cloudNodeManager": node_manager});
+    let objects = render_chart(values, &[]).await?;
+
+    let controller_line = command_line(container(&objects, "Deployment", "cloud-controller-manager"));
+    let node_line = command_line(container(&objects, "DaemonSet", "cloud-node-manager"));
+    cloud_controller_manager::flags::parse(&controller_line)?;
+    cloud_node_manager::flags::parse(&node_line)?;
+    for (values, line) in [(controller, controller_line), (node_manager, node_line)] {
+        for (key, value) in values.as_object().unwrap() {
+            let flag = format!("{}=", key.to_lowercase().replace("logverbosity", "v"));
+            let given = line.iter().find(|word| word.replace('-', "").starts_with(&flag));
+            let wanted = (!value.is_null()).then(|| value.as_str().map_or(value.to_string(), String::from));
+            assert_eq!(given.and_then(|word| Some(word.split_once('=')?.1)), wanted.as_deref(), "{key}");
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_program_is_root_only_when_it_reads_the_hosts_files() -> Result<()> {
+    let from_secret =
+        json!({"cloudControllerManager": {"cloudConfig": "", "cloudConfigSecretName": "azure"}});
+    let through_arm =
+        json!({"cloudNodeManager": {"useInstanceMetadata": "false", "cloudConfig": "/etc/a/b"}});
+    let chosen = json!({"cloudControllerManager": {"runAsUser": 1000}});
+    for (values, users) in [
+        (json!({}), [0, 65532]),
+        (from_secret, [65532, 65532]),
+        (through_arm, [0, 0]),
+        (chosen, [1000, 65532]),
+    ] {
+        let objects = render_chart(values.clone(), &[]).await?;
+        let workloads = [("Deployment", "cloud-controller-manager"), ("DaemonSet", "cloud-node-manager")];
+        for ((kind, name), user) in workloads.into_iter().zip(users) {
+            let context = &container(&objects, kind, name)["securityContext"];
+            assert_eq!(context["runAsUser"], user, "{name} with {values}");
+            assert!(
+                context.flag("/readOnlyRootFilesystem")
+                    && context["capabilities"] == json!({"drop": ["ALL"]})
+            );
+        }
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_node_manager_follows_the_controller_manager() -> Result<()> {
+    let static_pod = json!({"cloudControllerManager": {"enabled": false, "staticPod": true}});
+    let objects = render_chart(static_pod, &[]).await?;
+    let workloads = names_of(&objects, &["Deployment", "DaemonSet", "Pod"]);
+    assert_eq!(workloads, ["cloud-node-manager", "cloud-node-manager-windows"]);
+
+    let alone = json!({
+        "cloudControllerManager": {"enableCloudNodeController": true},
+        "cloudNodeManager": {"enabled": false},
+    });
+    let objects = render_chart(alone, &[]).await?;
+    assert_eq!(names_of(&objects, &["Deployment", "DaemonSet"]), ["cloud-controller-manager"]);
+    let line = command_line(container(&objects, "Deployment", "cloud-controller-manager"));
+    assert!(line.contains(&"--controllers=*".into()), "{line:?}");
+    let pod = &find(&objects, "Deployment", "cloud-controller-manager").unwrap()["spec"]["template"];
+    assert!(pod.items("/spec/tolerations").iter().any(|toleration| toleration["key"] == UNINITIALISED));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_storage_profile_turns_on_all_but_blob() -> Result<()> {
+    let kinds = ["CSIDriver", "VolumeSnapshotClass"];
+    assert_eq!(names_of(&render_chart(json!({}), &SNAPSHOT_KINDS).await?, &kinds), [""; 0]);
+    for profile in [json!({}), json!({"diskDriverVersion": "V1"})] {
+        let objects = render_chart(json!({"storageProfile": profile}), &SNAPSHOT_KINDS).await?;
+        let wanted = ["csi-azuredisk-vsc", "csi-azurefile-vsc", "disk.csi.azure.com", "file.csi.azure.com"];
+        assert_eq!(names_of(&objects, &kinds), wanted);
+        assert!(find(&objects, "Deployment", "csi-snapshot-controller").is_some());
+
+        let disk = find(&objects, "Deployment", "csi-azuredisk-controller").context("no disk controller")?;
+        let wanted = [
+            "csi-attacher",
+            "csi-provisioner",
+            "csi-resizer",
+            "csi-snapshotter",
+            "livenessprobe",
+            "azuredisk",
+        ];
+        assert_eq!(names(disk.items("/spec/template/spec/containers")), wanted);
+        let class = find(&objects, "StorageClass", "managed-csi").context("no disk class")?;
+        assert!(class["volumeBindingMode"] == "WaitForFirstConsumer" && class.flag("/allowVolumeExpansion"));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn values_that_cannot_work_are_refused_with_the_reason() -> Result<()> {
+    let off = json!({"enabled": false});
+    let cases = [
+        (
+            json!({"cloudControllerManager": off, "cloudNodeManager": {"enabled": true}}),
+            "needs the controller manager",
+        ),
+        (json!({"cloudControllerManager": off}), "nothing would be installed"),
+        (json!({"cloudNodeManager": off}), "Nothing would initialise new Nodes"),
+        (json!({"cloudNodeManager": {"useInstanceMetadata": false}}), "needs cloudNodeManager.cloudConfig"),
+        (
+            json!({"cloudControllerManager": {"imageRepository": ""}}),
+            "Set cloudControllerManager.imageRepository",
+        ),
+        (
+            json!({"cloudNodeManager": {"imageRepository": "mcr.microsoft.com/oss/kubernetes"}}),
+            "only upstream's images",
+        ),
+        (json!({"cloudControllerManager": {"leaderElect": "yes"}}), "leaderElect"),
+        (json!({"storageProfile": {"diskDriverVersion": "V2"}}), "Microsoft withdrew that preview"),
+        (json!({"storageProfile": {"diskDriverVersion": "v3"}}), "the only version is v1"),
+        (json!({"storageProfile": {"diskDriverEnable": false}}), "diskDriverEnable"),
+        (json!({"storageProfile": {}}), "needs the CRDs"),
+    ];
+    for (values, reason) in cases {
+        let refusal =
+            render_chart(values.clone(), &[]).await.err().with_context(|| format!("{values} passed"))?;
+        assert!(refusal.to_string().contains(reason), "{values}: {refusal}");
+    }
+    let refusal = render_chart(json!({}), &["--kube-version=1.32.9"]).await.err().context("1.32 passed")?;
+    assert!(refusal.to_string().contains("needs 1.33 or later"), "{refusal}");
+    render_chart(json!({}), &["--kube-version=v1.33.0-vendor.1"]).await.map(drop)
+}
