@@ -78,8 +78,14 @@ fn users_by_ip<'a>(
         if case.is_kept() && !matches!(case.service.goal, Goal::Remove | Goal::Foreign) {
             let hints = &case.service.hints;
             let own = case.trail.addresses.iter().filter(|address| !hints.additional_ips.contains(address));
-            let addressed =
-                own.chain(&hints.pinned_addresses).filter_map(|address| by_address.get(address).copied());
+            let with_address = |address| by_address.get(address).copied();
+            // A pin finds nothing outside the Service's own groups, so its deletion would not either.
+            let pinned = hints
+                .pinned_addresses
+                .iter()
+                .filter_map(with_address)
+                .filter(|id| case.trail.ip_lists.contains(&id.collection()));
+            let addressed = own.filter_map(with_address).chain(pinned);
             let names =
                 case.trail.ip_lists.iter().flat_map(|list| hints.ip_names.iter().map(|name| list.join(name)));
             let named = names.filter_map(|id| ips.get(&id).map(|ip| ip.id()));
