@@ -1,0 +1,126 @@
+//! Which nodes are in a pool.
+
+use super::fixture::*;
+
+const TYPE: &str = "loadBalancerBackendPoolConfigurationType";
+const EXCLUDE: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Fate {
+    Member,
+    NotAdded,
+    Removed,
+}
+
+/// What happens to a member and to a newcomer that both have `patch`.
+fn fate(config: Value, patch: &Value) -> Fate {
+    let mut rig = Rig::with(config);
+    rig.apply(web().internal()).add_vm("vm-2", "set-a").patch_node("vm-1", patch).patch_node("vm-2", patch);
+    let pool = rig.settle().pools().concat();
+    match ["vm-0", "vm-1", "vm-2"].map(|node| pool.contains(node)) {
+        [true, true, true] => Fate::Member,
+        [true, true, false] => Fate::NotAdded,
+        [true, false, false] => Fate::Removed,
+        _ => panic!("{pool}"),
+    }
+}
+
+fn label(key: &str, value: &str) -> Value {
+    json!({"metadata": {"labels": {key: value}}})
+}
+
+#[test]
+fn each_kind_of_pool_has_its_own_exclusions() {
+    use Fate::*;
+    let taint = json!({"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"});
+    for (patch, by_interface, by_address) in [
+        (json!({"status": {"conditions": []}, "spec": {"unschedulable": true}}), Member, Member),
+        (json!({"metadata": {"deletionTimestamp": "2025-01-02T00:00:00Z"}}), NotAdded, Removed),
+        (json!({"spec": {"taints": [taint]}}), NotAdded, Removed),
+        (label(EXCLUDE, ""), Removed, Removed),
+        (label(EXCLUDE, "no"), Removed, Removed),
+        (label(EXCLUDE, "False"), Removed, Member),
+        (label(EXCLUDE, "0"), Removed, Member),
+        (label("kubernetes.azure.com/managed", "false"), Removed, Member),
+        (label("kubernetes.azure.com/resource-group", "RG"), Member, Member),
+        (label("node-role.kubernetes.io/control-plane", ""), NotAdded, Removed),
+        (label("node-role.kubernetes.io/master", ""), NotAdded, Removed),
+        (label("kubernetes.io/role", "master"), NotAdded, Removed),
+    ] {
+        let fates = (fate(json!({TYPE: null}), &patch), fate(json!({}), &patch));
+        assert_eq!(fates, (by_interface, by_address), "{patch}");
+    }
+}
+
+#[test]
+fn the_config_or_the_basic_sku_lets_the_control_plane_join_by_interface_only() {
+    for (config, expected) in [
+        (json!({TYPE: null, "excludeMasterFromStandardLB": false}), Fate::Member),
+        (json!({TYPE: null, "loadBalancerSku": "basic", "vmType": "standard"}), Fate::Member),
+        (json!({"excludeMasterFromStandardLB": false}), Fate::Removed),
+    ] {
+        assert_eq!(fate(config, &label("node-role.kubernetes.io/control-plane", "")), expected);
+    }
+}
+
+#[test]
+fn a_deleted_node_leaves_but_an_interface_that_was_never_seen_as_a_node_stays() {
+    for (pool_type, after_deletion, after_restart) in
+        [("nodeIP", " vm-0", " vm-0"), ("nodeIPConfiguration", " [vm-0]", " [vm-0] [vm-1]")]
+    {
+        let [mut seen, mut unseen] = [(); 2].map(|()| Rig::with(json!({TYPE: pool_type})));
+        assert_eq!(
+            seen.apply(web()).delete_node("vm-1").settle().pools(),
+            [format!("kubernetes/kubernetes:{after_deletion}")]
+        );
+        assert_eq!(
+            unseen.apply(web()).delete_node("vm-1").restart().pools(),
+            [format!("kubernetes/kubernetes:{after_restart}")]
+        );
+    }
+}
+
+#[test]
+fn removals_that_would_empty_a_pool_are_skipped() {
+    for pool_type in ["nodeIP", "nodeIPConfiguration"] {
+        let mut rig = Rig::with(json!({TYPE: pool_type}));
+        rig.apply(web()).label_node("vm-0", EXCLUDE, "").label_node("vm-1", EXCLUDE, "");
+        assert_eq!(rig.settle().steps(), NONE);
+        let pool = rig.add_vm("vm-2", "set-a").settle().pools().concat();
+        assert_eq!(pool.replace(['[', ']'], ""), "kubernetes/kubernetes: vm-2");
+    }
+}
+
+#[test]
+fn with_no_node_a_service_gets_its_address_and_a_warning() {
+    for pool_type in ["nodeIP", "nodeIPConfiguration"] {
+        let mut rig = Rig::without_nodes(json!({TYPE: pool_type}));
+        rig.apply(web()).assert_told("web", "UnAvailableLoadBalancer");
+        assert_eq!(rig.status("web"), "198.51.100.1");
+    }
+}
+
+#[test]
+fn a_preconfigured_pool_is_filled_only_when_we_create_it() {
+    for (kinds, expected) in [
+        ("internal", [false, true]),
+        ("external", [true, false]),
+        ("all", [false, false]),
+        ("All", [true, true]),
+    ] {
+        for pool_type in ["nodeIP", "nodeIPConfiguration"] {
+            let mut rig =
+                Rig::with(json!({TYPE: pool_type, "preConfiguredBackendPoolLoadBalancerTypes": kinds}));
+            let pools = rig.apply(web()).apply(api().internal()).add_vm("vm-2", "set-a").settle().pools();
+            assert!(pools.iter().all(|pool| pool.contains("vm-1")), "{pools:?}");
+            assert_eq!(Vec::from_iter(pools.iter().map(|pool| pool.contains("vm-2"))), expected, "{kinds}");
+        }
+    }
+}
+
+#[test]
+fn a_cluster_pool_outlives_the_services_of_its_family() {
+    let mut rig = Rig::new();
+    rig.apply(web()).apply(api().families("IPv6")).delete("api");
+    assert_eq!(rig.pools(), ["kubernetes/kubernetes-IPv6: vm-0 vm-1", "kubernetes/kubernetes: vm-0 vm-1"]);
+}

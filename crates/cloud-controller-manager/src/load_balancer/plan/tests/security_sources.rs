@@ -1,0 +1,189 @@
+//! What one Service opens in the security group.
+
+use super::fixture::*;
+
+const RANGES: &str = "azure-allowed-ip-ranges";
+const TAGS: &str = "azure-allowed-service-tags";
+const DENIED: &str = "4095: deny All * -> 198.51.100.1 port *";
+
+fn held_rules(rig: &Rig) -> Value {
+    rig.azure.get("networkSecurityGroups/nsg")["properties"]["securityRules"].take()
+}
+
+#[test]
+fn ranges_and_tags_replace_the_internet_and_are_reduced() {
+    for (service, sources) in [
+        (web(), &["Internet"][..]),
+        (web().deny_all(), &["Internet"]),
+        (web().ranges("0.0.0.0/0,10.0.0.0/8"), &["0.0.0.0/0"]),
+        (web().ranges("128.0.0.0/1,0.0.0.0/1"), &["0.0.0.0/0"]),
+        (web().ranges(" 9.0.0.0/8 ,10.0.0.0/8,9.0.0.0/8"), &["10.0.0.0/8,9.0.0.0/8"]),
+        (web().ranges("10.0.2.0/23,10.0.0.0/24,10.0.1.0/24,10.0.1.64/26"), &["10.0.0.0/22"]),
+        (
+            web().with(RANGES, "9.0.0.0/8, 7.0.0.0/8").with("load-balancer-source-ranges", "5.0.0.0/8"),
+            &["5.0.0.0/8,7.0.0.0/8,9.0.0.0/8"],
+        ),
+        (
+            web().with(TAGS, "Storage, azureCloud").with(RANGES, "9.0.0.0/8"),
+            &["Storage", "azureCloud", "9.0.0.0/8"],
+        ),
+        (web().with(TAGS, "Storage").deny_all(), &["Storage"]),
+        (web().ranges("2001:db8::/32"), &[]),
+        (web().with("azure-disable-load-balancer-nsg-rule", "true").ranges("bad"), &[]),
+        (web().internal(), &[]),
+    ] {
+        let rule = |(priority, source)| format!("{priority}: allow Tcp {source} -> 198.51.100.1 port 80");
+        assert_eq!(
+            Rig::new().apply(service).security_rules(),
+            Vec::from_iter((500..).zip(sources).map(rule))
+        );
+    }
+}
+
+#[test]
+fn priorities_go_by_protocol_then_family_then_source_and_denials_from_the_top() {
+    let service = web().internal().dual_stack().ports("9/SCTP 53/UDP 80 443").deny_all();
+    insta::assert_snapshot!(
+        Rig::new().apply(service.with(TAGS, "Storage").with(RANGES, "::/0,9.0.0.0/8")).security_rules().join("\n"),
+        @r"
+    500: allow Tcp Storage -> 10.0.0.100 port 443,80
+    501: allow Tcp 9.0.0.0/8 -> 10.0.0.100 port 443,80
+    502: allow Tcp Storage -> fd00::64 port 443,80
+    503: allow Tcp ::/0 -> fd00::64 port 443,80
+    504: allow Udp Storage -> 10.0.0.100 port 53
+    505: allow Udp 9.0.0.0/8 -> 10.0.0.100 port 53
+    506: allow Udp Storage -> fd00::64 port 53
+    507: allow Udp ::/0 -> fd00::64 port 53
+    508: allow All Storage -> 10.0.0.100 port 9
+    509: allow All 9.0.0.0/8 -> 10.0.0.100 port 9
+    510: allow All Storage -> fd00::64 port 9
+    511: allow All ::/0 -> fd00::64 port 9
+    4094: deny All * -> fd00::64 port *
+    4095: deny All * -> 10.0.0.100 port *
+    "
+    );
+}
+
+#[test]
+fn a_bad_range_is_dropped_and_closes_the_service_to_all_others_with_a_warning() {
+    for bad in ["", "9.0.0.1", "9.0.0.1/24", "09.0.0.0/8", "anywhere"] {
+        let mut rig = Rig::new();
+        rig.apply(web()).apply(web().with(RANGES, bad)).assert_told("web", "InvalidAllowedIPRanges");
+        assert_eq!(rig.security_rules(), [DENIED], "{bad}");
+        rig.apply(web().ranges(&format!("7.0.0.0/8,{bad}"))).assert_told("web", "InvalidSourceRanges");
+        assert_eq!(
+            rig.security_rules(),
+            ["500: allow Tcp 7.0.0.0/8 -> 198.51.100.1 port 80", DENIED],
+            "{bad}"
+        );
+    }
+}
+
+#[test]
+fn a_bad_range_closes_a_service_that_is_invalid_too() {
+    let mut rig = Rig::new();
+    rig.apply(web()).apply(web().ports("81").invalid().ranges("7.0.0.0/8,bad"));
+    assert_eq!(rig.security_rules(), ["501: allow Tcp 7.0.0.0/8 -> 198.51.100.1 port 80", DENIED]);
+}
+
+#[test]
+fn ranges_in_the_spec_fail_beside_annotated_ranges_and_warn_beside_tags() {
+    let mut rig = Rig::new();
+    rig.apply(web().ranges("7.0.0.0/8").with(TAGS, "Storage")).assert_told("web", "ConflictConfiguration");
+    assert_eq!(rig.security_rules().len(), 2);
+    rig.apply(web().ranges("7.0.0.0/8").with(RANGES, "9.0.0.0/8")).assert_fails("web", "only one of them");
+    assert_eq!(rig.steps(), NONE);
+    assert_eq!(rig.delete("web").security_rules(), NONE);
+}
+
+#[test]
+fn disabling_the_rules_takes_away_those_that_it_had() {
+    let (mut rig, service) = (Rig::new(), || web().ranges("7.0.0.0/8").deny_all());
+    assert_eq!(rig.apply(service()).security_rules()[1], DENIED);
+    assert_eq!(
+        rig.apply(service().with("azure-disable-load-balancer-nsg-rule", "True")).security_rules(),
+        NONE
+    );
+}
+
+#[test]
+fn the_listed_ports_are_opened_whatever_the_load_balancing_rules_are() {
+    let service = || web().ports("80 443").internal().with(TAGS, "Storage");
+    for (service, address) in [
+        (service().with("port_443_no_lb_rule", "true"), "10.0.0.100"),
+        (service().with("azure-load-balancer-enable-high-availability-ports", "true"), "10.0.0.100"),
+        (service().families("IPv6"), "fd00::64"),
+    ] {
+        assert_eq!(
+            Rig::new().apply(service).security_rules(),
+            [format!("500: allow Tcp Storage -> {address} port 443,80")]
+        );
+    }
+}
+
+#[test]
+fn without_floating_ip_the_node_ports_are_opened_on_the_pools_nodes_as_they_change() {
+    for pool_type in ["nodeIP", "nodeIPConfiguration"] {
+        let mut rig = Rig::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
+        rig.apply(web().on_nodes().with("azure-additional-public-ips", "192.0.2.1"));
+        assert_eq!(
+            rig.security_rules()[0],
+            "500: allow Tcp Internet -> 10.0.0.4,10.0.0.5,192.0.2.1 port 30080"
+        );
+        rig.add_vm("vm-2", "set-a").delete_node("vm-0").settle();
+        assert_eq!(
+            rig.security_rules()[0],
+            "500: allow Tcp Internet -> 10.0.0.5,10.0.0.6,192.0.2.1 port 30080"
+        );
+        assert_eq!(rig.delete("web").security_rules(), NONE);
+    }
+}
+
+#[test]
+fn turning_floating_ip_back_on_closes_the_node_ports() {
+    let mut rig = Rig::new();
+    assert_eq!(
+        rig.apply(web().on_nodes()).apply(web()).security_rules(),
+        ["501: allow Tcp Internet -> 198.51.100.1 port 80"]
+    );
+}
+
+#[test]
+fn a_rules_name_is_a_hash_of_its_protocol_sources_and_ports() {
+    let mixed = web().ports("8080 80 443").ranges("9.9.9.9/32,192.168.0.0/16,10.0.0.0/24,10.0.1.0/24");
+    for (service, name) in [
+        (web(), "allow_IPv4_d39272f7f57ed937951650d93992ad77"),
+        (web().families("IPv6"), "allow_IPv6_d39272f7f57ed937951650d93992ad77"),
+        (web().ports("80 443"), "allow_IPv4_556f7044ec033071ec0dfcf7cd85bc93"),
+        (web().ports("53/UDP"), "allow_IPv4_eacf5e21d4ad7b5345009ad51af9d388"),
+        (
+            web().ports("9000/SCTP").internal().with(TAGS, "Internet"),
+            "allow_IPv4_9c8fbe438b46861e6bed7d43ba33e067",
+        ),
+        (web().ranges("0.0.0.0/0"), "allow_IPv4_171627efadb2d53e9804aac21fa6e380"),
+        (api().families("IPv6").ranges("2001:DB8:0::/32"), "allow_IPv6_c56f1b267e1371d3b38c25b4fcc5feef"),
+        (mixed, "allow_IPv4_1716c1398291236a4c803d9d4d165e57"),
+        (web().ranges("bad"), "deny-all_IPv4"),
+        (web().families("IPv6").ranges("bad"), "deny-all_IPv6"),
+    ] {
+        assert_eq!(held_rules(Rig::new().apply(service))[0]["name"], format!("k8s-azure-lb_{name}"));
+    }
+}
+
+#[test]
+fn one_source_or_destination_goes_in_the_singular_field_but_ports_are_always_a_list() {
+    let mut rig = Rig::new();
+    let rules = held_rules(rig.apply(web().ranges("9.0.0.0/8,11.0.0.0/8").deny_all()));
+    assert_eq!(
+        rules[0]["properties"],
+        json!({"access": "Allow", "direction": "Inbound", "priority": 500, "protocol": "Tcp", "sourcePortRange": "*",
+            "sourceAddressPrefixes": ["11.0.0.0/8", "9.0.0.0/8"], "destinationAddressPrefix": "198.51.100.1",
+            "destinationPortRanges": ["80"]})
+    );
+    assert_eq!(
+        held_rules(rig.apply(api().ranges("bad")))[1]["properties"],
+        json!({"access": "Deny", "direction": "Inbound", "priority": 4095, "protocol": "*", "sourcePortRange": "*",
+            "sourceAddressPrefix": "*", "destinationAddressPrefixes": ["198.51.100.1", "198.51.100.2"],
+            "destinationPortRange": "*"})
+    );
+}

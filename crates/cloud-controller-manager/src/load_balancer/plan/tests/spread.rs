@@ -1,0 +1,100 @@
+//! With several Standard load balancers: where nodes go, and the pools of Local Services.
+
+use super::{
+    fixture::*,
+    placement::{CONFIGURATIONS, entries, several},
+};
+
+#[test]
+fn a_node_goes_to_its_sets_entry_once_that_has_a_load_balancer_and_back_when_it_has_none() {
+    let mut rig = several();
+    assert_eq!(rig.add_vm("vm-2", "set-b").apply(web()).pools(), ["kubernetes/kubernetes: vm-0 vm-1 vm-2"]);
+    assert_eq!(
+        rig.apply(api().internal().with(CONFIGURATIONS, "b")).pools(),
+        ["b-internal/kubernetes: vm-2", "kubernetes/kubernetes: vm-0 vm-1"]
+    );
+    assert_eq!(rig.delete("api").pools(), ["kubernetes/kubernetes: vm-0 vm-1 vm-2"]);
+}
+
+#[test]
+fn a_matching_selector_wins_over_none_and_may_empty_a_pool() {
+    let selector = json!({"nodeSelector": {"matchLabels": {"tier": "b"}}});
+    let mut rig = Rig::without_nodes(entries([json!({"nodeSelector": {}}), selector, json!({})]));
+    rig.add_vm("vm-0", "loose").apply(web()).apply(api());
+    assert_eq!(rig.pools(), ["b/kubernetes:", "kubernetes/kubernetes: vm-0"]);
+    assert_eq!(
+        rig.label_node("vm-0", "tier", "b").settle().pools(),
+        ["b/kubernetes: vm-0", "kubernetes/kubernetes:"]
+    );
+}
+
+#[test]
+fn a_node_stays_where_azure_has_it_and_a_new_one_takes_the_smallest_pool() {
+    let mut rig = Rig::without_nodes(entries(Default::default()));
+    rig.add_vm("vm-0", "loose").add_vm("vm-1", "loose").apply(web()).apply(api()).apply(db().internal());
+    assert_eq!(rig.restart().delete("db").pools(), ["b/kubernetes:", "kubernetes/kubernetes: vm-0 vm-1"]);
+    rig.add_vm("vm-2", "loose").add_vm("vm-3", "loose").add_vm("vm-4", "loose").settle();
+    assert_eq!(rig.pools(), ["b/kubernetes: vm-2 vm-3", "kubernetes/kubernetes: vm-0 vm-1 vm-4"]);
+}
+
+#[test]
+fn a_node_that_no_entry_takes_is_reported() {
+    let mut rig =
+        Rig::with(entries([json!({"nodeSelector": {"matchLabels": {"a": "b"}}}), json!({}), json!({})]));
+    rig.add_vm("vm-2", "loose").apply(web()).assert_told("web", "FailedToFindLoadBalancerForNode");
+    assert_eq!(rig.pools(), ["kubernetes/kubernetes: vm-0 vm-1"]);
+}
+
+#[test]
+fn a_local_services_pools_follow_its_endpoints_wherever_those_nodes_are_placed() {
+    let mut rig = several();
+    rig.add_vm("vm-2", "set-b").apply(api().with(CONFIGURATIONS, "b")).apply(web().local().dual_stack());
+    let own = |rig: &Rig| Vec::from_iter(rig.pools().into_iter().filter(|pool| pool.contains("shop-web")));
+    let expected =
+        |nodes| [format!("kubernetes/shop-web-ipv6:{nodes}"), format!("kubernetes/shop-web:{nodes}")];
+    assert_eq!(own(&rig), expected(" vm-0 vm-1 vm-2"));
+    assert_eq!(own(rig.set_endpoints("web", &["vm-2"]).settle()), expected(" vm-2"));
+    assert_eq!(own(rig.set_endpoints("web", &[]).settle()), expected(""));
+}
+
+#[test]
+fn a_local_service_has_no_pool_of_its_own_on_a_single_load_balancer() {
+    let mut rig = Rig::new();
+    assert_eq!(
+        rig.set_endpoints("web", &["vm-1"]).apply(web().local()).pools(),
+        ["kubernetes/kubernetes: vm-0 vm-1"]
+    );
+}
+
+#[test]
+fn a_local_pool_goes_when_its_service_is_deleted_moves_or_no_longer_needs_it() {
+    let changes: [fn(&mut Rig) -> &mut Rig; 4] = [
+        |rig| rig.delete("web"),
+        |rig| rig.apply(web().local().with(CONFIGURATIONS, "b")),
+        |rig| rig.apply(web()),
+        |rig| rig.restart_with(json!({"multipleStandardLoadBalancerConfigurations": null})),
+    ];
+    for change in changes {
+        let mut rig = several();
+        rig.apply(web().local()).apply(api().with(CONFIGURATIONS, "kubernetes"));
+        assert!(rig.pools().concat().contains("kubernetes/shop-web"));
+        assert!(!change(&mut rig).pools().concat().contains("kubernetes/shop-web"));
+    }
+}
+
+#[test]
+fn rules_move_to_a_new_pool_only_once_it_is_filled() {
+    let mut rig = several();
+    insta::assert_snapshot!(rig.apply(web().local()).apply(web()).writes().join("\n"), @r"
+    write loadBalancers/kubernetes
+      + pool kubernetes
+    write loadBalancers/kubernetes/backendAddressPools/kubernetes
+      + vm-0 10.0.0.4
+      + vm-1 10.0.0.5
+    write loadBalancers/kubernetes
+      - pool shop-web
+      - probe WEB-TCP-32000
+      + probe WEB-TCP-80: Tcp :30080, 2 x 5 s
+      + rule WEB-TCP-80: Tcp WEB:80 -> kubernetes:80, TCP reset
+    ");
+}
