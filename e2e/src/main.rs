@@ -32,6 +32,10 @@ enum Command {
     },
     /// Print a scrape of /metrics, taken after some Services were synced
     Metrics,
+    /// Run random histories of edits, faults and crashes against the load balancer engine
+    Histories(commands::histories::Options),
+    /// Keep two replicas under churn, kills and Azure faults, and watch their memory
+    Soak(commands::soak::Options),
     /// Check, with a real scheduler, that pods and zonal disks meet
     Topology,
     /// Build the images and have a real kubelet run the manifests; needs root
@@ -58,6 +62,8 @@ async fn run(command: Command) -> Result<()> {
         Command::Recordings { folder } => commands::recordings::run(&folder),
         Command::Samples { folder } => commands::samples::run(&folder),
         Command::Metrics => commands::metrics::run().await,
+        Command::Histories(options) => commands::histories::run(options),
+        Command::Soak(options) => commands::soak::run(options).await,
         Command::Topology => commands::topology::run().await,
         Command::Kubelet(options) => commands::kubelet::run(options).await,
         Command::Live(options) => commands::live::run(options).await,

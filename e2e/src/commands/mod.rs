@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod demo;
+pub mod histories;
 pub mod kubelet;
 pub mod live;
 pub mod metrics;
@@ -8,6 +9,7 @@ mod progress;
 pub mod recordings;
 mod rewrite;
 pub mod samples;
+pub mod soak;
 pub mod topology;
 
 use std::fs;

@@ -1,5 +1,7 @@
 //! Faults that a test injects.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use super::{Azure, Method, Refusal, Request};
 
 #[derive(Clone, Debug)]
@@ -27,11 +29,19 @@ pub struct Fault {
     method: Option<Method>,
     path_part: String,
     remaining: Option<usize>,
+    percent: u64,
 }
 
 impl Fault {
     pub fn new(effect: Effect) -> Self {
-        Self { effect, surface: Surface::Arm, method: None, path_part: String::new(), remaining: None }
+        Self {
+            effect,
+            surface: Surface::Arm,
+            method: None,
+            path_part: String::new(),
+            remaining: None,
+            percent: 100,
+        }
     }
 
     pub fn refuse(refusal: Refusal) -> Self {
@@ -56,6 +66,12 @@ impl Fault {
 
     pub fn times(mut self, times: usize) -> Self {
         self.remaining = Some(times);
+        self
+    }
+
+    /// Only this share of the calls, scattered but the same in every run.
+    pub fn percent(mut self, percent: u64) -> Self {
+        self.percent = percent;
         self
     }
 
@@ -85,7 +101,13 @@ impl Azure {
     }
 
     pub(super) fn take_fault(&mut self, surface: Surface, request: &Request) -> Option<Effect> {
-        let fault = self.faults.iter_mut().find(|fault| fault.matches(surface, request))?;
+        // One roll serves all faults, so that their shares add up.
+        let (roll, mut covered) =
+            (BuildHasherDefault::<DefaultHasher>::default().hash_one(self.calls.len()) % 100, 0);
+        let fault = self.faults.iter_mut().filter(|fault| fault.matches(surface, request)).find(|fault| {
+            covered += fault.percent;
+            roll < covered
+        })?;
         self.faults_taken += 1;
         fault.remaining = fault.remaining.map(|remaining| remaining - 1);
         Some(fault.effect.clone())

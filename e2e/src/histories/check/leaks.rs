@@ -1,0 +1,155 @@
+//! What may be left when a Service has gone, and what must be.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::view::{address_of, managed_destinations};
+use super::{Checker, Rule, Verdict, View, require};
+use crate::histories::keys::NO_FLOATING_IP;
+use crate::histories::world::estate::{
+    self, FRONTENDS, OTHER_CLUSTERS_ADDRESS, PROBES, RULES, is_foreign_ip,
+};
+use crate::histories::world::kubernetes::Service;
+use crate::json::Json;
+use crate::simulator::{Id, Kind};
+
+/// A Service whose finalizer was removed by hand.
+pub struct Orphan {
+    pub service: Service,
+    pub claims: BTreeSet<IpAddr>,
+    /// The running controller saw it go, and so must clean up.
+    pub is_remembered: bool,
+    /// The rules that it had, if no controller saw it go.
+    rules: Vec<Id>,
+}
+
+impl Checker {
+    pub fn finalizer_stripped(&mut self, view: &View<'_>, service: &Service, is_seen: bool) {
+        let rules =
+            view.children_of(&service.prefix(), RULES).into_iter().filter_map(|rule| Id::at(rule, ""));
+        let rules = rules.filter(|_| !is_seen && view.azure.is_at_rest()).collect();
+        self.orphans.push(Orphan {
+            service: service.clone(),
+            claims: view.claims(service),
+            is_remembered: is_seen,
+            rules,
+        });
+    }
+
+    pub fn controller_stopped(&mut self) {
+        self.has_restarted = true;
+        self.orphans.iter_mut().for_each(|orphan| orphan.is_remembered = false);
+    }
+
+    pub(super) fn forgotten(&self) -> impl Iterator<Item = &Orphan> {
+        self.orphans.iter().filter(|orphan| !orphan.is_remembered)
+    }
+
+    /// Azure keeps a frontend and a public IP for as long as a rule refers to them.
+    pub(super) fn orphans_are_intact(&self, view: &View<'_>, deleted: Option<&Id>) -> Verdict {
+        for rule in self.orphans.iter().flat_map(|orphan| &orphan.rules).filter(|_| !self.is_tampered) {
+            let stays =
+                view.azure.stored(rule).is_some() && deleted.is_none_or(|deleted| !deleted.contains(rule));
+            require!(
+                stays,
+                Rule::OrphansAreLeftAlone,
+                "rule {} is removed, and nobody saw its Service go",
+                rule.name()
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether an address is there for another Service's sake, be that one an orphan.
+    fn is_wanted_by_others(&self, view: &View<'_>, service: &Service, address: Option<IpAddr>) -> bool {
+        address.is_some_and(|address| {
+            view.sharers(service, address).next().is_some()
+                || self.orphans.iter().any(|orphan| orphan.claims.contains(&address))
+        })
+    }
+
+    pub(super) fn has_left(&self, view: &View<'_>, service: &Service) -> Verdict {
+        let (prefix, name) = (service.prefix(), service.key());
+        for (id, stored) in view.azure.documents(Kind::LoadBalancer) {
+            for balancer in [stored].into_iter().chain(view.azure.in_effect(id)) {
+                let mut children =
+                    [RULES, PROBES, FRONTENDS].into_iter().flat_map(|list| balancer.items(list));
+                let left = children.find(|child| {
+                    child.text("/name").starts_with(&prefix)
+                        && !self.is_wanted_by_others(view, service, view.frontend_address(child))
+                });
+                let left = left.map(|child| child.text("/id"));
+                require!(left.is_none(), Rule::FinalizerGoesLast, "{name} is let go before {left:?}");
+            }
+        }
+        for (id, ip) in view.azure.documents(Kind::PublicIp).filter(|(id, _)| id.name().contains(&prefix)) {
+            let is_needed =
+                self.is_wanted_by_others(view, service, address_of(ip)) || names_others(ip, &name);
+            require!(is_needed, Rule::FinalizerGoesLast, "{name} is let go before public IP {}", id.name());
+        }
+        for address in service.addresses().filter(|address| view.security_group_names(*address)) {
+            let is_needed = self.is_wanted_by_others(view, service, Some(address));
+            require!(is_needed, Rule::FinalizerGoesLast, "{name} is let go while the NSG names {address}");
+        }
+        Ok(())
+    }
+
+    pub fn nothing_is_left(&self, view: &View<'_>) -> Verdict {
+        let is_orphans = |name: &str, address: Option<IpAddr>| {
+            self.forgotten().any(|orphan| {
+                name.contains(&orphan.service.prefix())
+                    || address.is_some_and(|own| orphan.claims.contains(&own))
+            })
+        };
+        for child in [RULES, FRONTENDS, PROBES].into_iter().flat_map(|list| view.children(list)) {
+            let name = child.text("/name");
+            let may_stay = ["out", "theirs"].contains(&name)
+                || is_orphans(name, view.frontend_address(child))
+                || (name.starts_with("cluster-service-shared") && self.forgotten().next().is_some());
+            require!(may_stay, Rule::NothingLeaks, "{} is left", child.text("/id"));
+        }
+        for (id, balancer) in view.azure.documents(Kind::LoadBalancer) {
+            let may_stay = !balancer.items(FRONTENDS).is_empty() || self.forgotten().next().is_some();
+            require!(may_stay, Rule::NothingLeaks, "load balancer {} is left", id.name());
+            for pool in
+                balancer.items("/properties/backendAddressPools").iter().map(|pool| pool.text("/name"))
+            {
+                let may_stay = !pool.starts_with("default-") || self.forgotten().next().is_some();
+                require!(may_stay, Rule::NothingLeaks, "pool {pool} is left");
+            }
+        }
+        for (id, ip) in view.azure.documents(Kind::PublicIp) {
+            let may_stay = is_foreign_ip(id.name()) || is_orphans(id.name(), address_of(ip));
+            require!(may_stay, Rule::NothingLeaks, "public IP {} is left, tagged {}", id.name(), ip["tags"]);
+        }
+        for (id, _) in view.azure.documents(Kind::PrivateLinkService) {
+            require!(self.forgotten().next().is_some(), Rule::NothingLeaks, "{} is left", id.name());
+        }
+        let group = view.azure.in_effect(&estate::security_group()).unwrap_or(&Value::Null);
+        for (rule, destination) in managed_destinations(group) {
+            let may_stay = self.may_stay_open(view, destination);
+            require!(may_stay, Rule::NothingLeaks, "{} still names {destination}", rule.text("/name"));
+        }
+        Ok(())
+    }
+
+    fn may_stay_open(&self, view: &View<'_>, destination: &str) -> bool {
+        let Ok(address) = destination.parse::<IpAddr>() else { return false };
+        let node = view.kubernetes.nodes.iter().find(|node| node.addresses().any(|own| own == address));
+        // What went while no controller ran looks like another cluster's, and only a needed write prunes that.
+        let is_untraceable = destination.starts_with("198.51.100.") || node.is_some_and(|node| node.is_gone);
+        destination == OTHER_CLUSTERS_ADDRESS
+            || (self.has_restarted && is_untraceable)
+            || self.forgotten().any(|orphan| {
+                orphan.claims.contains(&address)
+                    || view.frontend_at(address).is_some()
+                    || (node.is_some() && orphan.service.is_on(NO_FLOATING_IP))
+            })
+    }
+}
+
+fn names_others(ip: &Value, name: &str) -> bool {
+    ip["tags"]["k8s-azure-service"].text("").split(',').any(|user| user != name)
+}

@@ -1,0 +1,200 @@
+//! Whether Azure holds exactly what a valid Service asks for.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use serde_json::{Value, json};
+
+use super::spec::{Origin, Probe, is_private};
+use super::view::{arm_protocol, public_ip_at};
+use super::{Checker, Rule::Converges, Verdict, View, require};
+use crate::histories::keys::*;
+use crate::histories::story::{Family, Pools};
+use crate::histories::world::estate::{OTHER_SUBNET_PREFIXES, RULES, is_foreign_ip};
+use crate::histories::world::kubernetes::{Port, Service};
+use crate::json::Json;
+use crate::simulator::{Flow, GROUP, Id, Kind};
+
+impl Checker {
+    pub(super) fn matches_spec(&self, view: &View<'_>, service: &Service) -> Verdict {
+        let (name, published) = (service.key(), &service.published);
+        let families: BTreeSet<_> = service.addresses().map(Family::of).collect();
+        let is_shown = families == service.families.iter().copied().collect()
+            && published.len() == families.len() + service.additional_ips().iter().len()
+            && service.additional_ips().is_none_or(|address| published.contains(&address));
+        require!(is_shown && service.has_finalizer, Converges, "{name} shows {published:?}");
+        let per_family = if service.has_ha_ports() { 1 } else { service.ruled_ports().count() };
+        let rules = view.children_of(&service.prefix(), RULES).len();
+        require!(rules == per_family * families.len(), Converges, "{name} has {rules} rules");
+        for address in service.addresses() {
+            self.check_address(view, service, address)?;
+            for port in service.ruled_ports() {
+                let flow = view.azure.trace(address, arm_protocol(port), port.number);
+                require!(flow.is_ok(), Converges, "{name}: {flow:?}");
+                if let Ok(flow) = flow {
+                    check_rule(view, service, address, port, &flow)?;
+                    check_backends(view, service, Family::of(address), &flow)?;
+                    self.check_access(view, service, address, port, &flow)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_address(&self, view: &View<'_>, service: &Service, address: IpAddr) -> Verdict {
+        let (name, origin) = (service.key(), service.origin(Family::of(address)));
+        let frontend = view.frontend_at(address);
+        require!(frontend.is_some(), Converges, "{name} has no frontend at {address}");
+        let is_in = |id: &Id, group: &Option<String>| {
+            id.group().eq_ignore_ascii_case(group.as_deref().unwrap_or(GROUP))
+        };
+        let fits = match (&origin, public_ip_at(view.azure, address)) {
+            (Origin::Private { pin: Some(pin), .. }, None) => *pin == address.to_string(),
+            (Origin::Private { subnet, .. }, None) => {
+                let mut other =
+                    OTHER_SUBNET_PREFIXES.iter().filter_map(|prefix| prefix.parse::<IpNet>().ok());
+                let is_in_other = other.any(|prefix| prefix.contains(&address));
+                subnet.as_ref().is_none_or(|subnet| (subnet == "other") == is_in_other)
+            }
+            (Origin::Named { group, name }, Some((id, _))) => {
+                is_in(id, group) && id.name().eq_ignore_ascii_case(name)
+            }
+            (Origin::Pinned { group, address: pin }, Some((id, _))) => {
+                is_in(id, group) && *pin == address.to_string()
+            }
+            (Origin::Made { group, prefix }, Some((id, ip))) => {
+                is_in(id, group)
+                    && id.name().contains(&service.prefix())
+                    && Id::at(ip, "/properties/publicIPPrefix") == prefix.as_deref().and_then(Id::parse)
+            }
+            _ => false,
+        };
+        require!(fits, Converges, "{name} has {address}, and asks for {origin:?}");
+        if service.is_on(LINK) && address.is_ipv4() {
+            let frontend = frontend.and_then(|frontend| Id::at(frontend, ""));
+            let mut links = view.azure.documents(Kind::PrivateLinkService).map(|(_, link)| link);
+            let link = links
+                .find(|link| Id::at(link, "/properties/loadBalancerFrontendIpConfigurations/0") == frontend);
+            require!(link.is_some(), Converges, "{name} has no Private Link service");
+        }
+        let Some((id, ip)) = public_ip_at(view.azure, address) else { return Ok(()) };
+        let is_ours = !is_foreign_ip(id.name());
+        let is_listed = ip["tags"]["k8s-azure-service"].text("").split(',').any(|user| user == name);
+        require!(!is_ours || is_listed, Converges, "{} is not tagged for {name}: {}", id.name(), ip["tags"]);
+        if self.is_shared(view, service, address) {
+            return Ok(());
+        }
+        let label = ip.text("/properties/dnsSettings/domainNameLabel");
+        require!(
+            service.get(DNS_LABEL).is_none_or(|wanted| wanted == label),
+            Converges,
+            "{name} has label {label:?}"
+        );
+        let team = service.get(RESOURCE_TAGS).and_then(|tags| tags.strip_prefix("team=")).filter(|_| is_ours);
+        require!(
+            team.is_none_or(|team| ip["tags"]["team"] == team),
+            Converges,
+            "{name} has tags {}",
+            ip["tags"]
+        );
+        Ok(())
+    }
+
+    pub(super) fn is_shared(&self, view: &View<'_>, service: &Service, address: IpAddr) -> bool {
+        view.sharers(service, address).next().is_some()
+            || self.forgotten().any(|orphan| orphan.claims.contains(&address))
+    }
+
+    fn check_access(
+        &self,
+        view: &View<'_>,
+        service: &Service,
+        address: IpAddr,
+        port: &Port,
+        flow: &Flow,
+    ) -> Verdict {
+        // Only nodes are opened, although a machine that is no node may be in the pool.
+        let nodes = view.kubernetes.nodes.iter().flat_map(|node| node.addresses());
+        let backends = nodes.filter(|address| flow.backends.contains(address)).collect();
+        for connection in service.connections(address).iter().filter(|connection| connection.port == *port) {
+            let (client, admissions) = (connection.client, view.admissions(connection, &backends));
+            let is_wanted = service.allows(client) || (is_private(client) && !service.denies_all());
+            // A neighbour's rules count too: its deny-all on any shared destination, its ports on a shared address.
+            let has_neighbours = self.is_shared(view, service, address)
+                || (connection.is_to_nodes
+                    && is_private(client)
+                    && (view.others(service).count() + self.orphans.len()) > 0);
+            let is_right = admissions.iter().all(|admitted| *admitted == is_wanted);
+            let may_differ = has_neighbours && !service.allows(client);
+            require!(
+                is_right || may_differ,
+                Converges,
+                "{}: the NSG gives {admissions:?} to {connection:?}",
+                service.key()
+            );
+        }
+        Ok(())
+    }
+}
+
+fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, flow: &Flow) -> Verdict {
+    let (name, rule, is_ha) = (service.key(), &flow.rule, service.has_ha_ports());
+    require!(
+        rule.text("/name").starts_with(&service.prefix()),
+        Converges,
+        "{name}'s port has rule {}",
+        rule["name"]
+    );
+    let floats = !(is_private(address) && address.is_ipv6()) && (is_ha || !service.is_on(NO_FLOATING_IP));
+    let wanted = json!({
+        "frontendPort": if is_ha { 0 } else { port.number },
+        "backendPort": if is_ha { 0 } else if floats { port.number } else { port.node_port },
+        "enableFloatingIP": floats,
+        "idleTimeoutInMinutes": if service.get(IDLE_TIMEOUT) == Some("30") { 30 } else { 4 },
+        "loadDistribution": if service.has_affinity { "SourceIP" } else { "Default" },
+        "enableTcpReset": (port.protocol == "TCP" && !is_ha).then(|| !service.is_on(NO_TCP_RESET)),
+    });
+    for (field, value) in wanted.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()) {
+        let found = &rule["properties"][field];
+        require!(found == value, Converges, "{name} has {field} {found}, not {value}");
+    }
+    let probe = flow.probe.as_ref().map(|probe: &Value| Probe {
+        protocol: probe.text("/properties/protocol").to_lowercase(),
+        port: probe.number("/properties/port").unwrap_or(0),
+        path: probe.text("/properties/requestPath").into(),
+        interval: probe.number("/properties/intervalInSeconds").unwrap_or(0),
+        count: probe.number("/properties/probeThreshold").unwrap_or(0),
+    });
+    let wanted = service.probe(port, view.setup).unwrap_or_default();
+    require!(is_ha || probe == wanted, Converges, "{name} has {probe:?}, not {wanted:?}");
+    let allowed = service.get(CONFIGURATIONS).filter(|_| view.setup.pools == Pools::SeveralBalancers);
+    let is_placed = allowed
+        .is_none_or(|names| names.to_lowercase().contains(flow.load_balancer.trim_end_matches("-internal")));
+    require!(is_placed, Converges, "{name} is on {}", flow.load_balancer);
+    Ok(())
+}
+
+fn check_backends(view: &View<'_>, service: &Service, family: Family, flow: &Flow) -> Verdict {
+    let (nodes, backends) = (&view.kubernetes.nodes, &flow.backends);
+    let has_own_pool = service.is_local && view.setup.pools == Pools::SeveralBalancers;
+    let endpoints = view.kubernetes.endpoints.get(&service.number).filter(|_| has_own_pool);
+    let eligible = nodes.iter().filter(|node| {
+        !node.is_gone
+            && !node.is_excluded
+            && endpoints.is_none_or(|names| names.contains(&node.machine.node_name))
+    });
+    let eligible: BTreeSet<_> = eligible.filter_map(|node| node.address(family)).collect();
+    let is_right = match view.setup.pools {
+        Pools::SeveralBalancers if !has_own_pool => !backends.is_empty() && backends.is_subset(&eligible),
+        // A machine that is no node joins through its scale set's model, and is left there.
+        Pools::ByInterface => {
+            let excluded = nodes.iter().filter(|node| node.is_excluded && !node.is_gone);
+            backends.is_superset(&eligible)
+                && !excluded.flat_map(|node| node.addresses()).any(|own| backends.contains(&own))
+        }
+        _ => *backends == eligible,
+    };
+    require!(is_right, Converges, "{} reaches {backends:?}, and {eligible:?} are eligible", service.key());
+    Ok(())
+}

@@ -1,0 +1,184 @@
+//! What a Service asks for, read without any of the product's code.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use crate::histories::keys::*;
+use crate::histories::story::{Family, Pools, Setup};
+use crate::histories::world::kubernetes::{Port, Service};
+
+/// Where the address of one family comes from. While this stays the same, so must the address.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Private { subnet: Option<String>, pin: Option<String> },
+    Named { group: Option<String>, name: String },
+    Pinned { group: Option<String>, address: String },
+    Made { group: Option<String>, prefix: Option<String> },
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Probe {
+    pub protocol: String,
+    pub port: i64,
+    pub path: String,
+    pub interval: i64,
+    pub count: i64,
+}
+
+impl Service {
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.annotations.get(key).map(String::as_str)
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.get(key) == Some("true")
+    }
+
+    pub fn has_ha_ports(&self) -> bool {
+        self.is_on(HA_PORTS) && self.is_on(INTERNAL)
+    }
+
+    pub fn pin(&self, family: Family) -> Option<&str> {
+        let in_spec = self.load_balancer_ip.as_deref().filter(|_| family == Family::V4);
+        self.get(if family == Family::V4 { IPV4 } else { IPV6 }).or(in_spec)
+    }
+
+    pub fn origin(&self, family: Family) -> Origin {
+        let owned = |value: Option<&str>| value.map(str::to_owned);
+        let by_family = |plain, v6| match (family, self.families.len()) {
+            (Family::V4, _) => self.get(plain),
+            (Family::V6, 1) => self.get(v6).or(self.get(plain)),
+            (Family::V6, _) => self.get(v6),
+        };
+        let (group, pin) = (owned(self.get(IP_GROUP)), owned(self.pin(family)));
+        match (by_family(IP_NAME, IP_NAME_V6), by_family(IP_PREFIX, IP_PREFIX_V6), pin) {
+            (.., pin) if self.is_on(INTERNAL) => Origin::Private { subnet: owned(self.get(SUBNET)), pin },
+            (Some(name), ..) => Origin::Named { group, name: name.to_lowercase() },
+            (_, None, Some(address)) => Origin::Pinned { group, address },
+            (_, prefix, _) => Origin::Made { group, prefix: owned(prefix) },
+        }
+    }
+
+    pub fn additional_ips(&self) -> Option<IpAddr> {
+        self.get(ADDITIONAL_IPS)?.parse().ok()
+    }
+
+    /// The ports that get a load balancing rule.
+    pub fn ruled_ports(&self) -> impl Iterator<Item = &Port> {
+        let has_rule =
+            |port: &&Port| self.has_ha_ports() || port.number != 80 || !self.is_on("port_80_no_lb_rule");
+        self.ports.iter().filter(has_rule)
+    }
+
+    /// An error for a probe annotation that is used and is no good.
+    pub fn probe(&self, port: &Port, setup: Setup) -> Result<Option<Probe>, ()> {
+        let setting = |number: i64, name: &str| {
+            let own = self.get(&format!("port_{number}_health-probe_{name}"));
+            own.or(self.get(&format!("azure-load-balancer-health-probe-{name}")))
+        };
+        let probe = |number, protocol: &str, port, path: &str| {
+            let count = |name, least| match setting(number, name).map_or(Ok(least), str::parse) {
+                Ok(count) if count >= least => Ok(count),
+                _ => Err(()),
+            };
+            let (protocol, path) =
+                (protocol.to_lowercase(), if protocol == "tcp" { "" } else { path }.into());
+            Ok(Some(Probe {
+                protocol,
+                port,
+                path,
+                interval: count("interval", 5)?,
+                count: count("num-of-probe", 2)?,
+            }))
+        };
+        let chosen = setting(port.number, "port").and_then(|text| text.parse::<i64>().ok());
+        let is_proxied = self.is_on(LINK) && self.is_on(LINK_PROXY);
+        if port.number == 80 && self.is_on("port_80_no_probe_rule") {
+            Ok(None)
+        } else if setup.shared_probe && !self.is_local {
+            Ok(Some(Probe {
+                protocol: "http".into(),
+                port: 10256,
+                path: "/healthz".into(),
+                interval: 5,
+                count: 2,
+            }))
+        } else if self.is_local && !is_proxied && chosen.is_none() {
+            probe(self.health_check_port(), "http", self.health_check_port(), "/healthz")
+        } else if port.protocol == "TCP" {
+            let sibling = self.ports.iter().find(|other| Some(other.number) == chosen);
+            let target = sibling.map(|other| other.node_port).or(chosen).unwrap_or(port.node_port);
+            let path = setting(port.number, "request-path").unwrap_or("/");
+            probe(port.number, setting(port.number, "protocol").unwrap_or("tcp"), target, path)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Whether no state of Azure could make it servable.
+    pub fn is_invalid(&self, setup: Setup) -> bool {
+        let is_bad = |family: &Family| match self.origin(*family) {
+            Origin::Private { subnet, pin } => {
+                subnet.as_deref() == Some(MISSING) || pin.as_deref() == Some("nonsense")
+            }
+            Origin::Named { group, name } => group.as_deref() == Some(MISSING) || name == MISSING,
+            Origin::Pinned { group, address } => {
+                let is_unusable =
+                    ["nonsense", "10.", "fd00:", "198.51.100."].iter().any(|bad| address.starts_with(bad));
+                group.as_deref() == Some(MISSING) || is_unusable
+            }
+            Origin::Made { group, .. } => group.as_deref() == Some(MISSING),
+        };
+        let is_public = !self.is_on(INTERNAL);
+        let has_bad_link = (is_public && !self.is_on(NO_FLOATING_IP))
+            || self.families == [Family::V6]
+            || self.get(LINK_COUNT) == Some("9");
+        self.families.iter().any(is_bad)
+            || self.get(IDLE_TIMEOUT) == Some("3")
+            || self.get(ADDITIONAL_IPS) == Some("nonsense")
+            || (is_public && self.ruled_ports().any(|port| port.protocol == "SCTP"))
+            || (self.is_on(LINK) && has_bad_link)
+            || (setup.pools == Pools::SeveralBalancers && self.get(CONFIGURATIONS) == Some(MISSING))
+            || (!self.source_ranges.is_empty() && self.annotated_ranges().any(|range| range.is_some()))
+            || (!self.has_ha_ports() && self.ruled_ports().any(|port| self.probe(port, setup).is_err()))
+    }
+
+    /// `None` stands for an entry that is no range.
+    fn annotated_ranges(&self) -> impl Iterator<Item = Option<IpNet>> {
+        let lists = [ALLOWED_RANGES, SOURCE_RANGES].into_iter().filter_map(|key| self.get(key));
+        lists
+            .flat_map(|list| list.split(','))
+            .map(|text| text.parse().ok().filter(|net: &IpNet| net.trunc() == *net))
+    }
+
+    fn ranges(&self) -> impl Iterator<Item = Option<IpNet>> {
+        self.source_ranges.split_terminator(',').map(|text| text.parse().ok()).chain(self.annotated_ranges())
+    }
+
+    pub fn has_bad_range(&self) -> bool {
+        self.ranges().any(|range| range.is_none())
+    }
+
+    pub fn denies_all(&self) -> bool {
+        let is_asked = self.has_bad_range() || (self.is_on(DENY_ALL) && self.ranges().next().is_some());
+        is_asked && !self.is_on(NO_SECURITY_RULES)
+    }
+
+    /// Whether one of its own security rules is to let this client in.
+    pub fn allows(&self, client: IpAddr) -> bool {
+        let is_open = match self.get(SERVICE_TAGS) {
+            Some(tag) => tag == "Internet",
+            None => !self.is_on(INTERNAL) && self.ranges().next().is_none(),
+        };
+        let is_listed = self.ranges().flatten().any(|range| range.contains(&client));
+        !self.is_on(NO_SECURITY_RULES) && (is_listed || (is_open && !is_private(client)))
+    }
+}
+
+pub fn is_private(address: IpAddr) -> bool {
+    match address {
+        IpAddr::V4(address) => address.is_private(),
+        IpAddr::V6(address) => address.is_unique_local(),
+    }
+}

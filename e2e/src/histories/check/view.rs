@@ -1,0 +1,169 @@
+//! Look-ups in Azure and the cluster that several checks need.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::spec::{Origin, is_private};
+use crate::histories::keys::NO_FLOATING_IP;
+use crate::histories::story::{Family, Setup};
+use crate::histories::world::estate::{self, FRONTENDS, SECURITY_RULES};
+use crate::histories::world::kubernetes::{Kubernetes, Port, Service};
+use crate::json::Json;
+use crate::simulator::{Azure, Id, Kind};
+
+pub const STOPPED: &str = "the NSG stops it";
+
+pub struct View<'a> {
+    pub setup: Setup,
+    pub azure: &'a Azure,
+    pub kubernetes: &'a Kubernetes,
+}
+
+/// A client's connection to one port of a Service.
+#[derive(Clone, Copy, Debug)]
+pub struct Connection {
+    pub client: IpAddr,
+    pub address: IpAddr,
+    pub port: Port,
+    pub is_to_nodes: bool,
+}
+
+pub fn public_ip_at(azure: &Azure, address: IpAddr) -> Option<(&Id, &Value)> {
+    azure.documents(Kind::PublicIp).find(|(_, ip)| address_of(ip) == Some(address))
+}
+
+pub fn address_of(public_ip: &Value) -> Option<IpAddr> {
+    public_ip["properties"]["ipAddress"].as_str()?.parse().ok()
+}
+
+pub fn arm_protocol(port: &Port) -> &'static str {
+    match port.protocol {
+        "TCP" => "Tcp",
+        "UDP" => "Udp",
+        _ => "Sctp",
+    }
+}
+
+/// Each destination of the rules that are named like ours, with its rule.
+pub fn managed_destinations(group: &Value) -> impl Iterator<Item = (&Value, &str)> {
+    let rules =
+        group.items(SECURITY_RULES).iter().filter(|rule| rule.text("/name").starts_with("k8s-azure-lb"));
+    rules.flat_map(|rule| {
+        let several = rule.items("/properties/destinationAddressPrefixes").iter();
+        let all = several.chain(rule.pointer("/properties/destinationAddressPrefix"));
+        all.filter_map(move |destination| Some((rule, destination.as_str()?)))
+    })
+}
+
+impl Service {
+    /// Its published addresses that are frontends.
+    pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.published.iter().copied().filter(|address| !address.to_string().starts_with("198.51.100."))
+    }
+
+    /// From every kind of client that can reach the address, to every port that has a rule.
+    pub fn connections(&self, address: IpAddr) -> Vec<Connection> {
+        let clients = match (Family::of(address), is_private(address)) {
+            (Family::V4, false) => &["203.0.113.9", "192.0.2.77"][..],
+            (Family::V4, true) => &["203.0.113.9", "10.239.0.77"],
+            (Family::V6, false) => &["2001:db8:ffff::77"],
+            (Family::V6, true) => &["2001:db8:ffff::77", "fd00:224:0:ffff::77"],
+        };
+        let clients = clients.iter().map(|client| client.parse().expect("it is an address"));
+        let is_to_nodes = self.is_on(NO_FLOATING_IP);
+        let to_ports =
+            |client| self.ruled_ports().map(move |&port| Connection { client, address, port, is_to_nodes });
+        clients.flat_map(to_ports).collect()
+    }
+}
+
+impl View<'_> {
+    pub fn services(&self) -> impl Iterator<Item = &Service> {
+        self.kubernetes.services.values()
+    }
+
+    pub fn others<'s>(&'s self, service: &'s Service) -> impl Iterator<Item = &'s Service> {
+        self.services().filter(|other| other.serial != service.serial)
+    }
+
+    /// The children of every load balancer, in one list such as `RULES`.
+    pub fn children(&self, list: &'static str) -> impl Iterator<Item = &Value> {
+        self.azure.documents(Kind::LoadBalancer).flat_map(move |(_, balancer)| balancer.items(list))
+    }
+
+    pub fn children_of(&self, prefix: &str, list: &'static str) -> Vec<&Value> {
+        self.children(list).filter(|child| child.text("/name").starts_with(prefix)).collect()
+    }
+
+    pub fn frontend_address(&self, frontend: &Value) -> Option<IpAddr> {
+        match Id::at(frontend, "/properties/publicIPAddress") {
+            Some(ip) => address_of(self.azure.stored(&ip)?),
+            None => frontend.text("/properties/privateIPAddress").parse().ok(),
+        }
+    }
+
+    pub fn frontend_at(&self, address: IpAddr) -> Option<&Value> {
+        self.children(FRONTENDS).find(|frontend| self.frontend_address(frontend) == Some(address))
+    }
+
+    pub fn rule_address(&self, rule: &Value) -> Option<IpAddr> {
+        self.frontend_address(self.azure.stored(&Id::at(rule, "/properties/frontendIPConfiguration")?)?)
+    }
+
+    /// Every address that a Service has, shows or asks for.
+    pub fn claims(&self, service: &Service) -> BTreeSet<IpAddr> {
+        let prefix = service.prefix();
+        let mut claims: BTreeSet<_> = service.published.iter().copied().collect();
+        claims.extend(
+            self.children_of(&prefix, estate::RULES).iter().filter_map(|rule| self.rule_address(rule)),
+        );
+        claims
+            .extend(self.children_of(&prefix, FRONTENDS).iter().filter_map(|own| self.frontend_address(own)));
+        for family in [Family::V4, Family::V6] {
+            claims.extend(service.pin(family).and_then(|pin| pin.parse::<IpAddr>().ok()));
+            let name =
+                if let Origin::Named { name, .. } = service.origin(family) { name } else { prefix.clone() };
+            let named = self
+                .azure
+                .documents(Kind::PublicIp)
+                .filter(|(id, _)| id.name().to_lowercase().contains(&name));
+            claims.extend(named.filter_map(|(_, ip)| address_of(ip)));
+        }
+        claims
+    }
+
+    pub fn sharers<'s>(&'s self, service: &'s Service, address: IpAddr) -> impl Iterator<Item = &'s Service> {
+        self.others(service).filter(move |other| self.claims(other).contains(&address))
+    }
+
+    /// For each address that the security group sees, whether it lets the connection through.
+    pub fn admissions(&self, connection: &Connection, backends: &BTreeSet<IpAddr>) -> Vec<bool> {
+        let Connection { client, address, port, is_to_nodes } = connection;
+        let admits =
+            |destination, number| self.azure.admits(*client, destination, arm_protocol(port), number);
+        if *is_to_nodes {
+            backends.iter().map(|backend| admits(*backend, port.node_port)).collect()
+        } else {
+            vec![admits(*address, port.number)]
+        }
+    }
+
+    /// Whether any backend can be reached.
+    pub fn connect(&self, connection: &Connection) -> Result<(), String> {
+        let Connection { address, port, .. } = connection;
+        let flow =
+            self.azure.trace(*address, arm_protocol(port), port.number).map_err(|error| error.to_string())?;
+        if flow.backends.is_empty() {
+            return Err("its pool is empty".into());
+        }
+        self.admissions(connection, &flow.backends).contains(&true).then_some(()).ok_or(STOPPED.into())
+    }
+
+    pub fn security_group_names(&self, address: IpAddr) -> bool {
+        let (id, address) = (estate::security_group(), address.to_string());
+        let mut versions = self.azure.stored(&id).into_iter().chain(self.azure.in_effect(&id));
+        versions.any(|group| managed_destinations(group).any(|(_, destination)| destination == address))
+    }
+}

@@ -1,0 +1,95 @@
+//! The annotations, spelt here apart from the product, and the values that histories give them.
+
+pub const INTERNAL: &str = "azure-load-balancer-internal";
+pub const SUBNET: &str = "azure-load-balancer-internal-subnet";
+pub const IPV4: &str = "azure-load-balancer-ipv4";
+pub const IPV6: &str = "azure-load-balancer-ipv6";
+pub const IP_NAME: &str = "azure-pip-name";
+pub const IP_NAME_V6: &str = "azure-pip-name-ipv6";
+pub const IP_PREFIX: &str = "azure-pip-prefix-id";
+pub const IP_PREFIX_V6: &str = "azure-pip-prefix-id-ipv6";
+pub const IP_GROUP: &str = "azure-load-balancer-resource-group";
+pub const DNS_LABEL: &str = "azure-dns-label-name";
+pub const RESOURCE_TAGS: &str = "azure-pip-tags";
+pub const IP_TAGS: &str = "azure-pip-ip-tags";
+pub const ADDITIONAL_IPS: &str = "azure-additional-public-ips";
+pub const CONFIGURATIONS: &str = "azure-load-balancer-configurations";
+pub const IDLE_TIMEOUT: &str = "azure-load-balancer-tcp-idle-timeout";
+pub const NO_TCP_RESET: &str = "azure-load-balancer-disable-tcp-reset";
+pub const NO_FLOATING_IP: &str = "azure-disable-load-balancer-floating-ip";
+pub const HA_PORTS: &str = "azure-load-balancer-enable-high-availability-ports";
+pub const ALLOWED_RANGES: &str = "azure-allowed-ip-ranges";
+pub const SOURCE_RANGES: &str = "load-balancer-source-ranges";
+pub const SERVICE_TAGS: &str = "azure-allowed-service-tags";
+pub const DENY_ALL: &str = "azure-deny-all-except-load-balancer-source-ranges";
+pub const NO_SECURITY_RULES: &str = "azure-disable-load-balancer-nsg-rule";
+pub const LINK: &str = "azure-pls-create";
+pub const LINK_NAME: &str = "azure-pls-name";
+pub const LINK_GROUP: &str = "azure-pls-resource-group";
+pub const LINK_SUBNET: &str = "azure-pls-ip-configuration-subnet";
+pub const LINK_COUNT: &str = "azure-pls-ip-configuration-ip-address-count";
+pub const LINK_ADDRESSES: &str = "azure-pls-ip-configuration-ip-address";
+pub const LINK_PROXY: &str = "azure-pls-proxy-protocol";
+
+/// The name of a subnet, group, public IP or configuration that never exists.
+pub const MISSING: &str = "missing";
+
+pub const RANGES: &[&str] = &[
+    "203.0.113.0/24",
+    "203.0.113.0/25,203.0.113.128/25",
+    "192.0.2.0/24,2001:db8:ffff::/48",
+    "10.239.0.0/24",
+    "0.0.0.0/0",
+];
+const RANGES_AND_TYPOS: &[&str] =
+    &[RANGES[0], RANGES[1], RANGES[2], RANGES[3], "192.0.2.0/24,203.0.113.9/24", ""];
+const ON: &[&str] = &["true"];
+
+/// Each key with its weight and its values.
+pub const ANNOTATIONS: &[(&str, usize, &[&str])] = &[
+    (INTERNAL, 10, ON),
+    (SUBNET, 3, &["other", "other", "nodes", MISSING]),
+    (IPV4, 12, &["@0", "@0", "@1", "@1", "@user", "10.224.9.9", "198.51.100.250", "nonsense"]),
+    (IPV6, 2, &["@0", "@1", "@user", "fd00:224::9:9"]),
+    (IP_NAME, 5, &["user-ip", "USER-IP", "their-ip", "@0", "@1", MISSING]),
+    (IP_NAME_V6, 1, &["user-ip6", MISSING]),
+    (IP_PREFIX, 2, &["@prefix"]),
+    (IP_PREFIX_V6, 1, &["@prefix"]),
+    (IP_GROUP, 3, &["elsewhere", "elsewhere", MISSING]),
+    (DNS_LABEL, 3, &["shop", "blog", "", "no_good"]),
+    (RESOURCE_TAGS, 2, &["team=red", "team=blue"]),
+    (IP_TAGS, 2, &["RoutingPreference=Internet", ""]),
+    (ADDITIONAL_IPS, 2, &["198.51.100.1", "198.51.100.2", "nonsense"]),
+    (CONFIGURATIONS, 4, &["edge", "kubernetes", "Edge, kubernetes", MISSING]),
+    ("azure-load-balancer-mode", 1, &["__auto__"]),
+    (IDLE_TIMEOUT, 4, &["30", "3"]),
+    (NO_TCP_RESET, 1, ON),
+    (NO_FLOATING_IP, 6, ON),
+    (HA_PORTS, 2, ON),
+    ("port_80_no_lb_rule", 1, ON),
+    ("port_80_no_probe_rule", 1, ON),
+    ("azure-load-balancer-health-probe-protocol", 1, &["http", "Https"]),
+    ("azure-load-balancer-health-probe-request-path", 1, &["/ready"]),
+    ("azure-load-balancer-health-probe-interval", 1, &["10", "1"]),
+    ("azure-load-balancer-health-probe-num-of-probe", 1, &["3", "many"]),
+    ("port_80_health-probe_port", 1, &["443", "9000"]),
+    ("port_80_health-probe_protocol", 1, &["http", "tcp"]),
+    ("port_80_health-probe_request-path", 1, &["/live"]),
+    ("port_80_health-probe_interval", 1, &["15"]),
+    ("port_80_health-probe_num-of-probe", 1, &["4"]),
+    (ALLOWED_RANGES, 5, RANGES_AND_TYPOS),
+    (SOURCE_RANGES, 1, RANGES_AND_TYPOS),
+    (SERVICE_TAGS, 2, &["AzureCloud", "Internet"]),
+    (DENY_ALL, 3, ON),
+    (NO_SECURITY_RULES, 1, ON),
+    (LINK, 3, ON),
+    (LINK_NAME, 1, &["link"]),
+    (LINK_GROUP, 1, &["elsewhere"]),
+    (LINK_SUBNET, 1, &["other"]),
+    (LINK_COUNT, 1, &["2", "9"]),
+    (LINK_ADDRESSES, 1, &["10.224.8.8"]),
+    ("azure-pls-fqdns", 1, &["a.example b.example"]),
+    (LINK_PROXY, 1, ON),
+    ("azure-pls-visibility", 1, &["*"]),
+    ("azure-pls-auto-approval", 1, &["22222222-aaaa-4222-8222-222222222222"]),
+];

@@ -1,0 +1,121 @@
+//! Ways to break a rule from outside the product, which show that the checker can fail.
+
+use azure_cloud::arm::{ArmError, ErrorKind, Resource};
+use cloud_controller_manager::load_balancer::intent::{self, Goal};
+use cloud_controller_manager::load_balancer::plan::{Obstacle, State};
+use cloud_controller_manager::load_balancer::snapshot::Found;
+use serde_json::{Value, json};
+
+use super::world::estate::{RULES, SECURITY_RULES};
+use super::world::kubernetes::Service;
+use crate::json::Json;
+use crate::simulator::{Azure, Id, Kind, Method, Request};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Sabotage {
+    #[default]
+    None,
+    PlanOnPartialServiceList,
+    TakeMissingForDeleted,
+    IgnoreBadAnnotations,
+    TakeThrottlingForNotFound,
+    TakeRefusalsForOutages,
+    ClaimEveryPublicIp,
+    DisownEveryPublicIp,
+    SeeFalseDifferences,
+    HideSecurityRules,
+    DropIfMatch,
+    DropUnknownFields,
+    EchoScaleSetSize,
+    CloseOldPortsAtOnce,
+    PublishAtOnce,
+    WithdrawStatusOnFailure,
+    DropFinalizerAtOnce,
+}
+
+impl Sabotage {
+    /// Changes the Services that the controller is shown. `is_first` marks its first list.
+    pub(super) fn on_services(self, services: &mut Vec<Service>, is_first: bool) {
+        match self {
+            Self::PlanOnPartialServiceList if is_first => services.retain(|service| service.number != 0),
+            Self::TakeMissingForDeleted if is_first && services.iter().any(|service| service.number == 1) => {
+                services.push(Service {
+                    serial: 1,
+                    is_balancer: true,
+                    is_deleting: true,
+                    ..Default::default()
+                });
+            }
+            Self::IgnoreBadAnnotations => services.iter_mut().for_each(|service| {
+                service.annotations.retain(|_, value| value != "nonsense" && !value.ends_with(".9/24"))
+            }),
+            _ => {}
+        }
+    }
+
+    pub(super) fn on_read(self, found: Result<Found, ArmError>) -> Result<Found, ArmError> {
+        match found {
+            Err(error) if error.kind == ErrorKind::Throttled && self == Self::TakeThrottlingForNotFound => {
+                Ok(Found::Resources(Vec::new()))
+            }
+            Ok(Found::Resources(all)) => Ok(Found::Resources(
+                all.into_iter().filter_map(|resource| self.on_resource(resource)).collect(),
+            )),
+            found => found,
+        }
+    }
+
+    pub(super) fn on_resource(self, resource: Resource) -> Option<Resource> {
+        if self == Self::None {
+            return Some(resource);
+        }
+        let mut body = resource.body();
+        match self {
+            Self::ClaimEveryPublicIp if body.has("/properties/ipAddress") => {
+                body["tags"] = json!({"k8s-azure-service": "default/s0"})
+            }
+            Self::DisownEveryPublicIp if body.has("/properties/ipAddress") => body["tags"] = json!({}),
+            Self::HideSecurityRules => body.retain_items(SECURITY_RULES, |_| false),
+            Self::SeeFalseDifferences => body.items_mut(RULES).iter_mut().for_each(|rule| {
+                rule["properties"]["loadDistribution"] = json!("SourceIP");
+            }),
+            _ => {}
+        }
+        Resource::from_json(&body).ok()
+    }
+
+    pub(super) fn on_write(self, request: &mut Request, azure: &Azure) {
+        if self == Self::None || request.method != Method::PUT {
+            return;
+        }
+        let mut body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let id = Id::parse(&request.path);
+        match self {
+            Self::DropIfMatch => drop(request.headers.remove("if-match")),
+            Self::DropUnknownFields => body["properties"].unset("futureSetting"),
+            Self::EchoScaleSetSize if id.as_ref().and_then(Id::kind) == Some(Kind::ScaleSet) => {
+                body["sku"] = id.and_then(|id| azure.resource(&id)).unwrap_or_default()["sku"].take();
+            }
+            Self::CloseOldPortsAtOnce if body.items(SECURITY_RULES).len() > 1 => body
+                .retain_items(SECURITY_RULES, |rule| {
+                    rule["properties"]["destinationPortRanges"] != json!(["80"])
+                }),
+            _ => {}
+        }
+        request.body = body.to_string().into_bytes();
+    }
+
+    pub(super) fn on_error(self, error: ArmError) -> ArmError {
+        let is_mistaken = self == Self::TakeRefusalsForOutages && error.kind == ErrorKind::Refused;
+        if is_mistaken { ArmError { kind: ErrorKind::Unavailable, ..error } } else { error }
+    }
+
+    pub(super) fn on_outcome(self, service: &intent::Service, state: &State) -> State {
+        match (self, state) {
+            (Self::DropFinalizerAtOnce, _) if service.goal == Goal::Remove => State::Removed,
+            (Self::WithdrawStatusOnFailure, State::Blocked(Obstacle::Failed(_))) => State::Ready(Vec::new()),
+            (Self::PublishAtOnce, State::Blocked(_)) => State::Ready(service.hints.pinned_addresses.clone()),
+            _ => state.clone(),
+        }
+    }
+}

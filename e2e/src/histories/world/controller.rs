@@ -1,0 +1,102 @@
+//! One life of the controller: the product's engine, and the calls that it is waiting for.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use azure_cloud::arm::ArmError;
+use azure_cloud::config::CloudConfig;
+use cloud_controller_manager::cluster::NodeInfo;
+use cloud_controller_manager::load_balancer::engine::{Completion, Engine, Job, Permission, Read, Step};
+use cloud_controller_manager::load_balancer::intent::{self, Uid};
+use cloud_controller_manager::load_balancer::plan::{Outcome, Settings};
+use cloud_controller_manager::load_balancer::snapshot::Found;
+
+use super::kubernetes::Kubernetes;
+use crate::histories::Sabotage;
+
+/// An answer on its way. Azure may change before it arrives.
+pub enum Answer {
+    Read(Read, Result<Found, ArmError>),
+    Write(Box<(Job, Completion)>),
+}
+
+pub struct Controller {
+    pub engine: Engine,
+    config: Arc<CloudConfig>,
+    sabotage: Sabotage,
+    epoch: Instant,
+    services: BTreeMap<(i64, u64), Arc<intent::Service>>,
+    pub answers: Vec<(Duration, Answer)>,
+    /// Each accepted write, with the link to its operation.
+    pub operations: Vec<(Job, String)>,
+    pub outcomes: BTreeMap<Uid, Outcome>,
+    pub wake_at: Option<Duration>,
+}
+
+impl Controller {
+    pub fn start(config: &Arc<CloudConfig>, sabotage: Sabotage) -> Self {
+        Self {
+            engine: Engine::new(Settings { config: config.clone(), cluster_name: "kubernetes".into() }),
+            config: config.clone(),
+            sabotage,
+            epoch: Instant::now(),
+            services: BTreeMap::new(),
+            answers: Vec::new(),
+            operations: Vec::new(),
+            outcomes: BTreeMap::new(),
+            wake_at: None,
+        }
+    }
+
+    pub fn instant(&self, now: Duration) -> Instant {
+        self.epoch + now
+    }
+
+    pub fn show_services(&mut self, kubernetes: &Kubernetes, now: Duration) {
+        let mut last = std::mem::take(&mut self.services);
+        let mut services = kubernetes.services.values().cloned().collect();
+        self.sabotage.on_services(&mut services, last.is_empty());
+        for service in services {
+            let key = (service.serial, service.version);
+            let read = || Arc::new(intent::Service::read(&service.object(), &self.config));
+            self.services.insert(key, last.remove(&key).unwrap_or_else(read));
+        }
+        self.engine.observe_services(self.services.values());
+        self.wake_at = Some(now);
+    }
+
+    pub fn show_nodes(&mut self, kubernetes: &Kubernetes, now: Duration) {
+        let present = kubernetes.nodes.iter().filter(|node| !node.is_gone);
+        let nodes: Vec<_> = present.map(|node| Arc::new(NodeInfo::from(&node.object()))).collect();
+        self.engine.observe_nodes(&nodes, self.epoch + now);
+        let endpoints = kubernetes.endpoints.iter();
+        self.engine.observe_endpoints(
+            endpoints.map(|(number, nodes)| (format!("default/s{number}"), nodes.clone())).collect(),
+        );
+        self.wake_at = Some(now);
+    }
+
+    pub fn next_event(&self) -> Option<Duration> {
+        self.answers.iter().map(|(at, _)| *at).chain(self.wake_at).min()
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        !self.answers.is_empty() || !self.operations.is_empty()
+    }
+
+    /// Takes in the answers that have arrived, and plans.
+    pub fn step(&mut self, now: Duration, permission: &Permission) -> Step {
+        let instant = self.instant(now);
+        for (_, answer) in self.answers.extract_if(.., |(at, _)| *at <= now) {
+            match answer {
+                Answer::Read(read, found) => self.engine.read_finished(&read, found, instant),
+                Answer::Write(ended) => self.engine.write_finished(&ended.0, ended.1, instant),
+            }
+        }
+        let mut step = self.engine.step(instant, permission);
+        self.wake_at = step.wake_at.map(|at| (at - self.epoch).max(now + Duration::from_millis(1)));
+        self.outcomes = std::mem::take(&mut step.outcomes);
+        step
+    }
+}

@@ -1,0 +1,128 @@
+//! The end of every history: faults stop, everything converges, and then everything is deleted.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use azure_cloud::arm::Resource;
+use cloud_controller_manager::load_balancer::engine::{Job, Permission};
+use cloud_controller_manager::load_balancer::intent::Uid;
+use cloud_controller_manager::load_balancer::plan::{Obstacle, State};
+use cloud_controller_manager::load_balancer::snapshot::{Found, Source};
+
+use super::controller::Answer;
+use super::estate::{FRONTENDS, PROBES, RULES, SECURITY_RULES};
+use super::{World, view, wire};
+use crate::histories::Rule;
+use crate::histories::check::{Standing, Verdict, View, broken, require};
+use crate::histories::story::{Edit, Pause, Step};
+use crate::json::Json;
+use crate::simulator::Kind;
+
+/// Longer than the slowest refresh and the longest back-off together.
+const PATIENCE: Duration = Duration::from_secs(1000);
+
+impl World {
+    /// Plays the steps, ends the faults and waits until every Service is as it should be.
+    pub fn play(&mut self, steps: &[Step]) -> Verdict {
+        for step in steps {
+            self.apply(&step.edit);
+            self.pause(step.then)?;
+        }
+        self.note("faults stop");
+        self.azure.clear_faults();
+        if self.controller.is_none() {
+            self.apply(&Edit::Start);
+        }
+        self.wait_until(|world| world.check_services().and_then(|()| world.check_second_plan()))
+    }
+
+    pub fn delete_everything(&mut self) -> Verdict {
+        for number in self.kubernetes.services.keys().copied().collect::<Vec<_>>() {
+            self.apply(&Edit::Delete(number));
+        }
+        self.wait_until(|world| {
+            world.check_services().and_then(|()| world.checker.nothing_is_left(view!(world)))
+        })
+    }
+
+    /// The names of all resources and children, and the tags of public IPs.
+    pub fn outline(&self) -> BTreeSet<String> {
+        let kinds = [Kind::LoadBalancer, Kind::PublicIp, Kind::SecurityGroup, Kind::PrivateLinkService];
+        let lists = [FRONTENDS, RULES, PROBES, SECURITY_RULES, "/properties/backendAddressPools"];
+        let mut outline = BTreeSet::new();
+        for (id, document) in kinds.into_iter().flat_map(|kind| self.azure.documents(kind)) {
+            outline.insert(format!("{id} {}", document["tags"]).to_lowercase());
+            let children = lists.iter().flat_map(|list| document.items(list));
+            outline.extend(children.map(|child| child.text("/id").to_lowercase()));
+        }
+        outline
+    }
+
+    fn wait_until(&mut self, check: impl Fn(&mut Self) -> Verdict) -> Verdict {
+        let (deadline, mut wait) = (self.azure.now() + PATIENCE, 15_000);
+        loop {
+            self.pause(Pause::UntilIdle)?;
+            // A Service that Azure keeps refusing is tried again now and then, so rest is not awaited.
+            match check(self) {
+                Err(_) if self.azure.now() < deadline => self.pause(Pause::Millis(wait))?,
+                verdict => return verdict,
+            }
+            wait = (wait * 2).min(120_000);
+        }
+    }
+
+    fn check_services(&self) -> Verdict {
+        require!(self.azure.next_completion().is_none(), Rule::Converges, "writes go on");
+        let outcomes = &self.controller.as_ref().expect("it was started").outcomes;
+        for service in self.kubernetes.services.values() {
+            let standing = match outcomes.get(service.uid().as_str()).map(|outcome| &outcome.state) {
+                Some(State::Ready(_)) => Standing::Ready,
+                Some(State::Blocked(Obstacle::Failed(why))) => Standing::Failed(why),
+                Some(State::Blocked(Obstacle::Waiting(what))) => Standing::Waiting(what),
+                Some(State::Removed) | None => Standing::Absent,
+            };
+            self.checker.has_converged(view!(self), service, standing)?;
+        }
+        Ok(())
+    }
+
+    /// A new controller, which remembers nothing, must find nothing to write.
+    fn check_second_plan(&mut self) -> Verdict {
+        let sabotage = self.conditions.sabotage;
+        let (_, jobs) = self.dry_run(|resource| sabotage.on_resource(resource));
+        let outcomes = &self.controller.as_ref().expect("it was started").outcomes;
+        // It has yet to learn which Services Azure refuses.
+        let is_failing =
+            |uid: &Uid| outcomes.get(uid).is_some_and(|outcome| matches!(outcome.state, State::Blocked(_)));
+        match jobs.iter().find(|job| !job.write.services.iter().any(is_failing)) {
+            Some(job) => broken(Rule::NoNeedlessWrite, format!("a second plan is not empty: {}", job.write)),
+            None => Ok(()),
+        }
+    }
+
+    /// What a new controller reads, and the writes that it would start with. `alter` sees each resource first.
+    pub fn dry_run(
+        &mut self,
+        mut alter: impl FnMut(Resource) -> Option<Resource>,
+    ) -> (Vec<Source>, Vec<Job>) {
+        let (mut fresh, mut now) = (self.new_controller(), self.azure.now());
+        let (mut sources, mut jobs, end) = (Vec::new(), Vec::new(), now + Duration::from_secs(3));
+        // The engine may hold a write back for a moment, to gather more changes into it.
+        while now < end {
+            let step = fresh.step(now, &Permission::Granted);
+            jobs.extend(step.jobs);
+            for read in step.reads {
+                let found = wire::read(&mut self.azure, &read.source).map(|found| match found {
+                    Found::Resources(all) => {
+                        Found::Resources(all.into_iter().filter_map(&mut alter).collect())
+                    }
+                    other => other,
+                });
+                sources.push(read.source.clone());
+                fresh.answers.push((now + Duration::from_millis(10), Answer::Read(read, found)));
+            }
+            now = fresh.next_event().unwrap_or(end);
+        }
+        (sources, jobs)
+    }
+}

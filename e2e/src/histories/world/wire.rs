@@ -1,0 +1,105 @@
+//! The engine's reads and writes as calls of the simulator. It stands in for the ARM client, whose
+//! timers would make a history take real time.
+
+use std::time::Duration;
+
+use azure_cloud::arm::{ArmError, ErrorKind, Precondition, Resource, ResourceId};
+use azure_cloud::network::zones_of_region;
+use cloud_controller_manager::load_balancer::engine::{self, Job};
+use cloud_controller_manager::load_balancer::snapshot::{Found, Source};
+use serde_json::Value;
+
+use crate::json::Json;
+use crate::simulator::{Azure, LOCATION, Method, Request, Response, SUBSCRIPTION};
+
+fn request(method: Method, id: &ResourceId) -> Request {
+    let mut request = Request::new(method, &format!("{}?api-version=2025-05-01", id.as_str()));
+    if request.method == Method::GET && id.as_str().to_lowercase().contains("/virtualmachinescalesets/") {
+        request.query.extend((!id.is_top_level()).then(|| ("$expand".into(), "instanceView".into())));
+    }
+    request
+}
+
+pub fn call(azure: &mut Azure, request: &Request) -> Result<Response, ArmError> {
+    let response = azure.call(request);
+    if response.status < 300 {
+        return Ok(response);
+    }
+    let retry_after = response.headers.get("retry-after").and_then(|seconds| seconds.parse().ok());
+    let error = ArmError::from_body(Some(response.status), &response.body);
+    Err(ArmError { retry_after: retry_after.map(Duration::from_secs), ..error })
+}
+
+pub fn read(azure: &mut Azure, source: &Source) -> Result<Found, ArmError> {
+    match source {
+        Source::One(id) => Ok(Found::Resources(get(azure, id)?.into_iter().collect())),
+        Source::List(id) => {
+            let (mut resources, mut next) = (Vec::new(), request(Method::GET, id));
+            loop {
+                let page = call(azure, &next)?.body;
+                for item in page.items("/value") {
+                    resources.push(Resource::from_json(item)?);
+                }
+                match page["nextLink"].as_str() {
+                    Some(link) => next = Request::new(Method::GET, link),
+                    None => return Ok(Found::Resources(resources)),
+                }
+            }
+        }
+        Source::Zones => {
+            let id = format!("/subscriptions/{SUBSCRIPTION}/providers/Microsoft.Compute").into();
+            Ok(Found::Zones(zones_of_region(&call(azure, &request(Method::GET, &id))?.body, LOCATION)))
+        }
+        Source::Namespace(_) => Ok(Found::Labels(Default::default())),
+    }
+}
+
+fn get(azure: &mut Azure, id: &ResourceId) -> Result<Option<Resource>, ArmError> {
+    match call(azure, &request(Method::GET, id)) {
+        Ok(response) => Resource::from_json(&response.body).map(Some),
+        Err(error) if error.kind == ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+pub fn read_subject(azure: &mut Azure, job: &Job) -> Result<Option<Resource>, ArmError> {
+    match get(azure, &job.write.subject()) {
+        Err(error) if error.kind == ErrorKind::ScopeNotFound => Ok(None),
+        outcome => outcome,
+    }
+}
+
+pub fn confirm(azure: &mut Azure, job: &Job) -> Result<(), ArmError> {
+    if job.must_confirm && Precondition::of(read_subject(azure, job)?.as_ref()) != job.precondition {
+        return Err(ArmError::new(ErrorKind::Conflict, "it has changed since it was read"));
+    }
+    Ok(())
+}
+
+pub fn request_of(job: &Job) -> Request {
+    let id = &job.write.id;
+    let request = match &job.request {
+        engine::Request::Put(body) => request(Method::PUT, id).with_body(body),
+        engine::Request::Delete if *id != job.write.subject() => return request(Method::DELETE, id),
+        engine::Request::Delete => request(Method::DELETE, id),
+        engine::Request::Post { resource, action, body } => {
+            return request(Method::POST, &resource.join(action)).with_body(body);
+        }
+    };
+    match &job.precondition {
+        Precondition::Absent => request.with_header("if-none-match", "*"),
+        Precondition::Unchanged(Some(etag)) => request.with_header("if-match", etag),
+        Precondition::Unchanged(None) => request,
+    }
+}
+
+/// How an operation ended, or `None` while it runs.
+pub fn outcome(status: &Value) -> Option<Result<(), ArmError>> {
+    let error = || ArmError::from_body(None, status);
+    match status.text("/status") {
+        "Succeeded" => Some(Ok(())),
+        "Failed" => Some(Err(error())),
+        "Canceled" => Some(Err(ArmError { kind: ErrorKind::Conflict, ..error() })),
+        _ => None,
+    }
+}
