@@ -140,7 +140,9 @@ impl<'a> Fleet<'a> {
                 || node.is_unmanaged()
                 || group != home;
             // Another group may be closed to us, and matters only if a pool has members there.
-            let matters = group == home || groups.contains(&group);
+            let vm = node.provider_id.as_deref().and_then(vm_of_provider_id);
+            let actual = vm.map_or(home.clone(), |vm| vm.resource_group().to_lowercase());
+            let matters = !is_excluded || actual == home || groups.contains(&actual);
             FleetNode { known, is_excluded, host: if matters { host_of(world, known) } else { Ok(None) } }
         };
         let mut nodes: Vec<_> = world.cluster.nodes.values().map(locate).collect();
@@ -154,7 +156,13 @@ impl<'a> Fleet<'a> {
 }
 
 fn host_of<'a>(world: &World<'a>, known: &KnownNode) -> Result<Option<Host<'a>>, Unread<'a>> {
+    let vm = known.node.provider_id.as_deref().and_then(vm_of_provider_id);
+    // An instance's set decides whether it may be written, and how many at once.
+    let set = vm.filter(|vm| !vm.is_top_level()).map(|instance| item(world, &instance.top(), known.seen));
     let Some(machine) = machine_of(world, known)? else { return Ok(None) };
+    if let Some(Err(Unread::Pending)) = set {
+        return Err(Unread::Pending);
+    }
     let member =
         if machine.id.is_top_level() { machine.primary_interface.as_ref() } else { Some(&machine.id) };
     let member = member.map(|id| item(world, id, known.seen)).transpose()?.flatten();
