@@ -85,15 +85,10 @@ impl Arm {
     async fn facts(&self, node: &Node) -> anyhow::Result<Facts> {
         let machines = self.machines().await?;
         let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
-        let found = match provider_id.and_then(vm_of_provider_id) {
-            Some(vm) => machines.by_id(&vm).await?,
-            None => {
-                let labelled = node.labels().get(GROUP_LABEL).filter(|group| !group.is_empty());
-                machines
-                    .by_name(&node.name_any(), labelled.unwrap_or(&self.config.cloud.resource_group), &[])
-                    .await?
-            }
-        };
+        let vm = provider_id.and_then(vm_of_provider_id);
+        let labelled = node.labels().get(GROUP_LABEL).filter(|group| !group.is_empty());
+        let home = labelled.unwrap_or(&self.config.cloud.resource_group);
+        let found = machines.by_id_or_name(vm.as_ref(), &node.name_any(), home).await?;
         Ok(Facts::from_arm(machines, found.context("Azure has no VM for this Node")?).await?)
     }
 }

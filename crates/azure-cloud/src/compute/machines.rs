@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     arm::{ArmClient, ArmError, ErrorKind, ProvisioningState, ResourceId, ResourceType},
-    config::CloudConfig,
+    config::{CloudConfig, VmType},
 };
 
 const INTERFACES_MAX_AGE: Duration = Duration::from_secs(5 * 60);
@@ -38,19 +38,38 @@ impl Machines {
         }
     }
 
-    /// Reads one VM with its instance view. One that is being deleted counts as gone.
+    /// Reads one VM with its instance view. `None` if it is gone.
     pub async fn by_id(&self, vm: &ResourceId) -> Result<Option<Machine>, ArmError> {
         match self.arm.get(vm, &[("$expand", "instanceView")]).await {
-            Ok(found) => found
-                .filter(|vm| vm.state != ProvisioningState::Deleting)
-                .as_ref()
-                .map(Machine::read)
-                .transpose(),
+            Ok(found) => Ok(found.as_ref().map(Machine::read).transpose()?.filter(|vm| !self.is_gone(vm))),
             Err(error) if error.kind == ErrorKind::ScopeNotFound && self.group_was_deleted(vm).await => {
                 Ok(None)
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Reads the VM of a program's own Node. Its provider ID may be older than a move of the VM.
+    pub async fn by_id_or_name(
+        &self,
+        vm: Option<&ResourceId>,
+        node: &str,
+        home: &str,
+    ) -> Result<Option<Machine>, ArmError> {
+        if let Some(vm) = vm
+            && let Some(machine) = self.by_id(vm).await?
+        {
+            return Ok(Some(machine));
+        }
+        self.by_name(node, home, &[]).await
+    }
+
+    /// A VM that is being deleted counts as gone. As upstream does, we wait for a flexible one to vanish.
+    fn is_gone(&self, vm: &Machine) -> bool {
+        let is_flexible = self.config.vm_type != VmType::Standard
+            && vm.id.is_top_level()
+            && vm.vm_set.as_ref().is_some_and(|set| set.resource_type() == Some(ResourceType::ScaleSet));
+        vm.state == ProvisioningState::Deleting && !is_flexible
     }
 
     /// A missing group may be a fault in ARM or in the config. It is believed only when a second

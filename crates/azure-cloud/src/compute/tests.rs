@@ -123,6 +123,30 @@ async fn every_kind_of_vm_is_found_whatever_the_vm_type() {
 }
 
 #[tokio::test]
+async fn a_flexible_vm_exists_until_its_deletion_is_over() {
+    for (vm_type, exists) in [(VmType::Vmss, true), (VmType::VmssFlex, true), (VmType::Standard, false)] {
+        let (arm, machines) = cluster(vm_type);
+        let set = ResourceType::ScaleSet.id("s", "g", "set");
+        let instance = set.child("virtualMachines", "0");
+        arm.add(
+            &vm("g", "a"),
+            json!({"provisioningState": "Deleting", "virtualMachineScaleSet": {"id": set}}),
+        );
+        arm.add(&instance, json!({"provisioningState": "Deleting"}));
+        assert_eq!(machines.by_id(&vm("g", "a")).await.unwrap().is_some(), exists, "{vm_type:?}");
+        assert_eq!(machines.by_id(&instance).await, Ok(None), "{vm_type:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_vm_that_was_moved_is_found_by_its_name() {
+    let (arm, machines) = cluster(VmType::Standard);
+    arm.add_vm(&vm("g", "a"), "a");
+    let found = machines.by_id_or_name(Some(&vm("old", "a")), "a", "g").await;
+    assert_eq!(found.unwrap().unwrap().id, vm("g", "a"));
+}
+
+#[tokio::test]
 async fn an_earlier_answer_decides_nothing() {
     let (arm, machines) = cluster(VmType::VmssFlex);
     assert_eq!(find(&machines, "host").await, Ok(None));

@@ -1,5 +1,7 @@
 //! A config tree brought into the shape of the key table: one spelling, one type, defaults filled in.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, anyhow, bail, ensure};
 use serde_json::{Map, Value};
 
@@ -66,7 +68,8 @@ fn read_object(
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Map<String, Value>> {
     let mut result = Map::new();
-    for (name, value) in object {
+    // Of two spellings of one key, upstream goes by the one that sorts last.
+    for (name, value) in BTreeMap::from_iter(object) {
         let Some(key) = keys.iter().find(|key| key.name.eq_ignore_ascii_case(name.trim())) else {
             // YAML reads a `//` comment and the key after it as one key, and curly quotes as letters.
             ensure!(
@@ -87,13 +90,15 @@ fn read_object(
             continue;
         };
         let path = format!("{path}{}", key.name);
-        if let Some(value) = read_value(value, key.kind, &path, warnings)? {
-            let earlier = result.insert(key.name.to_owned(), value.clone());
-            ensure!(
-                earlier.is_none_or(|earlier| earlier == value),
-                "{path}: two spellings have different values; keep one"
-            );
+        if value.is_null() {
+            continue;
         }
+        let value = read_value(value, key.kind, &path, warnings)?;
+        let is_overruled = result.remove(key.name).is_some_and(|earlier| Some(earlier) != value);
+        if is_overruled && warnings.len() < MAX_WARNINGS {
+            warnings.push(format!("{path}: two spellings have different values; {name:?} is used"));
+        }
+        result.extend(value.map(|value| (key.name.to_owned(), value)));
     }
     for key in keys {
         let fallback: Value = match (key.fallback, key.kind) {
@@ -126,7 +131,7 @@ fn read_value(
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Option<Value>> {
     let expected = |what: &str| anyhow!("{path}: expected {what}, found {}", describe(value));
-    if value.is_null() || value == "" {
+    if value == "" {
         return Ok(None);
     }
     let text = || as_text(value).ok_or_else(|| expected("text"));

@@ -107,7 +107,7 @@ pub const KEYS: &[Key] = &[
     key("disableAvailabilitySetNodes", Boolean, "Refused unless `vmType` is `vmss`; each kind of VM is found either way"),
     key("enableVmssFlexNodes", Boolean, "Not needed: VMs of flexible scale sets are always found"),
     key("useInstanceMetadata", Boolean, "Let IMDS answer for its own node when the node manager is in ARM mode"),
-    key("listVmssVirtualMachinesWithoutInstanceView", Boolean, "List a scale set's VMs without their power state"),
+    key("listVmssVirtualMachinesWithoutInstanceView", Boolean, "Ignore the power state of a uniform scale set's VMs, so that their Nodes get no shutdown taint"),
     key("nodeInstanceNotFoundGracePeriodInSeconds", Integer, "Keep a Node younger than this although its VM is not found"),
     key("putVMSSVMBatchSize", Integer, "How many VMs of a scale set are updated at once"),
 

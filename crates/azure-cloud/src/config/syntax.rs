@@ -23,6 +23,8 @@ pub(super) fn parse(bytes: &[u8]) -> anyhow::Result<Value> {
     ensure!(bytes.len() <= MAX_BYTES, "it is larger than the limit of 1 MiB");
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.context("expected UTF-8 text; save it in that encoding")?;
+    // Templates leave a separator with no document behind it.
+    let text = text.trim_end().strip_suffix("\n---").unwrap_or(text);
     ensure!(!text.trim().is_empty(), "it is empty");
     let options = options! {
         with_snippet: false,

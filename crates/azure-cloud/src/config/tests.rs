@@ -28,6 +28,26 @@ fn every_way_to_save_a_config_reads_the_same() {
 }
 
 #[test]
+fn a_separator_may_end_the_config_but_no_second_document() {
+    assert_eq!(load("vnetName: a\r\n---\r\n").unwrap().cloud.vnet_name, "a");
+    assert!(load("vnetName: a\n---\nvnetName: b\n").is_err());
+}
+
+#[test]
+fn of_two_spellings_the_one_that_sorts_last_is_used() {
+    for (text, expected, warnings) in [
+        ("{vnetName: a, VnetName: b}", "a", 1),
+        ("{VnetName: b, vnetName: a}", "a", 1),
+        ("{vnetName: '', VnetName: b}", "", 1),
+        ("{vnetName: null, VnetName: b}", "b", 0),
+        ("{vnetName: a, VnetName: a}", "a", 0),
+    ] {
+        let config = load(text).unwrap();
+        assert_eq!((config.cloud.vnet_name.as_str(), config.warnings.len()), (expected, warnings), "{text}");
+    }
+}
+
+#[test]
 fn defaults_are_filled_in() {
     let config = load(json!({"subscriptionId": "s", "resourceGroup": "RG", "vnetResourceGroup": "Net"}))
         .unwrap()
@@ -80,7 +100,6 @@ fn a_bad_config_is_refused_by_key() {
         (json!({"useInstanceMetadata": "true"}), "useInstanceMetadata: expected true or false"),
         (json!({"aadClientSecret": 123}), "aadClientSecret: expected text in quotes"),
         (json!({"aadClientSecret": "x", "tenantId": "t"}), "aadClientId: expected"),
-        (json!({"vnetName": "a", "VnetName": "b"}), "vnetName: two spellings"),
         (json!({"subnetName": "/subscriptions/s"}), "subnetName: expected a plain name"),
         (json!({"cloud": "AzureGermanCloud"}), "cloud: expected AzurePublicCloud"),
         (json!({"cloud": "AzureStackCloud"}), "needs AZURE_ENVIRONMENT_FILEPATH"),
@@ -152,6 +171,7 @@ fn no_output_shows_a_secret() {
     for text in [
         "{tenantId: t, aadClientId: c, aadClientSecret: planted, aadClientCertPassword: planted}",
         "{aadClientSecret:planted}",
+        "{aadClientCertPassword: planted, AADClientCertPassword: planted2}",
         "{aadClientSecret: \"planted}",
         "aadClientSecret: *planted",
         "aadClientSecret: [planted]",

@@ -82,11 +82,9 @@ impl NodeWriter {
     /// Addresses go first, so that nothing is scheduled to a Node that has none.
     pub async fn initialise(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
         let labels = labels::initial(facts, self.role)?;
-        if facts.vm.resource_type().is_none() {
-            return Err(NodeError::Missing("resource ID"));
-        }
+        let provider_id = provider_id_for(node, facts)?;
         self.publish_addresses(node, facts).await?;
-        self.release(node, Some(&provider_id_of(&facts.vm)), &labels).await
+        self.release(node, Some(&provider_id), &labels).await
     }
 
     /// Removes the taint of a Node that has no Azure VM, and changes nothing else.
@@ -150,6 +148,13 @@ impl NodeWriter {
     }
 }
 
+/// A Node whose kubelet set the provider ID does not wait for Azure to give one.
+fn provider_id_for(node: &Node, facts: &Facts) -> Result<String, NodeError> {
+    let held = node.spec.as_ref().and_then(|spec| spec.provider_id.clone()).filter(|held| !held.is_empty());
+    held.or_else(|| facts.vm.resource_type().map(|_| provider_id_of(&facts.vm)))
+        .ok_or(NodeError::Missing("resource ID"))
+}
+
 /// Sets the provider ID and labels and drops the taint, all or nothing.
 fn release_patch(node: &Node, provider_id: Option<&str>, labels: &labels::Labels) -> Value {
     let spec = node.spec.clone().unwrap_or_default();
@@ -192,6 +197,12 @@ mod tests {
     fn a_provider_id_is_never_replaced() {
         let patch = release_patch(&node("azure:///old"), Some("azure:///new"), &[].into());
         assert_eq!(patch["spec"]["providerID"], "azure:///old");
+    }
+
+    #[test]
+    fn only_a_node_without_a_provider_id_needs_the_resource_id() {
+        assert!(provider_id_for(&node(""), &Facts::default()).is_err());
+        assert_eq!(provider_id_for(&node("azure:///old"), &Facts::default()).unwrap(), "azure:///old");
     }
 
     #[test]

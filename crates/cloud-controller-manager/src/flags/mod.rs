@@ -156,9 +156,10 @@ impl Flags {
                 ensure!(is_object_name(name), "--cloud-config-secret-{flag}: expected a Kubernetes name");
             }
         }
+        let is_usable = !self.cluster_name.is_empty()
+            && !self.cluster_name.contains(|c: char| c == '/' || c.is_control());
         ensure!(
-            !self.cluster_name.is_empty()
-                && !self.cluster_name.contains(|c: char| c == '/' || c.is_control()),
+            is_usable || !self.runs(Controller::LoadBalancers),
             "--cluster-name: expected a name that can be part of an Azure resource's name"
         );
         controllers::validate(&self.controllers)?;

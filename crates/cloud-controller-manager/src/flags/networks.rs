@@ -1,6 +1,6 @@
 //! The flags of routes and pod CIDRs.
 
-use std::{str::FromStr, time::Duration};
+use std::{convert::Infallible, str::FromStr, time::Duration};
 
 use anyhow::ensure;
 use azure_cloud::process::flags::period;
@@ -10,7 +10,7 @@ use ipnet::IpNet;
 #[command(next_help_heading = "Pod network")]
 pub struct NetworkFlags {
     /// The pods' range, or one of each IP family
-    #[arg(long, value_name = "CIDRS", default_value = "", hide_default_value = true)]
+    #[arg(long, value_name = "CIDRS", default_value = "", hide_default_value = true, value_parser = cidrs_or_none)]
     pub cluster_cidr: Cidrs,
     /// Keep a route to each Node's pods in the route table
     #[arg(long, default_value_t = true)]
@@ -63,6 +63,11 @@ impl Cidrs {
     }
 }
 
+/// Templates fill the flag with `<nil>` and the like where no controller needs it; `validate` knows if one does.
+fn cidrs_or_none(text: &str) -> Result<Cidrs, Infallible> {
+    Ok(text.parse().unwrap_or_default())
+}
+
 fn mask_size<const DEFAULT: u8, const MAX: u8>(text: &str) -> Result<u8, String> {
     match text.parse() {
         Ok(0) => Ok(DEFAULT),
@@ -80,7 +85,7 @@ impl NetworkFlags {
         for (needed, flag) in [(routes, "--configure-cloud-routes"), (pod_cidrs, "--allocate-node-cidrs")] {
             ensure!(
                 usable || !needed,
-                "--cluster-cidr: expected one range, or one of each IP family, because {flag} is on"
+                "--cluster-cidr: expected one range such as 10.244.0.0/16, or one of each IP family, because {flag} is on"
             );
         }
         if !pod_cidrs {

@@ -82,6 +82,18 @@ fn a_bad_flag_is_refused_by_name() {
 }
 
 #[test]
+fn a_templates_placeholder_is_refused_only_where_it_would_be_used() {
+    for (words, unused) in [
+        ("--cluster-cidr=<nil>", "--configure-cloud-routes=false"),
+        ("--cluster-cidr=10.244.0.0/16,null", "--controllers=cloud-node-lifecycle"),
+        ("--cluster-name=", "--controllers=*,-service"),
+    ] {
+        assert!(parse_words(words).is_err(), "{words}");
+        assert!(parse_words(&format!("{words} {unused}")).is_ok(), "{words} {unused}");
+    }
+}
+
+#[test]
 fn a_command_takes_the_usual_flags() {
     let line = "program check --offline --cloud-config=a --configure-cloud-routes=false --profiling -v=4";
     let parsed = parse(line.split(' ')).unwrap();

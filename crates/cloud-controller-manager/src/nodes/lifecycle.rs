@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use azure_cloud::compute::Machine;
+use azure_cloud::{compute::Machine, config::CloudConfig};
 use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use kube::{
     Api, ResourceExt,
@@ -71,11 +71,17 @@ enum Action {
     Delete,
 }
 
-fn decide(node: &NodeInfo, machine: Option<&Machine>, grace: Duration, now: Timestamp) -> Action {
+fn decide(node: &NodeInfo, machine: Option<&Machine>, config: &CloudConfig, now: Timestamp) -> Action {
+    let grace = config.node_instance_not_found_grace_period;
+    // With this key upstream never learns that an instance is off, so its pods are never force-deleted.
+    let is_shut_down = |machine: &Machine| {
+        machine.is_shut_down()
+            && (machine.id.is_top_level() || !config.list_vmss_virtual_machines_without_instance_view)
+    };
     let age = Duration::try_from(now.duration_since(node.created)).unwrap_or_default();
     match machine {
         None if age >= grace && !node.deleting => Action::Delete,
-        Some(machine) if machine.is_shut_down() && !SHUT_DOWN.is_on(node) => Action::Taint,
+        Some(machine) if is_shut_down(machine) && !SHUT_DOWN.is_on(node) => Action::Taint,
         _ => Action::Keep,
     }
 }
@@ -90,9 +96,9 @@ struct Controller<'a> {
 
 impl Controller<'_> {
     async fn check(&self, node: Arc<NodeInfo>, round: u32) -> anyhow::Result<Next> {
-        let grace = self.context.config.node_instance_not_found_grace_period;
+        let config = &self.context.config;
         let machine = self.locator.machine_of(&node).await;
-        match machine.map(|machine| decide(&node, machine.as_ref(), grace, Timestamp::now())) {
+        match machine.map(|machine| decide(&node, machine.as_ref(), config, Timestamp::now())) {
             Ok(Action::Keep) => {}
             Ok(Action::Taint) => {
                 SHUT_DOWN
@@ -134,7 +140,7 @@ impl Controller<'_> {
 
 #[cfg(test)]
 mod tests {
-    use azure_cloud::arm::Resource;
+    use azure_cloud::arm::{Resource, ResourceType};
     use serde_json::json;
 
     use super::*;
@@ -149,18 +155,23 @@ mod tests {
         .unwrap()
     }
 
+    fn grace(period: Duration) -> CloudConfig {
+        CloudConfig { node_instance_not_found_grace_period: period, ..Default::default() }
+    }
+
     #[test]
     fn a_node_without_a_vm_is_deleted_once_its_grace_period_is_over() {
         let node = NodeInfo::default();
-        assert_eq!(decide(&node, None, Duration::ZERO, node.created), Action::Delete);
-        assert_eq!(decide(&node, None, 2 * MINUTE, node.created + MINUTE), Action::Keep);
-        assert_eq!(decide(&node, None, 2 * MINUTE, node.created - 5 * MINUTE), Action::Keep);
-        assert_eq!(decide(&node, None, 2 * MINUTE, node.created + 2 * MINUTE), Action::Delete);
+        assert_eq!(decide(&node, None, &grace(Duration::ZERO), node.created), Action::Delete);
+        assert_eq!(decide(&node, None, &grace(2 * MINUTE), node.created + MINUTE), Action::Keep);
+        assert_eq!(decide(&node, None, &grace(2 * MINUTE), node.created - 5 * MINUTE), Action::Keep);
+        assert_eq!(decide(&node, None, &grace(2 * MINUTE), node.created + 2 * MINUTE), Action::Delete);
     }
 
     #[test]
     fn a_stopped_vm_taints_its_node_once_and_a_running_one_changes_nothing() {
-        let action = |node: &NodeInfo, power| decide(node, Some(&vm(power)), Duration::ZERO, node.created);
+        let action =
+            |node: &NodeInfo, power| decide(node, Some(&vm(power)), &CloudConfig::default(), node.created);
         let tainted = NodeInfo { taints: vec![SHUT_DOWN.taint()], ..Default::default() };
         assert_eq!(action(&NodeInfo::default(), "deallocated"), Action::Taint);
         assert_eq!(action(&NodeInfo::default(), "running"), Action::Keep);
@@ -168,6 +179,19 @@ mod tests {
             [action(&tainted, "deallocated"), action(&tainted, "running")],
             [Action::Keep, Action::Keep]
         );
+    }
+
+    #[test]
+    fn without_instance_views_only_a_uniform_instance_goes_untainted() {
+        let config =
+            CloudConfig { list_vmss_virtual_machines_without_instance_view: true, ..Default::default() };
+        let node = NodeInfo::default();
+        let action = |id| decide(&node, Some(&Machine { id, ..vm("deallocated") }), &config, node.created);
+        assert_eq!(
+            action(ResourceType::ScaleSet.id("s", "g", "a").child("virtualMachines", "0")),
+            Action::Keep
+        );
+        assert_eq!(action(ResourceType::VirtualMachine.id("s", "g", "a")), Action::Taint);
     }
 
     #[test]

@@ -145,24 +145,25 @@ impl<'a> Planner<'a> {
         let held = self.by_prefix.get(&block).copied();
         let own = held.filter(|route| is_named_for(route, node));
         let hop = self.hops.get(&node.name).filter(|hop| hop.asked_of == Identity::of(node));
+        let name = route_name(node, block);
+        let can_be_named = name.len() <= MAX_NAME_LENGTH;
+        let legacy = own.filter(|own| can_be_named && !own.name.contains(SEPARATOR));
         let addresses = match (hop.map(|hop| &hop.addresses), own) {
             (Some(Ok(addresses)), _) => addresses,
             (_, Some(own)) if node.internal_ips().any(|address| own.next_hop == Some(address)) => {
-                return State::Routed { legacy: None };
+                return State::Routed { legacy };
             }
             (Some(Err(reason)), None) => return State::Stuck(reason.clone()),
             _ => return State::Unknown,
         };
         let works =
             held.and_then(|route| route.next_hop).is_some_and(|next_hop| addresses.contains(&next_hop));
-        let name = route_name(node, block);
-        let can_be_named = name.len() <= MAX_NAME_LENGTH;
         if let Some(foreign) = held.filter(|_| own.is_none() && !self.owns(block)) {
             let reason = format!("route {}, outside --cluster-cidr, has that prefix", foreign.name);
             return if works { State::Routed { legacy: None } } else { State::Stuck(reason) };
         }
         if works && (own.is_some() || !can_be_named) {
-            return State::Routed { legacy: own.filter(|own| can_be_named && !own.name.contains(SEPARATOR)) };
+            return State::Routed { legacy };
         }
         let family = Family::of(block.addr());
         let Some(next_hop) = addresses.iter().copied().find(|address| Family::of(*address) == family) else {

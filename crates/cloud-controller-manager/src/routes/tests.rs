@@ -155,6 +155,16 @@ fn an_old_style_name_changes_only_in_a_write_that_is_needed_anyway() {
 }
 
 #[test]
+fn the_first_write_renames_a_route_although_azure_has_not_answered_yet() {
+    let mut cluster = Cluster::default()
+        .node("a", "10.244.0.0/24", "10.0.0.4")
+        .route("a", "10.244.0.0/24", "10.0.0.4")
+        .route("gone", "10.244.1.0/24", "10.0.0.5");
+    cluster.hops.clear();
+    assert!(cluster.outcome().ends_with("+ route a____102440024 10.244.0.0/24 via 10.0.0.4"));
+}
+
+#[test]
 fn no_route_is_touched_while_azure_has_not_said_where_it_leads() {
     let cluster = Cluster::default()
         .node("agrees", "10.244.0.0/24", "10.0.0.4")
