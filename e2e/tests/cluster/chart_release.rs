@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::apps::v1::{DaemonSet, Deployment};
-use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod, Secret};
+use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::api::storage::v1::{CSIDriver, StorageClass};
+use kube::api::{Api, Patch};
+use kube::config::Kubeconfig;
 
 use crate::support::*;
 
@@ -103,22 +105,24 @@ async fn the_policy_confines_a_node_manager_to_its_own_node() -> Result<()> {
     cluster.objects_in::<Pod>("kube-system").create(pod).await?;
     let bound = ["--namespace=kube-system", "--bound-object-kind=Pod", "--bound-object-name=manager"];
     let token = cluster.kubectl(&[&["create", "token", "cloud-node-manager"], &bound[..]].concat()).await?;
-    let token = format!("--token={}", token.trim());
+    let kubeconfig = Kubeconfig::read_from(cluster.control_plane.kubeconfig(User::Guest))?;
+    let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+    (config.auth_info.token, config.proxy_url) = (Some(token.trim().into()), None);
+    let nodes = Api::<Node>::all(config.try_into()?);
 
-    let patch = async |machine: &Machine, part: &str| {
-        let change = r#"--patch={"metadata": {"labels": {"touched": "yes"}}}"#;
-        cluster
-            .kubectl(&["patch", "node", &machine.node_name, &format!("--subresource={part}"), change, &token])
-            .await
+    let change = Patch::Merge(json!({"metadata": {"labels": {"touched": "yes"}}}));
+    let patch = async |machine: &Machine, status: bool| match status {
+        true => nodes.patch_status(&machine.node_name, &Default::default(), &change).await,
+        false => nodes.patch(&machine.node_name, &Default::default(), &change).await,
     };
-    for part in ["", "status"] {
+    for status in [false, true] {
         let refused = async || {
-            let answer = patch(&other, part).await.unwrap_or_else(|refusal| refusal.to_string());
-            ensure!(answer.contains("only the Node that it runs on"), "{answer}");
+            let refusal = patch(&other, status).await.err().context("the change was allowed")?;
+            ensure!(refusal.to_string().contains("only the Node that it runs on"), "{refusal}");
             Ok(())
         };
         cluster.until("the policy is in force", refused).await?;
-        patch(&own, part).await?;
+        patch(&own, status).await?;
     }
     cluster.label_node(&other, "touched", Some("by-an-administrator")).await?;
     cluster.finish()
