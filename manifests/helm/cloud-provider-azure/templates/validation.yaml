@@ -5,6 +5,11 @@
   {{- fail (printf "Kubernetes %s is not supported: this provider needs 1.33 or later." .Capabilities.KubeVersion.Version) }}
 {{- end }}
 
+{{- /* Without its default, the Windows node managers would be removed. */}}
+{{- if not (kindIs "bool" .Values.cloudNodeManager.enableWindows) }}
+  {{- fail "This chart's defaults are missing. To upgrade from upstream's chart, pass your values with --values in place of --reuse-values." }}
+{{- end }}
+
 {{- if and $nodeManager (not $controller) }}
   {{- fail "The node manager needs the controller manager. Set cloudControllerManager.enabled=true, or cloudControllerManager.staticPod=true if it runs as a static pod." }}
 {{- end }}
