@@ -14,7 +14,7 @@ const SIZE_LIMIT: u64 = 25_000_000;
 const SYSTEM_ROOTS: &str = "/etc/ssl/certs/ca-certificates.crt";
 
 /// Leaves a `*.tar` for each image in `folder`.
-pub async fn build(binaries: &Path, folder: &Path) -> Result<()> {
+pub async fn build(binaries: &Path, folder: &Path, limits_size: bool) -> Result<()> {
     let step = Step::begin("Building the images");
     let programs = ["cloud-controller-manager", "cloud-node-manager"];
     let context = folder.join("context");
@@ -27,10 +27,13 @@ pub async fn build(binaries: &Path, folder: &Path) -> Result<()> {
         let image = format!("{IMAGE_REPOSITORY}/azure-{program}:v{}", env!("CARGO_PKG_VERSION"));
         let size = export(folder, &manifests().join("../Dockerfile"), program, &image).await?;
         step.note(&format!("{image}: {:.1} MB, uncompressed", size as f64 / 1e6));
-        ensure!(size < SIZE_LIMIT, "{image} has {size} bytes, and the limit is {SIZE_LIMIT}");
+        ensure!(!limits_size || size < SIZE_LIMIT, "{image} has {size} bytes, and the limit is {SIZE_LIMIT}");
     }
     build_sandbox(folder).await?;
-    step.verified(&format!("each is under {} MB", SIZE_LIMIT / 1_000_000));
+    step.verified(&match limits_size {
+        true => format!("each is under {} MB", SIZE_LIMIT / 1_000_000),
+        false => "both are built; their size is not checked, because of --unoptimised".into(),
+    });
     Ok(())
 }
 

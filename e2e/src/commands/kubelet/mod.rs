@@ -14,6 +14,9 @@ use e2e::harness::{find_on_path, kubernetes_binaries, kubernetes_component, outp
 pub struct Options {
     /// Holds the two binaries, statically linked
     binaries: PathBuf,
+    /// They are debug builds, so the size of their images says nothing and is not checked
+    #[arg(long)]
+    unoptimised: bool,
     /// Set for the run inside the namespaces: the folder of the built images
     #[arg(long, hide = true)]
     images: Option<PathBuf>,
@@ -27,7 +30,7 @@ pub async fn run(options: Options) -> Result<()> {
     check_machine().await.context("this machine cannot run a kubelet")?;
     let binaries = options.binaries.canonicalize().context("cannot find the folder of the binaries")?;
     let images = tempfile::tempdir()?;
-    images::build(&binaries, images.path()).await?;
+    images::build(&binaries, images.path(), !options.unoptimised).await?;
 
     let mut isolated = Command::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/isolate"));
     isolated.arg(std::env::current_exe()?).arg("kubelet").arg(&binaries).arg("--images").arg(images.path());
