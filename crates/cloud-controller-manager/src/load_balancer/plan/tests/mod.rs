@@ -12,6 +12,7 @@ mod names;
 mod order;
 mod ownership;
 mod placement;
+mod pool_kinds;
 mod pool_members;
 mod private_link;
 mod probes;

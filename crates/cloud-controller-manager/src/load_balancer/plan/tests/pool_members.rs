@@ -42,6 +42,7 @@ fn each_kind_of_pool_has_its_own_exclusions() {
         (label(EXCLUDE, "False"), Removed, Member),
         (label(EXCLUDE, "0"), Removed, Member),
         (label("kubernetes.azure.com/managed", "false"), Removed, Member),
+        (label("kubernetes.azure.com/resource-group", "other"), Removed, Member),
         (label("kubernetes.azure.com/resource-group", "RG"), Member, Member),
         (label("node-role.kubernetes.io/control-plane", ""), NotAdded, Removed),
         (label("node-role.kubernetes.io/master", ""), NotAdded, Removed),

@@ -1,0 +1,183 @@
+//! How addresses, interfaces and scale sets are written into a pool, and the moves between the kinds.
+
+use super::fixture::*;
+
+const TYPE: &str = "loadBalancerBackendPoolConfigurationType";
+const POOL: &str = "loadBalancers/kubernetes/backendAddressPools/kubernetes";
+const SET: &str = "virtualMachineScaleSets/set";
+const SECOND: &str = "virtualMachineScaleSets/set/virtualMachines/1";
+
+fn scale_set(mut config: Value) -> Rig {
+    config[TYPE] = "nodeIPConfiguration".into();
+    let mut rig = Rig::without_nodes(config);
+    rig.add_instance("set", 0).add_instance("set", 1);
+    rig
+}
+
+fn keys(value: &Value) -> Vec<&str> {
+    let mut keys = Vec::from_iter(value.as_object().unwrap().keys().map(String::as_str));
+    keys.sort();
+    keys
+}
+
+#[test]
+fn addresses_go_by_a_write_of_the_pool_which_names_the_network() {
+    let mut rig = Rig::with(json!({"vnetResourceGroup": "other"}));
+    rig.apply(web().families("IPv6"));
+    let sent = &rig.azure.sent[&id(&format!("{POOL}-IPv6"))]["properties"];
+    assert_eq!(sent["virtualNetwork"], link("other:virtualNetworks/vnet"));
+    assert_eq!(
+        sent["loadBalancerBackendAddresses"][0],
+        json!({"name": "vm-0", "properties": {"ipAddress": "fd00::4"}})
+    );
+}
+
+#[test]
+fn entries_match_by_address_and_an_old_network_on_each_moves_up_to_the_pool() {
+    let mut rig = Rig::new();
+    rig.apply(web()).azure.edit("loadBalancers/kubernetes", |balancer| {
+        let pool = &mut balancer["properties"]["backendAddressPools"][0]["properties"];
+        let entry =
+            json!({"name": "theirs", "properties": {"virtualNetwork": pool["virtualNetwork"].take()}});
+        merge(&mut pool["loadBalancerBackendAddresses"][0], &entry);
+    });
+    assert_eq!(rig.restart().steps(), NONE);
+    rig.patch_node(
+        "vm-1",
+        &json!({"status": {"addresses": [{"type": "InternalIP", "address": "10.0.0.9"}]}}),
+    );
+    assert_eq!(rig.settle().writes(), [format!("write {POOL}\n  - vm-1 10.0.0.5\n  + vm-1 10.0.0.9")]);
+    let sent = &rig.azure.sent[&id(POOL)]["properties"];
+    assert_eq!(sent["loadBalancerBackendAddresses"][0]["properties"], json!({"ipAddress": "10.0.0.4"}));
+    assert_eq!(sent["virtualNetwork"], link("virtualNetworks/vnet"));
+}
+
+#[test]
+fn an_interface_joins_each_pool_by_the_configuration_of_its_family_unless_it_has_failed() {
+    let mut rig = Rig::with(json!({TYPE: null}));
+    rig.azure.patch("networkInterfaces/vm-1", json!({"properties": {"provisioningState": "Failed"}}));
+    rig.apply(web().dual_stack()).assert_told("web", "CreateOrUpdateInterface");
+    let configurations = rig.azure.get("networkInterfaces/vm-0")["properties"]["ipConfigurations"].take();
+    let pools = [0, 1].map(|at| configurations[at]["properties"]["loadBalancerBackendAddressPools"].clone());
+    assert_eq!(pools, [json!([link(POOL)]), json!([link(&format!("{POOL}-IPv6"))])]);
+    assert!(!rig.pools().concat().contains("vm-1"));
+}
+
+#[test]
+fn an_interface_that_serves_another_standard_load_balancer_is_skipped() {
+    let mut rig = Rig::with(json!({TYPE: null}));
+    let theirs = json!({"sku": {"name": "Standard"}, "properties": {"backendAddressPools": [{"name": "a"}]}});
+    rig.azure.put("loadBalancers/theirs", theirs).edit("networkInterfaces/vm-1", |interface| {
+        interface["properties"]["ipConfigurations"][0]["properties"]["loadBalancerBackendAddressPools"] =
+            json!([link("loadBalancers/theirs/backendAddressPools/a")]);
+    });
+    assert_eq!(
+        rig.apply(web()).apply(api().internal()).pools(),
+        ["kubernetes-internal/kubernetes: [vm-0]", "kubernetes/kubernetes: [vm-0]", "theirs/a: [vm-1]"]
+    );
+}
+
+#[test]
+fn a_scale_set_joins_by_its_model_and_then_its_instances_and_is_never_sent_its_sku() {
+    let mut rig = scale_set(json!({}));
+    let writes =
+        [SET, "virtualMachineScaleSets/set/virtualMachines/0", SECOND].map(|path| format!("write {path}"));
+    assert_eq!(
+        Vec::from_iter(rig.apply(web()).steps().into_iter().filter(|step| step.contains(SET))),
+        writes
+    );
+    let (model, instance) = (&rig.azure.sent[&id(SET)], &rig.azure.sent[&id(SECOND)]);
+    assert_eq!([keys(model), keys(instance)], [["location", "properties"]; 2]);
+    assert_eq!(keys(&model["properties"]["virtualMachineProfile"]), ["networkProfile"]);
+    assert_eq!(keys(&instance["properties"]), ["hardwareProfile", "networkProfileConfiguration"]);
+    rig.label_node("set-1", "node.kubernetes.io/exclude-from-external-load-balancers", "");
+    assert_eq!(rig.settle().steps(), [format!("write {SECOND}")]);
+}
+
+#[test]
+fn instances_that_are_off_or_going_and_sets_that_are_going_are_skipped() {
+    let power = |state| json!({"instanceView": {"statuses": [{"code": format!("PowerState/{state}")}]}});
+    let deleting = || json!({"provisioningState": "Deleting"});
+    let off = ["stopped", "stopping", "deallocated", "deallocating", "unknown"].map(power);
+    let instances = off.into_iter().chain([deleting(), json!({"instanceView": null})]);
+    for (path, properties, members) in
+        instances.map(|properties| (SECOND, properties, " [set] [set-0]")).chain([(SET, deleting(), "")])
+    {
+        let mut rig = scale_set(json!({}));
+        rig.azure.patch(path, json!({"properties": properties}));
+        assert_eq!(rig.apply(web()).pools(), [format!("kubernetes/kubernetes:{members}")], "{properties}");
+    }
+    let mut rig = scale_set(json!({}));
+    rig.azure.remove(SECOND);
+    assert_eq!(rig.apply(web()).pools(), ["kubernetes/kubernetes: [set] [set-0]"]);
+}
+
+#[test]
+fn the_model_of_a_windows_2019_set_stays_out_of_the_ipv6_pool() {
+    let mut rig = scale_set(json!({}));
+    let image = json!({"imageReference": {"id": "/images/windows-2019-containerd/versions/17763.1"}});
+    rig.azure.patch(SET, json!({"properties": {"virtualMachineProfile": {"storageProfile": image}}}));
+    assert_eq!(
+        rig.apply(web().dual_stack()).pools(),
+        ["kubernetes/kubernetes-IPv6: [set-0] [set-1]", "kubernetes/kubernetes: [set] [set-0] [set-1]"]
+    );
+}
+
+#[test]
+fn only_the_models_in_the_clusters_resource_group_are_changed() {
+    let mut rig = scale_set(json!({"resourceGroup": "other", "securityGroupResourceGroup": "rg"}));
+    assert_eq!(rig.apply(web()).pools(), ["kubernetes/kubernetes: [set-0] [set-1]"]);
+}
+
+#[test]
+fn a_coordinated_set_has_its_instances_written_in_batches() {
+    for (tags, at_once) in [(json!({"aks-managed-coordination": "true"}), 2), (json!({}), 5)] {
+        let mut rig = scale_set(json!({"putVMSSVMBatchSize": 2}));
+        rig.add_instance("set", 2).add_instance("set", 3).add_instance("set", 4);
+        rig.azure.patch(SET, json!({"tags": tags}));
+        assert_eq!(rig.apply(web()).most_writes_at_once, at_once);
+    }
+}
+
+#[test]
+fn every_kind_of_vm_joins_together_and_leaves_before_the_load_balancer_goes() {
+    let mut rig = scale_set(json!({}));
+    rig.add_vm("plain", "set-a").add_flexible_vm("loose", "flexible").apply(web());
+    assert_eq!(rig.pools(), ["kubernetes/kubernetes: [flexible] [set] [set-0] [set-1] [loose] [plain]"]);
+    let profile =
+        &rig.azure.sent[&id("virtualMachineScaleSets/flexible")]["properties"]["virtualMachineProfile"];
+    assert_eq!(profile["networkProfile"]["networkApiVersion"], "2020-11-01");
+    assert_eq!(rig.delete("web").balancers(), NONE);
+}
+
+#[test]
+fn a_pool_changes_kind_in_both_directions_whatever_sets_its_nodes_are_in() {
+    let mut rig = scale_set(json!({}));
+    let before = rig.add_vm("vm-0", "set-a").add_vm("vm-1", "set-b").apply(web()).pools();
+    assert_eq!(
+        rig.restart_with(json!({TYPE: "nodeIP"})).pools(),
+        ["kubernetes/kubernetes: set-0 set-1 vm-0 vm-1"]
+    );
+    assert_eq!(rig.steps().last(), Some(&format!("write {POOL}").as_str()));
+    assert_eq!(rig.restart_with(json!({TYPE: null})).pools(), before);
+    assert_eq!(rig.steps()[0], format!("write {POOL}"));
+    assert!(rig.azure.sent[&id(POOL)]["properties"]["virtualNetwork"].is_null());
+}
+
+#[test]
+fn the_migration_api_goes_first_and_the_pool_then_follows_its_nodes_at_once() {
+    let mut rig = Rig::with(json!({TYPE: null, "enableMigrateToIPBasedBackendPoolAPI": true}));
+    rig.add_vm("vm-2", "set-a").apply(web()).restart_with(json!({TYPE: "nodeIP"}));
+    assert_eq!(rig.steps()[0], format!("migrate {POOL}"));
+    assert_eq!(rig.pools(), ["kubernetes/kubernetes: vm-0 vm-1 vm-2"]);
+    rig.delete_node("vm-2").settle().delete_node("vm-1").settle();
+    assert_eq!(rig.pools(), ["kubernetes/kubernetes: vm-0"]);
+}
+
+#[test]
+fn a_pool_of_addresses_is_taken_off_a_model_that_still_names_it() {
+    let mut rig = scale_set(json!({}));
+    let model = rig.apply(web()).azure.get(SET);
+    rig.restart_with(json!({TYPE: "nodeIP"})).azure.put(SET, model);
+    assert_eq!(rig.restart().writes(), [format!("write {SET}\n  - pool kubernetes/kubernetes")]);
+}
