@@ -6,7 +6,8 @@ pub(super) fn for_id(id: &ResourceId, azure_stack: bool) -> &'static str {
     // A scale set's interfaces and their public IPs are served by the network provider.
     let of_interfaces = id.segments().skip(8).any(|part| part.eq_ignore_ascii_case("networkInterfaces"));
     match (id.resource_type(), azure_stack) {
-        (Some(ScaleSet), _) if of_interfaces => "2018-10-01",
+        (Some(ScaleSet), false) if of_interfaces => "2018-10-01",
+        (Some(ScaleSet), true) if of_interfaces => "2018-11-01",
         (Some(VirtualMachine | ScaleSet | AvailabilitySet), false) => "2025-04-01",
         (Some(VirtualMachine), true) => "2017-12-01",
         (Some(ScaleSet | AvailabilitySet), true) => "2019-07-01",
@@ -16,5 +17,16 @@ pub(super) fn for_id(id: &ResourceId, azure_stack: bool) -> &'static str {
         // Provider documents and resource groups belong to ARM itself.
         (None, false) => "2021-04-01",
         (None, true) => "2018-05-01",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_interfaces_of_a_scale_set_take_a_network_version() {
+        let id = ScaleSet.id("s", "g", "n").child("virtualMachines", "0").join("networkInterfaces");
+        assert_eq!([for_id(&id, false), for_id(&id, true)], ["2018-10-01", "2018-11-01"]);
     }
 }

@@ -1,6 +1,6 @@
 //! Requests to ARM. Nothing is repeated here: a caller that failed reads and decides again.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::HashSet, sync::Arc, time::Duration};
 
 use azure_core::http::{Context, Method, Pipeline, PipelineSendOptions, Request, Url, headers::Headers};
 use serde_json::Value;
@@ -13,6 +13,7 @@ use super::{
     ArmError, ErrorKind, Precondition, Resource, ResourceId, api_version,
     pace::Pace,
     reply::Reply,
+    stack,
     throttle::{Quota, Throttle},
 };
 use crate::process::{WriteGate, describe};
@@ -206,6 +207,10 @@ impl ArmClient {
     fn json_request(&self, method: Method, id: &ResourceId, body: &Value) -> Result<Request, ArmError> {
         let mut request = self.request(method, self.url(id, &[])?);
         request.insert_header("content-type", "application/json");
+        let mut body = Cow::Borrowed(body);
+        if self.0.options.azure_stack {
+            stack::adapt_request(id, body.to_mut());
+        }
         request.set_body(body.to_string());
         Ok(request)
     }
@@ -232,7 +237,10 @@ impl ArmClient {
             return Err(ArmError::new(ErrorKind::Unavailable, "this process is no longer the leader"));
         }
         let started = Instant::now();
-        let reply = self.exchange(&mut request).await;
+        let mut reply = self.exchange(&mut request).await;
+        if options.azure_stack {
+            reply.iter_mut().for_each(|reply| stack::adapt_reply(id, &mut reply.body));
+        }
         let error = match &reply {
             Ok(reply) if (200..300).contains(&reply.status) => None,
             Ok(reply) => Some(reply.error(Some(reply.status))),

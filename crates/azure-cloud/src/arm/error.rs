@@ -28,7 +28,7 @@ pub enum ErrorKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArmError {
     pub kind: ErrorKind,
-    /// Absent when there was no reply, or the failure came from a finished operation.
+    /// Absent when there was no reply, or the request was accepted and its operation failed or was lost.
     pub status: Option<u16>,
     /// ARM's code, then the codes of its details.
     pub codes: Vec<String>,
@@ -100,6 +100,7 @@ impl ArmError {
             _ if any(&[
                 "RetryableError",
                 "AnotherOperationInProgress",
+                "ConflictingConcurrentWriteNotAllowed",
                 "ReferencedResourceNotProvisioned",
             ]) =>
             {
@@ -117,7 +118,12 @@ impl ArmError {
             Some(401 | 403) => ErrorKind::Denied,
             Some(400 | 409 | 413 | 422) => ErrorKind::Refused,
             None if !self.codes.is_empty()
-                && !any(&["InternalServerError", "InternalExecutionError", "InternalOperationError"]) =>
+                && !any(&[
+                    "InternalServerError",
+                    "InternalExecutionError",
+                    "InternalOperationError",
+                    "NetworkingInternalOperationError",
+                ]) =>
             {
                 ErrorKind::Refused
             }
@@ -159,6 +165,7 @@ mod tests {
             (Some(404), "InvalidResourceType", "", Unavailable),
             (Some(412), "PreconditionFailed", "", Conflict),
             (Some(409), "AnotherOperationInProgress", "", Busy),
+            (Some(409), "ConflictingConcurrentWriteNotAllowed", "", Busy),
             (Some(429), "RetryableError", "RetryableErrorDueToAnotherOperation", Busy),
             (Some(429), "OperationNotAllowed", "TooManyRequests", Throttled),
             (Some(403), "AuthorizationFailed", "", Denied),
@@ -167,6 +174,7 @@ mod tests {
             (Some(503), "ServerBusy", "", Unavailable),
             (None, "Canceled", "CanceledAndSupersededDueToAnotherOperation", Conflict),
             (None, "InternalServerError", "", Unavailable),
+            (None, "NetworkingInternalOperationError", "", Unavailable),
             (None, "SubnetIsFull", "", Refused),
         ] {
             let body = json!({"error": {"code": code, "message": "m", "details": [{"code": detail}]}});

@@ -9,6 +9,7 @@ mod pace;
 mod precondition;
 mod reply;
 mod resource;
+mod stack;
 #[cfg(test)]
 mod tests;
 mod throttle;

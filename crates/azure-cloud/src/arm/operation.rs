@@ -40,10 +40,15 @@ impl ArmClient {
                 Err(error)
                     if !reports_status && matches!(error.kind, ErrorKind::Refused | ErrorKind::Conflict) =>
                 {
-                    return Err(error);
+                    return Err(ArmError { status: None, ..error });
                 }
+                // The poll's status would read as a refusal of the write, which was accepted.
                 Err(error) if failures == POLL_FAILURES_TOLERATED => {
-                    return Err(ArmError { kind: ErrorKind::Unavailable, ..error });
+                    let lost = ArmError::new(
+                        ErrorKind::Unavailable,
+                        format!("cannot follow the operation: {error}"),
+                    );
+                    return Err(ArmError { retry_after: error.retry_after, ..lost });
                 }
                 Err(error) => {
                     (asked_wait, failures) = (error.retry_after, failures + 1);

@@ -1,12 +1,13 @@
 //! The client as `cloud` assembles it, against a loopback server.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use azure_core::http::{ClientOptions, Pipeline, Transport};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    cloud::Hooks,
+    cloud::{Hooks, builder},
     test_server::{Answer, Asked, TestServer},
 };
 
@@ -126,6 +127,47 @@ async fn a_delete_follows_its_location_to_the_end() {
 }
 
 #[tokio::test]
+async fn the_status_of_a_poll_is_not_that_of_the_write() {
+    for (header, status, kind) in
+        [("azure-asyncoperation", 403, ErrorKind::Unavailable), ("location", 400, ErrorKind::Refused)]
+    {
+        let (arm, _server) = arm(move |asked| match asked.number {
+            0 => accepted(header, &asked.link("/operation")),
+            _ => failure(status, "Code").with("retry-after", "1"),
+        })
+        .await;
+        let error = arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
+        assert_eq!((error.kind, error.status), (kind, None));
+    }
+}
+
+#[tokio::test]
+async fn azure_stack_has_the_probe_threshold_under_its_old_name() {
+    let balancer = |key: &str| json!({"id": "/a", "properties": {"probes": [{"properties": {key: 3}}]}});
+    let (old, new) = (balancer("numberOfProbes"), balancer("probeThreshold"));
+    let server = TestServer::start(move |asked| match asked.number {
+        0 => Answer::json(200, json!({"value": [balancer("numberOfProbes")]})),
+        _ => Answer::json(200, balancer("numberOfProbes")),
+    })
+    .await;
+    let transport = Transport::new(Arc::new(builder().no_proxy().build().unwrap()));
+    let options = ClientOptions { transport: Some(transport), ..Default::default() };
+    let arm = ArmClient::new(ArmOptions {
+        endpoint: server.url.clone(),
+        pipeline: Pipeline::new(None, None, options, Vec::new(), Vec::new(), None),
+        azure_stack: true,
+        min_poll_gap: Duration::ZERO,
+        observer: None,
+        may_write: None,
+    });
+    let id = ResourceType::LoadBalancer.id("s", "g", "b");
+    assert_eq!(arm.list(&id.collection(), &[]).await.unwrap()[0].body(), new);
+    assert_eq!(arm.get(&id, &[]).await.unwrap().unwrap().body(), new);
+    arm.put(&id, &new, &Precondition::Absent).await.unwrap();
+    assert_eq!(server.asked()[2].body, old.to_string());
+}
+
+#[tokio::test]
 async fn a_conflict_is_not_repeated() {
     let (arm, server) = arm(|_| failure(412, "PreconditionFailed")).await;
     let error = arm.put(&table(), &json!({}), &Precondition::Unchanged(Some("1".into()))).await.unwrap_err();
@@ -134,18 +176,21 @@ async fn a_conflict_is_not_repeated() {
 
 #[tokio::test]
 async fn retry_after_closes_only_that_quota() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 => failure(429, "SubscriptionRequestsThrottled").with("retry-after", "3000"),
-        _ => Answer::json(200, json!({"id": "/a"})),
-    })
-    .await;
-    for _ in 0..2 {
-        let error = arm.get(&table(), &[]).await.unwrap_err();
-        assert_eq!((error.kind, error.retry_after.is_some()), (ErrorKind::Throttled, true));
+    for (code, closes_every_type) in [("TooManyRequests", false), ("SubscriptionRequestsThrottled", true)] {
+        let (arm, server) = arm(move |asked| match asked.number {
+            0 => failure(429, code).with("retry-after", "3000"),
+            _ => Answer::json(200, json!({"id": "/a"})),
+        })
+        .await;
+        for _ in 0..2 {
+            let error = arm.get(&table(), &[]).await.unwrap_err();
+            assert_eq!((error.kind, error.retry_after.is_some()), (ErrorKind::Throttled, true));
+        }
+        assert_eq!(server.asked().len(), 1);
+        arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
+        let other = arm.get(&ResourceType::PublicIp.id("s", "g", "ip"), &[]).await;
+        assert_eq!(other.is_err(), closes_every_type);
     }
-    assert_eq!(server.asked().len(), 1);
-    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
-    arm.get(&ResourceType::PublicIp.id("s", "g", "ip"), &[]).await.unwrap();
 }
 
 #[tokio::test]

@@ -97,9 +97,11 @@ impl PoolEdit {
         let removed: HashSet<_> = self.remove.iter().map(|entry| entry.ip).collect();
         let mut entries = json::take_items(properties, ADDRESSES);
         entries.retain(|entry| ip_of(entry).is_none_or(|ip| !removed.contains(&ip)));
-        // Older releases named the network on each address, and ARM refuses it in both places.
+        // Other writers name the network, or a subnet of it, on each address. ARM refuses it in both places.
         for entry in &mut entries {
-            json::remove(json::object(entry, "properties"), "virtualNetwork");
+            let properties = json::object(entry, "properties");
+            json::remove(properties, "virtualNetwork");
+            json::remove(properties, "subnet");
         }
         entries.extend(self.add.iter().map(|entry| {
             let ip_address = Some(entry.ip.to_string());
@@ -123,5 +125,21 @@ impl fmt::Display for PoolEdit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.remove.iter().try_for_each(|entry| write!(f, "\n  - {} {}", entry.name, entry.ip))?;
         self.add.iter().try_for_each(|entry| write!(f, "\n  + {} {}", entry.name, entry.ip))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_the_pool_names_the_network() {
+        let held = json!({"ipAddress": "10.0.0.4", "adminState": "Down", "virtualNetwork": {"id": "/n"}, "subnet": {"id": "/n/s"}});
+        let mut pool = json!({"properties": {ADDRESSES: [{"name": "a", "properties": held}]}});
+        PoolEdit { virtual_network: Some("/n".into()), ..Default::default() }.apply(&mut pool);
+        let kept = json!([{"name": "a", "properties": {"ipAddress": "10.0.0.4", "adminState": "Down"}}]);
+        assert_eq!(pool["properties"], json!({"virtualNetwork": {"id": "/n"}, ADDRESSES: kept}));
     }
 }
