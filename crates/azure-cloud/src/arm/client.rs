@@ -172,7 +172,9 @@ impl ArmClient {
     /// Each segment is percent-encoded, so a name cannot add a query or leave its place.
     fn url(&self, id: &ResourceId, query: &[(&str, &str)]) -> Result<Url, ArmError> {
         let invalid = || ArmError::new(ErrorKind::Refused, format!("{id:?} is not a valid resource id"));
-        if !id.as_str().starts_with('/') || id.segments().any(|part| matches!(part, "" | "." | "..")) {
+        // URLs drop tabs and line ends, which could turn one name into another.
+        let is_unsafe = |part: &str| matches!(part, "" | "." | "..") || part.contains(char::is_control);
+        if !id.as_str().starts_with('/') || id.segments().any(is_unsafe) {
             return Err(invalid());
         }
         let mut url = self.0.options.endpoint.clone();

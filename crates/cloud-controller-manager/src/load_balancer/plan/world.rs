@@ -3,20 +3,20 @@
 use std::{collections::HashMap, net::IpAddr};
 
 use azure_cloud::{
-    arm::{ResourceId, ResourceType},
+    arm::{ProvisioningState, ResourceId, ResourceType},
     config::CloudConfig,
     network::{Frontend, LoadBalancer, PublicIp, Rule},
 };
 
 use super::{
-    Cluster, Memory, Settings, Write,
+    Cluster, Memory, Obstacle, Settings, Write,
     azure::Azure,
     case::{Case, Holding},
 };
 use crate::load_balancer::{
     intent::{Goal, Service},
     names,
-    snapshot::Item,
+    snapshot::{Item, Source},
 };
 
 pub struct World<'a> {
@@ -87,6 +87,23 @@ impl<'a> World<'a> {
 
     pub fn has_several_balancers(&self) -> bool {
         !self.config.load_balancer.entries.is_empty()
+    }
+
+    /// Load balancers of ours that may still run rules which they no longer show.
+    pub fn unproven_balancers(&self) -> impl Iterator<Item = &'a LoadBalancer> {
+        let is_unproven = |balancer: &&LoadBalancer| match balancer.resource.state {
+            ProvisioningState::Succeeded => false,
+            ProvisioningState::Failed => !balancer.frontends.is_empty(),
+            _ => true,
+        };
+        self.balancers.iter().copied().filter(is_unproven).filter(|balancer| self.is_ours(balancer))
+    }
+
+    /// Why nothing may be released yet, if one of those exists.
+    pub fn doubt(&self) -> Option<Obstacle> {
+        let balancer = self.unproven_balancers().next()?;
+        self.azure.recheck(Source::One(balancer.id().clone()));
+        Some(Obstacle::Waiting(format!("load balancer {} to reach state Succeeded", balancer.id().name())))
     }
 
     /// The writes under way on load balancers and their pools.

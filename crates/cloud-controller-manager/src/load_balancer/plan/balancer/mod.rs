@@ -18,7 +18,11 @@ use super::{
     security::Closing,
     world::{World, is_internal},
 };
-use crate::load_balancer::{intent::Uid, notice::Notice, snapshot::Source};
+use crate::load_balancer::{
+    intent::{Goal, Uid},
+    notice::Notice,
+    snapshot::Source,
+};
 
 #[derive(Default)]
 pub struct Changes<'a> {
@@ -62,10 +66,8 @@ pub fn plan<'a>(
             roles.entry(id.clone()).or_default().insert(position, role(world, case, id, closing));
         }
     }
-    for balancer in
-        world.balancers.iter().filter(|balancer| world.azure.snapshot.was_left_failed(balancer.id()))
-    {
-        roles.entry(balancer.id().clone()).or_default();
+    if cases.iter().any(|case| case.service.goal != Goal::Foreign) {
+        world.unproven_balancers().for_each(|balancer| _ = roles.entry(balancer.id().clone()).or_default());
     }
     let mut changes = Changes::default();
     for (id, roles) in roles {
@@ -82,6 +84,9 @@ pub fn plan<'a>(
         let frontends = composer.place_frontends();
         composer.compose_children(&frontends, &pools.staged);
         writes.extend(composer.finish(&mut changes));
+    }
+    for case in cases.iter_mut().filter(|case| case.is_leaving()) {
+        world.doubt().into_iter().for_each(|obstacle| case.block(obstacle));
     }
     changes
 }

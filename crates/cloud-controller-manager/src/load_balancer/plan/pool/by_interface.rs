@@ -19,7 +19,7 @@ use crate::load_balancer::{
     names,
     notice::Notice,
     plan::{Action, Obstacle, Write, azure::Unread, basic, world::World},
-    snapshot::Item,
+    snapshot::{Item, Source},
 };
 
 /// One pool, with what decides who may join it.
@@ -37,6 +37,8 @@ struct Moves<'a> {
     leaving: Vec<&'a PoolMember>,
     models: BTreeMap<&'a ResourceId, &'a PoolMember>,
     ailing: Vec<&'a PoolMember>,
+    /// A member whose write is still running, so that it may not be one yet.
+    unproven: Option<&'a ResourceId>,
     has_stayer: bool,
     unread: Option<Unread<'a>>,
 }
@@ -70,14 +72,17 @@ impl<'a> Pools<'a> {
             return Report { is_in_step: true, ..report };
         }
 
-        let has_members = moves.has_stayer || has_unknown_members(world, pool, &moves.leaving);
+        let has_members =
+            moves.has_stayer || (!report.is_being_read && has_unknown_members(world, pool, &moves.leaving));
         if !has_members && pool.addresses.is_empty() {
+            moves.unproven.into_iter().for_each(|id| world.azure.recheck(Source::One(id.clone())));
             let filling = Obstacle::Waiting(format!("a node to join backend pool {}", pool.id.name()));
-            report.obstacle = if moves.joining.is_empty() && moves.ailing.is_empty() {
-                moves.unread.clone().map(Obstacle::from)
-            } else {
-                Some(filling)
-            };
+            report.obstacle =
+                if moves.joining.is_empty() && moves.ailing.is_empty() && moves.unproven.is_none() {
+                    moves.unread.clone().map(Obstacle::from)
+                } else {
+                    Some(filling)
+                };
             report.notices.extend(
                 (report.obstacle.is_none() && moves.leaving.is_empty()).then(|| no_nodes_notice(&pool.id)),
             );
@@ -112,7 +117,9 @@ fn has_unknown_members(world: &World<'_>, pool: &Pool, leaving: &[&PoolMember]) 
         let owner = if interface.is_top_level() { interface } else { interface.parent() };
         !leaving.contains(&owner)
             && world.azure.snapshot.item(&owner).and_then(Item::member).is_none_or(|member| {
-                member.is_in(&pool.id) && !world.azure.snapshot.was_left_failed(member.id())
+                member.is_in(&pool.id)
+                    && !member.resource.state.is_busy()
+                    && !world.azure.snapshot.was_left_failed(member.id())
             })
     })
 }
@@ -138,6 +145,8 @@ impl<'a> Gate<'_, 'a> {
                 moves.leaving.push(host.member);
             } else if self.needs_healing(host.member) {
                 moves.ailing.push(host.member);
+            } else if host.member.resource.state.is_busy() {
+                moves.unproven = Some(host.member.id());
             } else {
                 moves.has_stayer = true;
             }

@@ -85,6 +85,7 @@ impl IpPlanner<'_, '_> {
         }
         let mut is_safe =
             frontend.is_none() && ip.address.is_none_or(|address| self.closing.has_closed(address));
+        is_safe &= world.doubt().is_none();
         is_safe &= world.balancer_writes().all(|write| !write.depends_on.contains(ip.id()));
         for &at in claimants {
             let case = &mut self.cases[at];

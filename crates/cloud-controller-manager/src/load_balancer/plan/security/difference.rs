@@ -1,9 +1,6 @@
 //! Whether the security group needs a write, judged by what it lets through and not by how it says so.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    net::IpAddr,
-};
+use std::collections::{BTreeSet, HashMap};
 
 use azure_cloud::network::SecurityRule;
 
@@ -15,7 +12,7 @@ use crate::load_balancer::plan::case::Case;
 
 #[derive(Default)]
 pub struct Difference {
-    pub addresses: BTreeSet<IpAddr>,
+    pub exists: bool,
     /// The cases that it concerns.
     pub cases: BTreeSet<usize>,
 }
@@ -36,7 +33,7 @@ pub fn find(table: &Table<'_>, cases: &[Case<'_>]) -> Difference {
         for (address, askers) in &wanted.askers {
             future.entry(*address).or_default().push(&wanted.rule);
             if !cover(&table.held_for(*address), &wanted.rule) {
-                difference.addresses.insert(*address);
+                difference.exists = true;
                 difference.cases.extend(askers);
             }
         }
@@ -47,7 +44,7 @@ pub fn find(table: &Table<'_>, cases: &[Case<'_>]) -> Difference {
         let future = future.entry(address).or_default();
         future.extend(held.iter().filter(|rule| table.is_kept(rule, address)));
         for rule in held.iter().filter(|rule| !cover(future, rule)) {
-            difference.addresses.insert(address);
+            difference.exists = true;
             difference.cases.extend(
                 table.holders.get(&address).into_iter().flatten().filter(|&&at| !cases[at].is_kept()),
             );

@@ -25,6 +25,7 @@ pub struct Closing {
     /// Its last write has not succeeded, so it may enforce rules that it does not show.
     is_in_doubt: bool,
     services: BTreeSet<Uid>,
+    /// Those that its rules name, unless a Service wants them whatever becomes of their IP.
     addresses: BTreeSet<IpAddr>,
 }
 
@@ -106,15 +107,18 @@ fn plan_group<'a>(
     let tags = world.config.tags.for_shared(&group.tags);
     // While a Service is still being looked up, its addresses are unknown and would be pruned as strays.
     let may_prune = !cases.iter().any(|case| case.is_being_surveyed);
-    if !difference.addresses.is_empty() || tags.is_some() || state == ProvisioningState::Failed {
+    if difference.exists || tags.is_some() || state == ProvisioningState::Failed {
         let action =
             edit::build(&table, tags, may_prune).map_or_else(Action::Overflow, Action::EditSecurityGroup);
         writes.push(Write::new(id, action, services.iter().cloned()));
     }
-    Closing {
-        is_read: true,
-        is_in_doubt: state != ProvisioningState::Succeeded,
-        services,
-        addresses: difference.addresses,
-    }
+    let is_wanted_anyway = |address: &IpAddr| {
+        let mut holders = table.holders.get(address).into_iter().flatten().map(|&at| cases[at].service);
+        holders.any(|service| {
+            service.goal == Goal::Foreign
+                || (service.goal != Goal::Remove && service.hints.additional_ips.contains(address))
+        })
+    };
+    let addresses = table.held.keys().copied().filter(|address| !is_wanted_anyway(address)).collect();
+    Closing { is_read: true, is_in_doubt: state != ProvisioningState::Succeeded, services, addresses }
 }

@@ -72,7 +72,16 @@ pub fn fill<'a>(world: &World<'a>, cases: &mut [Case<'a>], pools: &Pools<'a>, ta
         let mut asker = Asker { world, pools, table, position, case, access: &case.service.hints.access };
         match case.serving().zip(destinations.as_ref()) {
             Some(_) if asker.access.rules_disabled => {}
-            Some((serving, destinations)) => asker.serve(serving, destinations),
+            Some((serving, destinations)) => {
+                asker.serve(serving, destinations);
+                if case
+                    .holdings
+                    .iter()
+                    .any(|holding| holding.balancer.resource.state != ProvisioningState::Succeeded)
+                {
+                    asker.keep_unproven(serving, cases);
+                }
+            }
             None if case.is_leaving() => {}
             None => asker.keep(&is_changing),
         }
@@ -172,18 +181,28 @@ impl<'a> Asker<'_, 'a> {
                 self.linger(address, rule.protocol, port, is_public && (is_open || serving.intent.internal));
             }
         }
-        // A load balancer in any other state may still run rules that it no longer shows.
-        if self
-            .case
-            .holdings
-            .iter()
-            .any(|holding| holding.balancer.resource.state != ProvisioningState::Succeeded)
-        {
-            for address in self.case.addresses() {
-                let sources = self.access.sources(Family::of(address), is_open);
-                let held =
-                    self.table.held_for(address).into_iter().filter(|rule| sources.contains(&rule.sources));
-                held.for_each(|rule| self.table.keep(rule, address));
+    }
+
+    /// Its load balancer has not succeeded, and may still run rules that it no longer shows.
+    fn keep_unproven(&mut self, serving: &Serving<'a>, cases: &[Case<'a>]) {
+        let is_anothers = |rule: &SecurityRule| {
+            cases.iter().any(|other| {
+                other.service.uid != self.case.service.uid && opens_any(rule, &node_ports(other))
+            })
+        };
+        let mut verdicts = BTreeMap::new();
+        for address in &self.case.addresses() | &self.table.nodes {
+            let is_open = serving.intent.open_by_default
+                || (serving.intent.internal && !self.table.nodes.contains(&address));
+            let sources = self.access.sources(Family::of(address), is_open);
+            for rule in
+                self.table.held_for(address).into_iter().filter(|rule| sources.contains(&rule.sources))
+            {
+                if !self.table.nodes.contains(&address)
+                    || !*verdicts.entry(&rule.name).or_insert_with(|| is_anothers(rule))
+                {
+                    self.table.keep(rule, address);
+                }
             }
         }
     }
