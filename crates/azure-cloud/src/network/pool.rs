@@ -97,11 +97,9 @@ impl PoolEdit {
         let removed: HashSet<_> = self.remove.iter().map(|entry| entry.ip).collect();
         let mut entries = json::take_items(properties, ADDRESSES);
         entries.retain(|entry| ip_of(entry).is_none_or(|ip| !removed.contains(&ip)));
-        // Other writers name the network, or a subnet of it, on each address. ARM refuses it in both places.
+        // Older releases named the network on each address, and ARM refuses it in both places.
         for entry in &mut entries {
-            let properties = json::object(entry, "properties");
-            json::remove(properties, "virtualNetwork");
-            json::remove(properties, "subnet");
+            json::remove(json::object(entry, "properties"), "virtualNetwork");
         }
         entries.extend(self.add.iter().map(|entry| {
             let ip_address = Some(entry.ip.to_string());
@@ -136,7 +134,7 @@ mod tests {
 
     #[test]
     fn only_the_pool_names_the_network() {
-        let held = json!({"ipAddress": "10.0.0.4", "adminState": "Down", "virtualNetwork": {"id": "/n"}, "subnet": {"id": "/n/s"}});
+        let held = json!({"ipAddress": "10.0.0.4", "adminState": "Down", "virtualNetwork": {"id": "/n"}});
         let mut pool = json!({"properties": {ADDRESSES: [{"name": "a", "properties": held}]}});
         PoolEdit { virtual_network: Some("/n".into()), ..Default::default() }.apply(&mut pool);
         let kept = json!([{"name": "a", "properties": {"ipAddress": "10.0.0.4", "adminState": "Down"}}]);
