@@ -10,7 +10,7 @@ use crate::histories::story::{Family, Pools};
 use crate::histories::world::estate::{FRONTENDS, RULES};
 use crate::histories::world::kubernetes::Service;
 use crate::json::Json;
-use crate::simulator::{GROUP, Kind};
+use crate::simulator::{GROUP, Id, Kind};
 
 /// What the controller says of a Service.
 #[derive(Debug)]
@@ -114,7 +114,8 @@ fn lacks_address(view: &View<'_>, service: &Service, family: Family) -> bool {
                 .into_iter()
                 .flatten()
                 .flat_map(|(_, holder)| holder.items("/properties/ipConfigurations"));
-            !starts.iter().any(|start| pin.starts_with(start))
+            subnet.as_deref() == Some(MISSING)
+                || !starts.iter().any(|start| pin.starts_with(start))
                 || taken.any(|configuration| configuration.text("/properties/privateIPAddress") == pin)
         }
     }
@@ -143,15 +144,22 @@ fn label_is_taken(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
     })
 }
 
+/// A link that cannot be made fails the Service, but need not stop its rules from following its spec.
 fn link_is_obstructed(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
-    let has_links = view.azure.documents(Kind::PrivateLinkService).next().is_some();
     let subnet = service.get(LINK_SUBNET).or(service.get(SUBNET));
-    let names_something =
-        service.get(LINK_NAME).or(service.get(LINK_ADDRESSES)).or(service.get(LINK_GROUP)).is_some();
+    let is_impossible = (!service.is_on(INTERNAL) && !service.is_on(NO_FLOATING_IP))
+        || service.families == [Family::V6]
+        || service.get(LINK_COUNT) == Some("9")
+        || subnet == Some(MISSING)
+        || (subnet == Some("other") && service.get(LINK_ADDRESSES).is_some());
+    // A link can be neither renamed nor moved, and its name and static address may be another's.
+    let is_in_the_way = |(id, _): (&Id, _)| {
+        is_shared
+            || service.get(LINK_NAME).or(service.get(LINK_ADDRESSES)).is_some()
+            || !id.group().eq_ignore_ascii_case(service.get(LINK_GROUP).unwrap_or(GROUP))
+    };
     service.is_on(LINK)
-        && ((has_links && (is_shared || names_something))
-            || subnet == Some(MISSING)
-            || (subnet == Some("other") && service.get(LINK_ADDRESSES).is_some()))
+        && (is_impossible || view.azure.documents(Kind::PrivateLinkService).any(is_in_the_way))
 }
 
 /// Whether a load balancer of its kind has no room for it beside what the others have there.

@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use super::view::{address_of, managed_destinations};
 use super::{Checker, Rule, Verdict, View, require};
-use crate::histories::keys::NO_FLOATING_IP;
+use crate::histories::keys::{IP_GROUP, NO_FLOATING_IP};
 use crate::histories::world::estate::{
     self, FRONTENDS, OTHER_CLUSTERS_ADDRESS, PROBES, RULES, is_foreign_ip,
 };
 use crate::histories::world::kubernetes::Service;
 use crate::json::Json;
-use crate::simulator::{Id, Kind};
+use crate::simulator::{GROUP, Id, Kind};
 
 /// A Service whose finalizer was removed by hand.
 pub struct Orphan {
@@ -41,6 +41,22 @@ impl Checker {
     pub fn controller_stopped(&mut self) {
         self.has_restarted = true;
         self.orphans.iter_mut().for_each(|orphan| orphan.is_remembered = false);
+    }
+
+    /// A documented limit: nothing leads to an unattached IP in a group that its Services no longer name.
+    pub fn controller_started(&mut self, view: &View<'_>) {
+        for (id, ip) in
+            view.azure.documents(Kind::PublicIp).filter(|(id, _)| !id.group().eq_ignore_ascii_case(GROUP))
+        {
+            let users = ip["tags"]["k8s-azure-service"].text("");
+            let is_named = view
+                .services()
+                .any(|service| users.contains(&service.key()) && service.get(IP_GROUP) == Some(id.group()));
+            let is_attached = view
+                .children(FRONTENDS)
+                .any(|frontend| Id::at(frontend, "/properties/publicIPAddress").as_ref() == Some(id));
+            self.strays.extend((!is_named && !is_attached).then(|| id.clone()));
+        }
     }
 
     pub(super) fn forgotten(&self) -> impl Iterator<Item = &Orphan> {
@@ -85,8 +101,9 @@ impl Checker {
             }
         }
         for (id, ip) in view.azure.documents(Kind::PublicIp).filter(|(id, _)| id.name().contains(&prefix)) {
-            let is_needed =
-                self.is_wanted_by_others(view, service, address_of(ip)) || names_others(ip, &name);
+            let is_needed = self.is_wanted_by_others(view, service, address_of(ip))
+                || names_others(ip, &name)
+                || self.strays.contains(id);
             require!(is_needed, Rule::FinalizerGoesLast, "{name} is let go before public IP {}", id.name());
         }
         for address in service.addresses().filter(|address| view.security_group_names(*address)) {
@@ -121,7 +138,8 @@ impl Checker {
             }
         }
         for (id, ip) in view.azure.documents(Kind::PublicIp) {
-            let may_stay = is_foreign_ip(id.name()) || is_orphans(id.name(), address_of(ip));
+            let may_stay =
+                is_foreign_ip(id.name()) || self.strays.contains(id) || is_orphans(id.name(), address_of(ip));
             require!(may_stay, Rule::NothingLeaks, "public IP {} is left, tagged {}", id.name(), ip["tags"]);
         }
         for (id, _) in view.azure.documents(Kind::PrivateLinkService) {

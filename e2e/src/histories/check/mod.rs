@@ -14,6 +14,7 @@ pub use excuses::Standing;
 pub use view::{View, public_ip_at};
 
 use super::world::estate::Mark;
+use crate::simulator::Id;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -69,4 +70,6 @@ pub struct Checker {
     /// Another writer has removed something of ours, which the controller learns only at its next refresh.
     is_tampered: bool,
     has_restarted: bool,
+    /// Public IPs that a new controller had no way to find.
+    strays: Vec<Id>,
 }

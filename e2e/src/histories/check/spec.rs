@@ -119,9 +119,9 @@ impl Service {
     /// Whether no state of Azure could make it servable.
     pub fn is_invalid(&self, setup: Setup) -> bool {
         let is_bad = |family: &Family| match self.origin(*family) {
-            Origin::Private { subnet, pin } => {
-                subnet.as_deref() == Some(MISSING) || pin.as_deref() == Some("nonsense")
-            }
+            // A guest on another's frontend needs no subnet.
+            Origin::Private { pin: Some(pin), .. } => pin == "nonsense",
+            Origin::Private { subnet, .. } => subnet.as_deref() == Some(MISSING),
             Origin::Named { group, name } => group.as_deref() == Some(MISSING) || name == MISSING,
             Origin::Pinned { group, address } => {
                 let is_unusable =
@@ -131,14 +131,10 @@ impl Service {
             Origin::Made { group, .. } => group.as_deref() == Some(MISSING),
         };
         let is_public = !self.is_on(INTERNAL);
-        let has_bad_link = (is_public && !self.is_on(NO_FLOATING_IP))
-            || self.families == [Family::V6]
-            || self.get(LINK_COUNT) == Some("9");
         self.families.iter().any(is_bad)
             || self.get(IDLE_TIMEOUT) == Some("3")
             || self.get(ADDITIONAL_IPS) == Some("nonsense")
             || (is_public && self.ruled_ports().any(|port| port.protocol == "SCTP"))
-            || (self.is_on(LINK) && has_bad_link)
             || (setup.pools == Pools::SeveralBalancers && self.get(CONFIGURATIONS) == Some(MISSING))
             || (!self.source_ranges.is_empty() && self.annotated_ranges().any(|range| range.is_some()))
             || (!self.has_ha_ports() && self.ruled_ports().any(|port| self.probe(port, setup).is_err()))

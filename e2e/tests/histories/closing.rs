@@ -1,0 +1,36 @@
+//! The security group does not wait for the load balancer when it has to keep someone out.
+
+use e2e::histories::story::{Change::*, Edit::*, *};
+use e2e::histories::{Conditions, World};
+
+fn closes_while_load_balancer_writes_fail(edit: Edit) {
+    let mut world = World::new(Setup::default(), Conditions::default());
+    world.play(&History::unhurried(Setup::default(), [Create(0, vec![]), Create(1, vec![])]).steps).unwrap();
+    let address = world.kubernetes.services[&0].published[0];
+    let client = world.azure.client_of(address);
+    assert!(world.azure.admits(client, address, "Tcp", 80));
+
+    world.apply(&Inject(Trouble {
+        failure: Failure::Unavailable,
+        method: "PUT",
+        path: "loadBalancers",
+        times: 999,
+    }));
+    world.apply(&edit);
+    world.pause(Pause::Millis(5000)).unwrap();
+    assert!(world.azure.trace(address, "Tcp", 80).is_ok(), "the load balancer has been written");
+    assert!(!world.azure.admits(client, address, "Tcp", 80));
+}
+
+#[test]
+fn narrowed_sources_close_at_once() {
+    closes_while_load_balancer_writes_fail(Update(
+        0,
+        vec![Ports(&[("TCP", 443)]), SourceRanges("203.0.113.0/24")],
+    ));
+}
+
+#[test]
+fn a_deleted_service_closes_at_once() {
+    closes_while_load_balancer_writes_fail(Delete(0));
+}

@@ -1,0 +1,5 @@
+//! The load balancer engine against the simulator, with no sockets.
+
+mod closing;
+mod crashes;
+mod sabotage;
