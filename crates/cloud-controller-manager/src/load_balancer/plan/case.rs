@@ -165,6 +165,16 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// For what traffic does not depend on. A status that shows an address which is being given up moves first.
+    pub fn block_unless_moving(&mut self, obstacle: Obstacle) {
+        let is_stale = self.serving().is_some_and(|serving| !serving.is_published(self.service));
+        if is_stale && !self.service.published.is_empty() {
+            self.has_leftovers = true
+        } else {
+            self.block(obstacle)
+        }
+    }
+
     pub fn wait_for(&mut self, what: impl Into<String>) {
         self.block(Obstacle::Waiting(what.into()));
     }

@@ -23,6 +23,11 @@ impl<'a> Composer<'_, 'a> {
         self.cases[position].holding(self.id).map(|holding| holding.frontends.clone()).unwrap_or_default()
     }
 
+    fn frontends_that_stay(&self) -> Vec<&'a ResourceId> {
+        let stayers = self.with_role(|role| role == Role::Stay).into_iter();
+        stayers.flat_map(|at| self.frontends_of(at)).map(|frontend| &frontend.id).collect()
+    }
+
     pub(super) fn release_frontends(&mut self, stranded: &mut BTreeSet<ResourceId>, writes: &mut Vec<Write>) {
         let Some(balancer) = self.existing else { return };
         let strangers = balancer.rules.iter().filter(|rule| self.world.owner_of(&rule.name).is_none());
@@ -30,12 +35,7 @@ impl<'a> Composer<'_, 'a> {
             strangers.map(|rule| &rule.frontend).chain(&balancer.used_by_others).collect();
         let bindings = self.roles.keys().flat_map(|&at| self.cases[at].bindings());
         let mut needed: HashSet<_> = bindings.filter_map(|binding| Some(&binding.frontend()?.id)).collect();
-        needed.extend(
-            self.with_role(|role| role == Role::Stay)
-                .into_iter()
-                .flat_map(|at| self.frontends_of(at))
-                .map(|frontend| &frontend.id),
-        );
+        needed.extend(self.frontends_that_stay());
 
         for position in self.with_role(|role| role != Role::Stay) {
             let frontends = self.frontends_of(position);
@@ -60,12 +60,7 @@ impl<'a> Composer<'_, 'a> {
                 self.roles.insert(position, Role::Stay);
             }
         }
-        needed.extend(
-            self.with_role(|role| role == Role::Stay)
-                .into_iter()
-                .flat_map(|at| self.frontends_of(at))
-                .map(|frontend| &frontend.id),
-        );
+        needed.extend(self.frontends_that_stay());
 
         for position in self.with_role(|role| role != Role::Stay) {
             for frontend in self.frontends_of(position) {

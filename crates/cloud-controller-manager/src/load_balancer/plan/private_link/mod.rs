@@ -97,7 +97,7 @@ pub fn plan<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Writ
             (Ok(_), None) => Err(Obstacle::Waiting("its frontend".into())),
             (Ok(wanted), Some(frontend)) => ensure(world, case, wanted, frontend, &mut claims, writes),
         };
-        outcome.err().into_iter().for_each(|obstacle| case.block(obstacle));
+        outcome.err().into_iter().for_each(|obstacle| case.block_unless_moving(obstacle));
     }
 }
 

@@ -10,7 +10,7 @@ use super::{IpPlanner, Ownership, Users, labels::Availability};
 use crate::load_balancer::{
     intent::Intent,
     notice::Notice,
-    plan::{Action, Write},
+    plan::{Action, Obstacle, Write},
 };
 
 impl IpPlanner<'_, '_> {
@@ -63,9 +63,8 @@ impl IpPlanner<'_, '_> {
             return None;
         }
         let involved = users.bound.iter().chain(leavers);
-        involved
-            .clone()
-            .for_each(|&at| self.cases[at].wait_for(format!("public IP {} to be updated", ip.id().name())));
+        let obstacle = Obstacle::Waiting(format!("public IP {} to be updated", ip.id().name()));
+        involved.clone().for_each(|&at| self.cases[at].block_unless_moving(obstacle.clone()));
         let balancer = self.world.frontend_of_ip(ip.id()).map(|frontend| frontend.id.top());
         Some(
             Write::new(ip.id(), Action::EditIp(edit), involved.map(|&at| self.cases[at].uid()))
@@ -91,7 +90,7 @@ impl IpPlanner<'_, '_> {
                     return None;
                 }
                 Err(obstacle) => {
-                    case.block(obstacle);
+                    case.block_unless_moving(obstacle);
                     return None;
                 }
             }

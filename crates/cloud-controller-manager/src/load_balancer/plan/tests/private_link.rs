@@ -170,8 +170,9 @@ fn consumers_go_first_then_the_link_then_its_frontend() {
             "delete privateLinkServices/pls-WEB/privateEndpointConnections/a",
             "delete privateLinkServices/pls-WEB",
             "write loadBalancers/kubernetes-internal",
-            "write privateLinkServices/pls-WEB",
-            "publish web"
+            // The old address is dead by now, so the status does not wait for the new link.
+            "publish web",
+            "write privateLinkServices/pls-WEB"
         ]
     );
 }
