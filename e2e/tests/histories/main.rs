@@ -2,4 +2,5 @@
 
 mod closing;
 mod crashes;
+mod random;
 mod sabotage;

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::kubernetes::{Node, Port, Service};
 use super::{World, estate, view};
 use crate::histories::check::{View, public_ip_at};
 use crate::histories::keys;
 use crate::histories::story::{Change, Edit, Failure, Family, OtherWriter, Pools, Trouble};
-use crate::simulator::{Effect, Fault, MachineKind, MachineSpec, Refusal};
+use crate::simulator::{Effect, Fault, GROUP, Id, Kind, MachineKind, MachineSpec, Refusal};
 
 impl World {
     pub fn apply(&mut self, edit: &Edit) {
@@ -48,6 +50,22 @@ impl World {
             _ => self.edit_nodes(edit),
         }
         self.checker.after_edit(view!(self));
+    }
+
+    /// A documented limit: a new controller cannot find a Private Link service in a group that its owner no
+    /// longer names, and the link pins its frontend. This plays the operator who deletes it.
+    pub(super) fn delete_stray_links(&mut self) {
+        let is_stray = |(id, link): &(&Id, &Value)| {
+            let mut services = self.kubernetes.services.values();
+            let owner = services.find(|service| link["tags"]["k8s-azure-owner-service"] == service.key());
+            !id.group().eq_ignore_ascii_case(GROUP)
+                && owner.is_none_or(|owner| owner.get(keys::LINK_GROUP) != Some(id.group()))
+        };
+        let strays = self.azure.documents(Kind::PrivateLinkService).filter(is_stray);
+        for id in strays.map(|(id, _)| id.clone()).collect::<Vec<_>>() {
+            self.note(format_args!("an operator deletes {}", id.name()));
+            self.azure.remove(&id).expect("it has no connections");
+        }
     }
 
     /// One node for each load balancer stays throughout, so that no outage is the history's own doing.

@@ -99,6 +99,7 @@ impl World {
         if self.controller.is_some() {
             self.stop();
         }
+        self.delete_stray_links();
         self.checker.controller_started(view!(self));
         self.controller = Some(self.new_controller());
     }
