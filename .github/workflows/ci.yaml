@@ -19,8 +19,6 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
-          # cargo install clones this checkout, which it cannot do with a shallow one.
-          fetch-depth: 0
           persist-credentials: false
       - uses: mamba-org/setup-micromamba@v2
       - run: rustup toolchain install 1.95 --profile minimal --component clippy,rustfmt && rustup default 1.95
