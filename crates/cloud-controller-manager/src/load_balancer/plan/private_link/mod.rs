@@ -8,7 +8,7 @@ use azure_cloud::{
     arm::{ProvisioningState, ResourceId},
     config::Sku,
     family::Family,
-    network::{Frontend, PrivateLink},
+    network::{Frontend, PrivateLink, Subnet},
 };
 
 use super::{Action, Obstacle, Write, azure::Unread, case::Case, public_ip::CLUSTER, world::World};
@@ -94,7 +94,14 @@ pub fn plan<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Writ
             .and_then(|binding| binding.frontend());
         let outcome = match (wanted, frontend) {
             (Err(problem), _) => Err(Obstacle::Failed(problem.clone())),
-            (Ok(_), None) => Err(Obstacle::Waiting("its frontend".into())),
+            (Ok(wanted), None) => {
+                // A subnet that an earlier write of its policy left failed can get the frontend refused.
+                let subnet = world.azure.subnet(&wanted.subnet, case.known.seen).ok();
+                subnet
+                    .filter(|subnet| is_failed(subnet))
+                    .inspect(|subnet| open_subnet(&subnet.resource.id, case, writes));
+                Err(Obstacle::Waiting("its frontend".into()))
+            }
             (Ok(wanted), Some(frontend)) => ensure(world, case, wanted, frontend, &mut claims, writes),
         };
         outcome.err().into_iter().for_each(|obstacle| case.block_unless_moving(obstacle));
@@ -182,13 +189,27 @@ fn ensure(
             return Ok(());
         }
         azure.recheck(Source::One(id.clone()));
-    } else if azure.subnet(&wanted.subnet, case.known.seen)?.allows_private_link {
+    } else if is_open(azure.subnet(&wanted.subnet, case.known.seen)?) {
         writes.push(
             Write::new(&id, Action::PutPrivateLink(settings), [case.uid()])
                 .depending_on([frontend.id.top(), subnet_id]),
         );
-    } else if writes.iter().all(|write| write.id != subnet_id) {
-        writes.push(Write::new(&subnet_id, Action::AllowPrivateLink, [case.uid()]));
+    } else {
+        open_subnet(&subnet_id, case, writes);
     }
     Err(Obstacle::Waiting(format!("Private Link service {} to be written", id.name())))
+}
+
+fn is_failed(subnet: &Subnet) -> bool {
+    subnet.resource.state == ProvisioningState::Failed
+}
+
+fn is_open(subnet: &Subnet) -> bool {
+    subnet.allows_private_link && !is_failed(subnet)
+}
+
+fn open_subnet(id: &ResourceId, case: &Case<'_>, writes: &mut Vec<Write>) {
+    if writes.iter().all(|write| write.id != *id) {
+        writes.push(Write::new(id, Action::AllowPrivateLink, [case.uid()]));
+    }
 }
