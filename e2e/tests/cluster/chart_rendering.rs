@@ -222,3 +222,22 @@ async fn values_that_cannot_work_are_refused_with_the_reason() -> Result<()> {
     assert!(refusal.to_string().contains("needs 1.33 or later"), "{refusal}");
     render_chart(json!({}), &["--kube-version=v1.33.0-vendor.1"]).await.map(drop)
 }
+
+#[tokio::test]
+async fn a_list_of_controllers_is_passed_on_and_must_leave_something_to_initialise_nodes() -> Result<()> {
+    let render = async |controllers: &str, node_manager: bool| {
+        let values = json!({
+            "cloudControllerManager": {"controllers": controllers},
+            "cloudNodeManager": {"enabled": node_manager},
+        });
+        render_chart(values, &[]).await
+    };
+    let objects = render("*, -cloud-node, -service", true).await?;
+    let line = command_line(container(&objects, "Deployment", "cloud-controller-manager"));
+    assert!(line.iter().any(|word| *word == "--controllers=*,-cloud-node,-service"), "{line:?}");
+
+    render("*,-service", false).await?;
+    let refusal = render("*,-cloud-node-controller,cloud-node", false).await.unwrap_err();
+    assert!(format!("{refusal:#}").contains("Nothing would initialise"), "{refusal:#}");
+    Ok(())
+}

@@ -10,6 +10,8 @@ cloudControllerManager:
   staticPod: false
   # Initialise Nodes through ARM, for a cluster without node managers.
   enableCloudNodeController: false
+  # The value of --controllers. Empty is all of them but cloud-node.
+  controllers: ""
 
   # Required: the registry and path that hold the image.
   imageRepository: ""

@@ -23,7 +23,7 @@ containers:
     args:
       - --cloud-provider=azure
       - {{ print "--cluster-name=" $root.Values.infra.clusterName | toYaml }}
-      - --controllers=*{{ if not $values.enableCloudNodeController }},-cloud-node{{ end }}
+      - {{ print "--controllers=" (include "controllers" $values) | toYaml }}
       {{- include "flags" (list $values (dict
         "allocateNodeCidrs" "allocate-node-cidrs"
         "bindAddress" "bind-address"
@@ -91,4 +91,22 @@ volumes:
       sources:
         - serviceAccountToken: {path: azure-identity-token, audience: "api://AzureADTokenExchange"}
   {{- end }}
+{{- end }}
+
+{{- /* The value of --controllers. The first mention of a controller decides, so the switch goes in front. */}}
+{{- define "controllers" }}
+  {{- if .controllers }}
+    {{- if .enableCloudNodeController }}cloud-node,{{ end }}{{ nospace .controllers }}
+  {{- else }}*{{ if not .enableCloudNodeController }},-cloud-node{{ end }}
+  {{- end }}
+{{- end }}
+
+{{- /* Not empty when the cloud-node controller runs. */}}
+{{- define "cloudNodeRuns" }}
+  {{- $names := include "controllers" . | replace "cloud-node-controller" "cloud-node" | splitList "," }}
+  {{- $runs := has "*" $names }}
+  {{- range reverse $names }}
+    {{- if has . (list "cloud-node" "-cloud-node") }}{{ $runs = eq . "cloud-node" }}{{ end }}
+  {{- end }}
+  {{- if $runs }}true{{ end }}
 {{- end }}

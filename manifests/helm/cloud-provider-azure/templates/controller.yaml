@@ -2,7 +2,7 @@
 {{- if and $values.enabled (not $values.staticPod) }}
 {{- $labels := dict "component" "cloud-controller-manager" "tier" "control-plane" }}
 {{- $tolerations := $values.tolerations | default list }}
-{{- if $values.enableCloudNodeController }}
+{{- if include "cloudNodeRuns" $values }}
   {{- $tolerations = append $tolerations (dict "key" "node.cloudprovider.kubernetes.io/uninitialized" "operator" "Exists") }}
 {{- end }}
 {{- /* A second pod cannot have the host's port, so on a single node the old one must go first. */}}

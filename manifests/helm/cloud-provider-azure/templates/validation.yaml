@@ -14,7 +14,7 @@
   {{- fail "The node manager needs the controller manager. Set cloudControllerManager.enabled=true, or cloudControllerManager.staticPod=true if it runs as a static pod." }}
 {{- end }}
 
-{{- if and $controller (not $nodeManager) (not .Values.cloudControllerManager.enableCloudNodeController) }}
+{{- if and $controller (not $nodeManager) (not (include "cloudNodeRuns" .Values.cloudControllerManager)) }}
   {{- fail "Nothing would initialise new Nodes, so no pod could run on them. Set cloudNodeManager.enabled=true or cloudControllerManager.enableCloudNodeController=true." }}
 {{- end }}
 
