@@ -6,7 +6,7 @@ use azure_mgmt_network::models;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{arm::ResourceId, tags::Tags};
+use crate::{arm::ResourceId, config::Sku, tags::Tags};
 
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -46,6 +46,15 @@ pub fn links(value: &Value) -> impl Iterator<Item = ResourceId> {
 
 pub fn tags(resource: &Value) -> Tags {
     resource["tags"].as_object().into_iter().flatten().map(|(key, value)| (key, text(value))).collect()
+}
+
+/// A resource that names no SKU is Basic.
+pub fn sku(resource: &Value) -> Sku {
+    if is(&resource["sku"]["name"], "Basic") || resource["sku"].is_null() {
+        Sku::Basic
+    } else {
+        Sku::Standard
+    }
 }
 
 pub fn reference(id: &ResourceId) -> models::SubResource {

@@ -63,11 +63,7 @@ impl LoadBalancer {
             single.into_iter().flatten().chain(json::links(&properties["frontendIPConfigurations"]))
         });
         Self {
-            sku: if json::is(&body["sku"]["name"], "Basic") || body["sku"].is_null() {
-                Sku::Basic
-            } else {
-                Sku::Standard
-            },
+            sku: json::sku(&body),
             tags: json::tags(&body),
             frontends: list(Frontend::COLLECTION)
                 .map(|item| Frontend::read(id_in(Frontend::COLLECTION, item), item))

@@ -45,11 +45,7 @@ impl PublicIp {
             resource,
             address: json::address(&properties["ipAddress"]),
             family: Family::named(json::text(&properties["publicIPAddressVersion"])),
-            sku: if json::is(&body["sku"]["name"], "Basic") || body["sku"].is_null() {
-                Sku::Basic
-            } else {
-                Sku::Standard
-            },
+            sku: json::sku(&body),
             is_static: json::is(&properties["publicIPAllocationMethod"], "Static"),
             tags: json::tags(&body),
             ip_tags: json::items(&properties["ipTags"]).iter().map(ip_tag).collect(),

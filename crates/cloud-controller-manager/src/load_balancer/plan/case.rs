@@ -125,6 +125,11 @@ impl<'a> Case<'a> {
         self.serving().map_or(&[], |serving| &serving.bindings)
     }
 
+    /// Whether it is served on an address that its status does not show yet.
+    pub fn has_unpublished_address(&self) -> bool {
+        self.serving().is_some_and(|serving| !serving.is_published(self.service))
+    }
+
     pub fn is_leaving(&self) -> bool {
         matches!(self.stance, Stance::Leave)
     }
@@ -167,8 +172,7 @@ impl<'a> Case<'a> {
 
     /// For what traffic does not depend on. A status that shows an address which is being given up moves first.
     pub fn block_unless_moving(&mut self, obstacle: Obstacle) {
-        let is_stale = self.serving().is_some_and(|serving| !serving.is_published(self.service));
-        if is_stale && !self.service.published.is_empty() {
+        if self.has_unpublished_address() && !self.service.published.is_empty() {
             self.has_leftovers = true
         } else {
             self.block(obstacle)

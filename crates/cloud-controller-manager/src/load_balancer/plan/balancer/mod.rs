@@ -168,9 +168,9 @@ impl<'a> Composer<'_, 'a> {
         let azure = self.world.azure;
         for (&position, &role) in &self.roles {
             let case = &mut self.cases[position];
-            let is_unpublished = case.serving().is_some_and(|serving| !serving.is_published(case.service));
             // Until its last write has succeeded, what a load balancer shows may not be in force.
-            if role == Role::Serve && state != ProvisioningState::Succeeded && is_unpublished {
+            if role == Role::Serve && state != ProvisioningState::Succeeded && case.has_unpublished_address()
+            {
                 azure.recheck(Source::One(self.id.clone()));
                 self.involved.insert(position);
             }

@@ -93,9 +93,7 @@ fn plan_group<'a>(
     if state != ProvisioningState::Succeeded {
         // It may show rules that never applied, so nothing new rests on it.
         world.azure.recheck(Source::One(id.clone()));
-        let is_unproven = |case: &Case<'_>| {
-            case.is_leaving() || case.serving().is_some_and(|serving| !serving.is_published(case.service))
-        };
+        let is_unproven = |case: &Case<'_>| case.is_leaving() || case.has_unpublished_address();
         difference.cases.extend((0..cases.len()).filter(|&at| is_unproven(&cases[at])));
     }
     let services: BTreeSet<_> = difference.cases.iter().map(|&at| cases[at].uid()).collect();
