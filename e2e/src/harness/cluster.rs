@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep};
 
 use super::process::{PATIENCE, POLL_PERIOD};
 use super::{Binaries, ControlPlane, Process, User};
+use crate::json::Json;
 use crate::pki::Pki;
 use crate::simulator::front::Front;
 use crate::simulator::{self as sim, Azure, Kind, Settings};
@@ -83,23 +84,14 @@ impl Cluster {
 
     /// An `azure.json` for this cluster, with a client secret.
     pub fn cloud_config(&self) -> Value {
-        json!({
+        let mut config = sim::cloud_config();
+        config.merge(json!({
             "cloud": "AzurePublicCloud",
             "resourceManagerEndpoint": format!("{}/", self.azure_url()),
-            "tenantId": sim::TENANT,
-            "subscriptionId": sim::SUBSCRIPTION,
-            "aadClientId": sim::CLIENT_ID,
-            "aadClientSecret": sim::CLIENT_SECRET,
-            "resourceGroup": sim::GROUP,
-            "location": sim::LOCATION,
-            "vmType": "vmss",
-            "vnetName": sim::VIRTUAL_NETWORK,
-            "subnetName": sim::SUBNET,
-            "securityGroupName": sim::SECURITY_GROUP,
             "routeTableName": sim::ROUTE_TABLE,
-            "loadBalancerSku": "standard",
             "loadBalancerBackendPoolConfigurationType": "nodeIP",
-        })
+        }));
+        config
     }
 
     /// Repeats `check` until it passes. Gives up at once if a process has died.

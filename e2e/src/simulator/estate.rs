@@ -1,6 +1,6 @@
 //! The names of the simulated account, and the network that an installer would have made.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Azure, Id, Kind, Settings};
 
@@ -22,6 +22,23 @@ pub const SUBNET: &str = "nodes";
 pub const SUBNET_PREFIX: &str = "10.224.0.0/16";
 pub const SECURITY_GROUP: &str = "nsg";
 pub const ROUTE_TABLE: &str = "routes";
+
+/// The keys of an `azure.json` that name this account and its network.
+pub fn cloud_config() -> Value {
+    json!({
+        "tenantId": TENANT,
+        "subscriptionId": SUBSCRIPTION,
+        "aadClientId": CLIENT_ID,
+        "aadClientSecret": CLIENT_SECRET,
+        "resourceGroup": GROUP,
+        "location": LOCATION,
+        "vmType": "vmss",
+        "vnetName": VIRTUAL_NETWORK,
+        "subnetName": SUBNET,
+        "securityGroupName": SECURITY_GROUP,
+        "loadBalancerSku": "standard",
+    })
+}
 
 /// A resource in the cluster's group.
 pub fn cluster_resource(kind: Kind, name: &str) -> Id {

@@ -18,23 +18,11 @@ pub const PROBES: &str = "/properties/probes";
 
 pub fn config(setup: Setup) -> Value {
     let by_interface = setup.pools == Pools::ByInterface;
-    let mut config = json!({
-        "tenantId": sim::TENANT,
-        "subscriptionId": sim::SUBSCRIPTION,
-        "aadClientId": sim::CLIENT_ID,
-        "aadClientSecret": sim::CLIENT_SECRET,
-        "resourceGroup": sim::GROUP,
-        "location": sim::LOCATION,
-        "vmType": "vmss",
-        "vnetName": sim::VIRTUAL_NETWORK,
-        "subnetName": sim::SUBNET,
-        "securityGroupName": sim::SECURITY_GROUP,
-        "loadBalancerSku": "standard",
-        "loadBalancerBackendPoolConfigurationType": if by_interface { "nodeIPConfiguration" } else { "nodeIP" },
-    });
+    let mut config = sim::cloud_config();
     let entries =
         json!([{"name": "kubernetes", "primaryVMSet": "pool"}, {"name": "edge", "primaryVMSet": "edge"}]);
     config.merge(json!({
+        "loadBalancerBackendPoolConfigurationType": if by_interface { "nodeIPConfiguration" } else { "nodeIP" },
         "multipleStandardLoadBalancerConfigurations": (setup.pools == Pools::SeveralBalancers).then_some(entries),
         "clusterServiceLoadBalancerHealthProbeMode": setup.shared_probe.then_some("shared"),
         "tags": setup.config_tags.then_some("cost=shop"),
