@@ -84,8 +84,35 @@ impl ArmError {
         self.codes.iter().any(|held| held.eq_ignore_ascii_case(code))
     }
 
+    fn has_any_code(&self, codes: &[&str]) -> bool {
+        codes.iter().any(|code| self.has_code(code))
+    }
+
+    /// Compute can answer so for a deleted scale set instance. It is no proof: the code has other uses.
+    pub fn may_be_gone_instance(&self) -> bool {
+        self.status == Some(400) && self.has_code("InvalidParameter")
+    }
+
+    /// Whether this cloud or region lacks the resource type, at least in the API version that we use.
+    pub fn is_unsupported_type(&self) -> bool {
+        matches!(self.status, Some(400 | 404))
+            && self.has_any_code(&[
+                "InvalidResourceType",
+                "NoRegisteredProviderFound",
+                "InvalidApiVersionParameter",
+                "ResourceTypeNotSupported",
+                "LocationNotAvailableForResourceType",
+            ])
+    }
+
+    /// Whether an operation failed in a VM extension. Those run after the model has been applied.
+    pub fn is_extension_failure(&self) -> bool {
+        self.status.is_none()
+            && self.codes.iter().any(|code| code.to_ascii_lowercase().starts_with("vmextension"))
+    }
+
     fn classify(&self) -> ErrorKind {
-        let any = |codes: &[&str]| codes.iter().any(|code| self.has_code(code));
+        let any = |codes: &[&str]| self.has_any_code(codes);
         match self.status {
             Some(412) => ErrorKind::Conflict,
             _ if any(&[
@@ -179,6 +206,26 @@ mod tests {
         ] {
             let body = json!({"error": {"code": code, "message": "m", "details": [{"code": detail}]}});
             assert_eq!(ArmError::from_body(status, &body).kind, kind, "{status:?} {code}");
+        }
+    }
+
+    #[test]
+    fn gone_instances_missing_types_and_extension_failures_are_told_apart() {
+        for (status, code, expected) in [
+            (Some(400), "InvalidParameter", [true, false, false]),
+            (None, "InvalidParameter", [false; 3]),
+            (Some(404), "InvalidResourceType", [false, true, false]),
+            (Some(400), "NoRegisteredProviderFound", [false, true, false]),
+            (Some(500), "InvalidResourceType", [false; 3]),
+            (Some(404), "ResourceGroupNotFound", [false; 3]),
+            (None, "VMExtensionProvisioningError", [false, false, true]),
+            (None, "VMExtensionHandlerNonTransientError", [false, false, true]),
+            (Some(409), "VMExtensionProvisioningError", [false; 3]),
+        ] {
+            let error = ArmError::from_body(status, &json!({"error": {"code": code}}));
+            let found =
+                [error.may_be_gone_instance(), error.is_unsupported_type(), error.is_extension_failure()];
+            assert_eq!(found, expected, "{status:?} {code}");
         }
     }
 
