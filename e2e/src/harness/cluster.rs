@@ -16,7 +16,7 @@ use super::process::{PATIENCE, POLL_PERIOD};
 use super::{Binaries, ControlPlane, Process, User};
 use crate::json::Json;
 use crate::pki::Pki;
-use crate::simulator::front::Front;
+use crate::simulator::front::{ConnectionCounts, Front};
 use crate::simulator::{self as sim, Azure, Kind, Settings};
 
 const QUIET: Duration = Duration::from_secs(1);
@@ -65,6 +65,10 @@ impl Cluster {
 
     pub fn azure_url(&self) -> &str {
         self.front.url()
+    }
+
+    pub fn azure_connections(&self) -> ConnectionCounts {
+        self.front.connections()
     }
 
     pub fn client(&self) -> kube::Client {

@@ -11,6 +11,9 @@ use super::process::tail;
 use crate::json::Json;
 use crate::simulator::Method;
 
+/// What default SNAT gives each VM behind a load balancer with over 800 members.
+const OUTBOUND_PORTS: usize = 32;
+
 impl Cluster {
     /// Reviews the run, then stops everything and removes the files.
     pub fn finish(self) -> Result<()> {
@@ -34,6 +37,8 @@ impl Cluster {
         let forbidden = audit.iter().filter(|event| event.number("/responseStatus/code") == Some(403));
         let denials: BTreeSet<_> = forbidden.map(|event| event.text("/responseStatus/message")).collect();
         ensure!(self.expects_denials || denials.is_empty(), "the roles were not enough: {denials:#?}");
+        let most_open = self.azure_connections().most_open;
+        ensure!(most_open <= OUTBOUND_PORTS, "{most_open} connections to Azure were open at once");
         self.check_azure_calls()
     }
 

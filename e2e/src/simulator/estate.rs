@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Azure, Id, Kind, Settings};
+use super::{Azure, Id, Kind, Refusal, Settings};
 
 pub const TENANT: &str = "11111111-1111-4111-8111-111111111111";
 pub const SUBSCRIPTION: &str = "22222222-aaaa-4222-8222-222222222222";
@@ -82,6 +82,26 @@ impl Azure {
             azure.provision(&id, body).expect("the cluster network is valid");
         }
         azure
+    }
+
+    /// A public load balancer that an installer made for outbound traffic alone. Returns its pool.
+    pub fn add_outbound_balancer(&mut self, name: &str) -> Result<Id, Refusal> {
+        let ip = self.network_resource(Kind::PublicIp, &format!("{name}-ip"));
+        let balancer = self.network_resource(Kind::LoadBalancer, name);
+        let pool = balancer.child("backendAddressPools", "out");
+        let sku = json!({"name": "Standard"});
+        self.provision(&ip, json!({"sku": sku, "properties": {"publicIPAllocationMethod": "Static"}}))?;
+        let properties = json!({
+            "frontendIPConfigurations": [{"name": "out", "properties": {"publicIPAddress": ip.reference()}}],
+            "backendAddressPools": [{"name": "out"}],
+            "outboundRules": [{"name": "out", "properties": {
+                "protocol": "All",
+                "frontendIPConfigurations": [balancer.child("frontendIPConfigurations", "out").reference()],
+                "backendAddressPool": pool.reference(),
+            }}],
+        });
+        self.provision(&balancer, json!({"sku": sku, "properties": properties}))?;
+        Ok(pool)
     }
 
     /// A resource in the cluster's group, in the subscription that holds the network.

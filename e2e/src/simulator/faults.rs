@@ -1,8 +1,6 @@
 //! Faults that a test injects.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-
-use super::{Azure, Method, Refusal, Request};
+use super::{Azure, Method, Refusal, Request, scatter};
 
 #[derive(Clone, Debug)]
 pub enum Effect {
@@ -104,8 +102,7 @@ impl Azure {
 
     pub(super) fn take_fault(&mut self, surface: Surface, request: &Request) -> Option<Effect> {
         // One roll serves all faults, so that their shares add up.
-        let (roll, mut covered) =
-            (BuildHasherDefault::<DefaultHasher>::default().hash_one(self.calls.len()) % 100, 0);
+        let (roll, mut covered) = (scatter(self.calls.len()) % 100, 0);
         let fault = self.faults.iter_mut().filter(|fault| fault.matches(surface, request)).find(|fault| {
             covered += fault.percent;
             roll < covered

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::compute::NICS;
 use super::{Azure, Effect, Id, Method, Request, Response, Surface};
 use crate::json::Json;
 
@@ -12,6 +13,8 @@ const VERSIONS: [(&str, &str); 4] = [
     ("/metadata/loadbalancer", "2020-10-01"),
     ("/metadata/scheduledevents", "2020-07-01"),
 ];
+
+const CONFIGURATIONS: &str = "/properties/ipConfigurations";
 
 impl Azure {
     pub fn serve_metadata(&mut self, machine: &Id, request: &Request) -> Response {
@@ -47,10 +50,9 @@ impl Azure {
 
     fn instance_document(&self, machine: &Id) -> Option<Value> {
         let vm = self.store.find(machine)?;
-        let addresses = |version: &str| -> Vec<Value> {
-            let of_version = self
-                .ip_configurations(vm)
-                .iter()
+        let addresses = |nic: &Value, version: &str| -> Vec<Value> {
+            let of_version = primary_first(nic.items(CONFIGURATIONS))
+                .into_iter()
                 .filter(|item| item.text("/properties/privateIPAddressVersion") == version);
             // A Standard public IP shows only in the load balancer document.
             let private = of_version.map(|item| item.text("/properties/privateIPAddress"));
@@ -60,6 +62,14 @@ impl Azure {
             };
             private.map(entry).collect()
         };
+        let interface = |(index, nic)| {
+            json!({
+                "ipv4": {"ipAddress": addresses(nic, "IPv4")},
+                "ipv6": {"ipAddress": addresses(nic, "IPv6")},
+                "macAddress": format!("000D3A{index:06X}"),
+            })
+        };
+        let interfaces: Vec<_> = self.interfaces(vm).into_iter().enumerate().map(interface).collect();
         let tags: Vec<_> = vm["tags"]
             .as_object()
             .into_iter()
@@ -85,16 +95,12 @@ impl Azure {
                 "vmSize": vm.text("/properties/hardwareProfile/vmSize"),
                 "zone": vm.text("/zones/0"),
             },
-            "network": {"interface": [{
-                "ipv4": {"ipAddress": addresses("IPv4")},
-                "ipv6": {"ipAddress": addresses("IPv6")},
-                "macAddress": "000D3A000000",
-            }]},
+            "network": {"interface": interfaces},
         }))
     }
 
     fn load_balancer_document(&self, machine: &Id) -> Option<Value> {
-        let configurations = self.ip_configurations(self.store.find(machine)?);
+        let configurations = self.interfaces(self.store.find(machine)?).first()?.items(CONFIGURATIONS);
         let own_address = |item: &Value| {
             let public = self.store.find(&Id::at(item, "/properties/publicIPAddress")?)?;
             Some(json!({
@@ -114,9 +120,14 @@ impl Azure {
         )
     }
 
-    fn ip_configurations(&self, vm: &Value) -> &[Value] {
-        let nic =
-            Id::at(vm, "/properties/networkProfile/networkInterfaces/0").and_then(|id| self.store.find(&id));
-        nic.map_or(&[], |nic| nic.items("/properties/ipConfigurations"))
+    fn interfaces(&self, vm: &Value) -> Vec<&Value> {
+        primary_first(vm.items(NICS).iter().filter_map(|nic| self.store.find(&Id::at(nic, "")?)))
     }
+}
+
+/// The order is all that tells a machine which of its addresses is the primary one.
+fn primary_first<'a>(items: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
+    let mut items = Vec::from_iter(items);
+    items.sort_by_key(|item| !item.flag("/properties/primary"));
+    items
 }

@@ -1,6 +1,7 @@
 //! Requests and replies, free of any transport.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub use hyper::Method;
 use serde_json::Value;
@@ -75,11 +76,13 @@ pub struct Response {
     pub headers: BTreeMap<&'static str, String>,
     /// Null stands for no body.
     pub body: Value,
+    /// How long the client waits for it.
+    pub delay: Duration,
 }
 
 impl Response {
     pub(super) fn new(status: u16, body: Value) -> Self {
-        Self { status, headers: BTreeMap::new(), body }
+        Self { status, headers: BTreeMap::new(), body, delay: Duration::ZERO }
     }
 
     pub(super) fn with_header(mut self, name: &'static str, value: impl ToString) -> Self {

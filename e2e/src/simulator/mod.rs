@@ -14,6 +14,7 @@ mod id;
 mod identity;
 mod imds;
 mod inspect;
+mod lag;
 mod links;
 mod message;
 mod network;
@@ -25,11 +26,13 @@ mod read;
 mod references;
 mod refusal;
 mod render;
+mod restrictions;
 mod router;
 mod scheduled_events;
 mod settings;
 mod shape;
 mod store;
+mod tag_policy;
 #[cfg(test)]
 mod tests;
 mod traffic;
@@ -37,6 +40,7 @@ mod versions;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -49,7 +53,8 @@ pub use id::{Id, Kind};
 pub use identity::{Application, Certificate, Federation, Login, Proof};
 pub use message::{Method, Request, Response};
 pub use refusal::Refusal;
-pub use settings::{Bucket, Limits, Quota, Settings, Timings};
+pub use settings::{Bucket, Limits, PrivateLink, Quota, Settings, Timings};
+pub use tag_policy::TagPolicy;
 pub use traffic::Flow;
 pub use versions::with_newest_version;
 
@@ -64,10 +69,14 @@ pub struct Azure {
     groups: BTreeSet<String>,
     store: store::Store,
     operations: operations::Operations,
+    lag: lag::Lag,
+    /// When each scale set can accept its next instance update.
+    accepting_until: BTreeMap<Id, Duration>,
     faults: Vec<Fault>,
     faults_taken: usize,
     stalled: Vec<Request>,
     usage: quota::Usage,
+    network_usage: network::quota::NetworkUsage,
     compute_usage: compute::quota::ComputeUsage,
     logins: Vec<Login>,
     roles: permissions::Roles,
@@ -89,10 +98,13 @@ impl Azure {
             groups: BTreeSet::new(),
             store: Default::default(),
             operations: Default::default(),
+            lag: Default::default(),
+            accepting_until: BTreeMap::new(),
             faults: Vec::new(),
             faults_taken: 0,
             stalled: Vec::new(),
             usage: Default::default(),
+            network_usage: Default::default(),
             compute_usage: Default::default(),
             application: Application::default(),
             logins: Vec::new(),
@@ -121,7 +133,7 @@ impl Azure {
         &self.calls
     }
 
-    /// What a GET would return, without counting as a call.
+    /// What a GET that does not lag would return, without counting as a call.
     pub fn resource(&self, id: &Id) -> Option<Value> {
         self.render(id)
     }
@@ -143,4 +155,9 @@ impl Azure {
 
 fn guid(serial: u64) -> String {
     format!("00000000-0000-4000-8000-{serial:012x}")
+}
+
+/// A number that looks random, and is the same in every run.
+fn scatter(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }

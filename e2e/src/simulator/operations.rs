@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::lag::Staleness;
 use super::refusal::{Outcome, require};
 use super::store::State;
 use super::{Azure, Id, Kind, LOCATION, Refusal, Request, Response};
@@ -18,12 +19,18 @@ pub enum Action {
     Delete(Id),
 }
 
+/// A write that has been accepted.
+pub struct Operation {
+    pub kind: Kind,
+    pub action: Action,
+    pub failure: Option<Refusal>,
+    pub staleness: Staleness,
+}
+
 struct Running {
     name: String,
-    kind: Kind,
-    action: Action,
+    operation: Operation,
     ends_at: Duration,
-    failure: Option<Refusal>,
 }
 
 enum Status {
@@ -51,6 +58,7 @@ impl Azure {
             self.check_watched_flows();
         }
         self.now = self.now.max(now);
+        self.lag.expire(self.now);
     }
 
     /// When the next operation ends, if any is running.
@@ -63,11 +71,12 @@ impl Azure {
         self.operations.statuses.len()
     }
 
-    /// Moves the clock until nothing is running.
+    /// Moves the clock until nothing is running and no read lags.
     pub fn settle(&mut self) {
         while let Some(due) = self.next_completion() {
             self.advance_to(due);
         }
+        self.advance_to(self.lag.last_end().unwrap_or_default());
     }
 
     fn next_due(&self) -> Option<(Duration, Id)> {
@@ -78,11 +87,12 @@ impl Azure {
 
     pub(super) fn check_not_busy(&self, holder: &Id, kind: Kind) -> Outcome {
         let Some(running) = self.operations.running.get(holder) else { return Ok(()) };
-        let overtakes = kind.is_compute() || (kind, running.kind) == (Kind::LoadBalancer, Kind::BackendPool);
+        let overtakes =
+            kind.is_compute() || (kind, running.operation.kind) == (Kind::LoadBalancer, Kind::BackendPool);
         if overtakes {
             return Ok(());
         }
-        if running.kind == Kind::RouteTable {
+        if running.operation.kind == Kind::RouteTable {
             let detail = format!(
                 "Another operation is updating resource {holder}. The call can be retried in 11 seconds."
             );
@@ -102,8 +112,8 @@ impl Azure {
 
     /// Cancels the operation that a newly accepted write replaces.
     pub(super) fn overtake(&mut self, holder: &Id) {
-        let Some(Running { name, kind, .. }) = self.operations.running.remove(holder) else { return };
-        let reason = if kind.is_compute() {
+        let Some(Running { name, operation, .. }) = self.operations.running.remove(holder) else { return };
+        let reason = if operation.kind.is_compute() {
             Refusal::new(
                 409,
                 "OperationPreempted",
@@ -118,46 +128,47 @@ impl Azure {
         self.operations.statuses.insert(name, Status::Canceled(reason));
     }
 
-    pub(super) fn begin(
-        &mut self,
-        holder: &Id,
-        kind: Kind,
-        action: Action,
-        failure: Option<Refusal>,
-        mut response: Response,
-    ) -> Response {
+    pub(super) fn begin(&mut self, holder: &Id, operation: Operation, mut response: Response) -> Response {
         self.overtake(holder);
-        let name = self.next_guid();
-        if matches!(action, Action::Delete(_)) {
+        self.lag.catch_up(holder);
+        let (name, kind) = (self.next_guid(), operation.kind);
+        if matches!(operation.action, Action::Delete(_)) {
             response =
                 response.with_header("location", self.poll_url(holder, kind, "operationResults", &name));
         }
         let url = self.poll_url(holder, kind, "operations", &name);
         let ends_at = self.now + self.settings.timings.of(kind);
         self.operations.statuses.insert(name.clone(), Status::InProgress);
-        self.operations.running.insert(holder.clone(), Running { name, kind, action, ends_at, failure });
+        self.operations.running.insert(holder.clone(), Running { name, operation, ends_at });
         response.with_header("azure-asyncoperation", url).with_retry_after(self.settings.timings.poll_after)
     }
 
     fn end(&mut self, holder: &Id) {
-        let Some(running) = self.operations.running.remove(holder) else { return };
-        let status = match (running.failure, running.action) {
+        let Some(Running { name, operation, .. }) = self.operations.running.remove(holder) else { return };
+        let status = match (operation.failure, operation.action) {
             (Some(failure), _) => {
                 // No roll-back: the document goes on showing settings that never took effect.
                 self.store.set_state(holder, State::Failed);
                 Status::Failed(failure)
             }
+            (None, _) if operation.kind == Kind::Instance && self.settings.broken_vm_extension => {
+                self.complete_put(holder);
+                self.store.set_state(holder, State::Failed);
+                Status::Failed(Refusal::extension_failed())
+            }
             (None, Action::Put { touched }) => {
+                self.start_lag(holder, operation.staleness);
                 self.complete_put(holder);
                 touched.iter().for_each(|id| self.store.touch(id));
                 Status::Succeeded
             }
             (None, Action::Delete(id)) => {
+                self.start_lag(holder, operation.staleness);
                 self.complete_delete(&id);
                 Status::Succeeded
             }
         };
-        self.operations.statuses.insert(running.name, status);
+        self.operations.statuses.insert(name, status);
     }
 
     pub(super) fn complete_put(&mut self, id: &Id) {

@@ -9,13 +9,13 @@ use crate::json::Json;
 
 impl Azure {
     pub(super) fn get(&self, id: &Id, request: &Request) -> Outcome<Response> {
-        let body = self.read(id, request).ok_or_else(|| self.not_found(id))?;
+        let body = self.read(id, request).ok_or_else(|| self.unreadable(id))?;
         let etag = body.text("/etag").to_owned();
         Ok(Response::new(200, body).with_header("etag", etag))
     }
 
     pub(super) fn get_instance_view(&self, id: &Id) -> Outcome<Response> {
-        let view = self.instance_view(id).ok_or_else(|| self.not_found(id))?;
+        let view = self.instance_view(id).ok_or_else(|| self.unreadable(id))?;
         Ok(Response::new(200, view))
     }
 
@@ -30,7 +30,7 @@ impl Azure {
         if parent.as_ref().is_some_and(|parent| self.store.find(parent).is_none()) {
             return Err(self.not_found(&pattern));
         }
-        let mut ids = self.store.ids(kind);
+        let mut ids = self.visible_ids(kind);
         ids.retain(|id| {
             id.group().eq_ignore_ascii_case(pattern.group())
                 && parent.as_ref().is_none_or(|parent| parent.contains(id))
@@ -42,7 +42,7 @@ impl Azure {
         let in_any_group = request.path.replacen("/providers/", "/resourceGroups/*/providers/", 1);
         let pattern = Id::parse(&format!("{in_any_group}/*"));
         let kind = pattern.and_then(|id| id.kind()).ok_or_else(|| unsupported(request))?;
-        let mut response = self.page(kind, self.store.ids(kind), request)?;
+        let mut response = self.page(kind, self.visible_ids(kind), request)?;
         for item in response.body.items_mut("/value") {
             if let Some(id) = Id::at(item, "").filter(|_| kind.is_compute()) {
                 item["id"] = json!(id.with_upper_case_group().as_str());
@@ -97,7 +97,7 @@ impl Azure {
     }
 
     fn read(&self, id: &Id, request: &Request) -> Option<Value> {
-        let mut body = self.render(id)?;
+        let mut body = self.visible(id)?;
         super::versions::hide_newer_fields(&mut body, request);
         if expands_instance_view(request)
             && let Some(view) = self.instance_view(id)
@@ -105,6 +105,10 @@ impl Azure {
             body["properties"]["instanceView"] = view;
         }
         Some(body)
+    }
+
+    fn unreadable(&self, id: &Id) -> Refusal {
+        self.check_instance_is_active(id).err().unwrap_or_else(|| self.not_found(id))
     }
 
     /// ARM knows only top-level resources; the provider answers for children.

@@ -61,6 +61,14 @@ impl Refusal {
         Self::new(500, "InternalServerError", "An error occurred.")
     }
 
+    pub(super) fn extension_failed() -> Self {
+        Self::new(
+            500,
+            "VMExtensionProvisioningError",
+            "The VM reported a failure in the extension 'monitor'.",
+        )
+    }
+
     pub(super) fn dangling(target: impl fmt::Display, referrer: &Id) -> Self {
         Self::invalid(
             "InvalidResourceReference",

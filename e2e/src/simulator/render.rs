@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::links::{BACK_REFERENCES, child_id};
 use super::store::Record;
-use super::{Azure, Id, Kind};
+use super::{Azure, Id, Kind, guid, scatter};
 use crate::json::Json;
 
 impl Azure {
@@ -38,19 +38,24 @@ impl Azure {
             }
         }
         if record.kind == Kind::LoadBalancer && id.is_in("backendAddressPools") {
-            list_nic_members_as_addresses(id, properties);
+            list_nic_members_as_addresses(id, &record.etag(), properties);
+        }
+        if id.is_in("loadBalancerBackendAddresses") {
+            properties["inboundNatRulesPortMapping"] = json!([]);
         }
     }
 }
 
-/// Azure lists NIC members a second time, among the addresses, with no `ipAddress`.
-fn list_nic_members_as_addresses(pool: &Id, properties: &mut Value) {
+/// Azure lists NIC members a second time, among the addresses, with no `ipAddress` and names of its own.
+fn list_nic_members_as_addresses(pool: &Id, etag: &str, properties: &mut Value) {
     let mut addresses = properties.items("/loadBalancerBackendAddresses").to_vec();
-    for (index, member) in properties.items("/backendIPConfigurations").iter().enumerate() {
-        let name = format!("member-{index}");
+    for member in properties.items("/backendIPConfigurations") {
+        let id = pool.child("loadBalancerBackendAddresses", &guid(scatter(member.text("/id")) >> 16));
         addresses.push(json!({
-            "id": pool.child("loadBalancerBackendAddresses", &name).as_str(),
-            "name": name,
+            "id": id.as_str(),
+            "name": id.name(),
+            "type": id.arm_type(),
+            "etag": etag,
             "properties": {"provisioningState": "Succeeded", "networkInterfaceIPConfiguration": member},
         }));
     }

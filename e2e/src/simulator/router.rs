@@ -13,8 +13,8 @@ impl Azure {
             Some(Effect::Refuse(refusal)) => refusal.into(),
             Some(Effect::FailOperation(failure)) => self.metered(request, Some(failure)),
             Some(Effect::LoseReply) => {
-                self.metered(request, None);
-                Refusal::timed_out().into()
+                let delay = self.metered(request, None).delay;
+                Response { delay, ..Refusal::timed_out().into() }
             }
             Some(Effect::Stall) => {
                 self.stalled.push(request.clone());
@@ -55,6 +55,9 @@ impl Azure {
     }
 
     fn past_gateway(&mut self, request: &Request, failure: Option<Refusal>) -> Response {
+        if let Err(refusal) = self.network_usage.spend(&self.settings.quota, request, self.now) {
+            return refusal.into();
+        }
         let kind = self.settings.quota.compute.then(|| addressed_kind(&request.path)).flatten();
         match self.compute_usage.spend(request, kind, self.now) {
             Ok(remaining) => {
@@ -82,6 +85,7 @@ impl Azure {
                 format!("The subscription '{subscription}' could not be found."),
             ));
         }
+        self.check_restrictions(request, &segments)?;
         match (&request.method, rest) {
             (&Method::GET, ["providers", namespace]) => super::providers::document(subscription, namespace),
             (&Method::GET, ["providers", _, _]) => self.list_subscription(request),

@@ -1,8 +1,8 @@
-//! The numbers that a test may change: durations, limits and quotas.
+//! What a test may change: durations, limits, quotas, and the ways in which subscriptions differ.
 
 use std::time::Duration;
 
-use super::Kind;
+use super::{Kind, Method, TagPolicy};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -17,8 +17,32 @@ pub struct Settings {
     pub empty_first_page: bool,
     pub token_lifetime: Duration,
     pub timings: Timings,
+    /// For how long reads may go on showing a resource as it was before a write ended.
+    pub read_lag: Duration,
+    /// How long a scale set takes to accept an instance update. It refuses others meanwhile.
+    pub instance_acceptance: Duration,
     pub limits: Limits,
     pub quota: Quota,
+    pub tag_policy: TagPolicy,
+    /// Every instance update takes effect, and then fails.
+    pub broken_vm_extension: bool,
+    pub private_link: PrivateLink,
+    /// The identity has roles only on single resources, so it may not poll operations.
+    pub polls_denied: bool,
+    /// Calls with this method and this header, in lower case, are refused.
+    pub refused_headers: Vec<(Method, &'static str)>,
+}
+
+/// Which load balancers can have a Private Link service.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum PrivateLink {
+    /// Those with no IP addresses in their pools, as Azure documents.
+    #[default]
+    WithoutIpPools,
+    /// All, for the documented limit may be lifted.
+    Anywhere,
+    /// None: the cloud does not know the resource type.
+    Unavailable,
 }
 
 impl Default for Settings {
@@ -32,8 +56,17 @@ impl Default for Settings {
             empty_first_page: false,
             token_lifetime: Duration::from_secs(3600),
             timings: Timings::brisk(),
+            read_lag: Duration::from_millis(500),
+            instance_acceptance: Duration::from_millis(50),
             limits: Limits::default(),
             quota: Quota::default(),
+            tag_policy: TagPolicy::default()
+                .adding("cost-center", "platform")
+                .rewriting("environment", "production"),
+            broken_vm_extension: false,
+            private_link: PrivateLink::default(),
+            polls_denied: false,
+            refused_headers: Vec::new(),
         }
     }
 }
@@ -143,12 +176,16 @@ impl Default for Limits {
     }
 }
 
-/// ARM's token buckets for one principal.
+/// ARM's token buckets for one principal, and the providers' own quotas.
 #[derive(Clone, Debug)]
 pub struct Quota {
     pub reads: Bucket,
     pub writes: Bucket,
     pub deletes: Bucket,
+    /// Network's writes and deletes in any five minutes.
+    pub network_writes: usize,
+    /// Network's reads, polls included, in any five minutes.
+    pub network_reads: usize,
     /// Whether Compute's published quotas apply too.
     pub compute: bool,
 }
@@ -166,6 +203,8 @@ impl Default for Quota {
             reads: Bucket { size: 250.0, refill_per_second: 25.0 },
             writes,
             deletes: writes,
+            network_writes: 1000,
+            network_reads: 10_000,
             compute: true,
         }
     }

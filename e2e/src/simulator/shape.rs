@@ -24,6 +24,7 @@ pub fn adopt(id: &Id, body: &mut Value) -> Outcome {
     body.merge(json!({"id": id.as_str(), "name": id.name(), "type": id.arm_type()}));
     body.unset("etag");
     body["properties"].unset("provisioningState");
+    body["properties"].unset("inboundNatRulesPortMapping");
     for (.., field) in BACK_REFERENCES.iter().filter(|(target, ..)| id.is_in(target)) {
         body["properties"].unset(field);
     }
@@ -77,6 +78,11 @@ fn is_valid_name(name: &str) -> bool {
 }
 
 pub fn check_tags(body: &Value, limit: usize) -> Outcome {
+    require!(
+        body["tags"].is_object() || !body.has("/tags"),
+        "InvalidRequestContent",
+        "Cannot parse the tags."
+    );
     let Some(tags) = body["tags"].as_object() else { return Ok(()) };
     require!(tags.len() <= limit, "InvalidTag", "Too many tags: a resource can have {limit}.");
     let mut seen = BTreeSet::new();

@@ -71,9 +71,7 @@ impl Store {
         if let Some(record) = self.records.get(id) {
             return Some(&record.body);
         }
-        let properties = self.find(&id.parent()?)?["properties"].as_object()?;
-        let (_, children) = properties.iter().find(|(field, _)| id.is_in(field))?;
-        children.named("", id.name())
+        child_of(self.find(&id.parent()?)?, id)
     }
 
     pub fn ids(&self, kind: Kind) -> Vec<Id> {
@@ -170,4 +168,9 @@ impl Store {
         touched.iter().for_each(|id| self.touch(id));
         touched
     }
+}
+
+pub fn child_of<'a>(parent: &'a Value, child: &Id) -> Option<&'a Value> {
+    let (_, children) = parent["properties"].as_object()?.iter().find(|(field, _)| child.is_in(field))?;
+    children.named("", child.name())
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::operations::Action;
+use super::operations::{Action, Operation};
 use super::refusal::{Outcome, require};
 use super::router::unsupported;
 use super::store::State;
@@ -20,8 +20,11 @@ impl Azure {
         let body = self.parse_body(request)?;
         let holder = self.holder_for_write(id, kind)?;
         let existed = self.store.find(id).is_some();
+        self.check_instance_is_active(id)?;
+        self.check_scale_set_is_accepting(id, kind)?;
         self.check_preconditions(id, &holder, request)?;
         self.check_not_busy(&holder, kind)?;
+        let staleness = self.draw_staleness(&holder);
         let touched = self.accept(id, kind, &holder, body)?;
         self.store.set_state(&holder, State::Updating);
 
@@ -30,8 +33,15 @@ impl Azure {
             // Azure's reply usually claims this while the operation is still running.
             reply["properties"]["provisioningState"] = json!("Succeeded");
         }
-        let response = Response::new(if existed { 200 } else { 201 }, reply);
-        Ok(self.begin(&holder, kind, Action::Put { touched }, failure, response))
+        let mut response = Response::new(if existed { 200 } else { 201 }, reply);
+        if kind == Kind::Instance {
+            response.delay = self.occupy_scale_set(id);
+        }
+        Ok(self.begin(
+            &holder,
+            Operation { kind, action: Action::Put { touched }, failure, staleness },
+            response,
+        ))
     }
 
     pub(super) fn delete(
@@ -50,8 +60,10 @@ impl Azure {
         let holder = self.holder_for_write(id, kind)?;
         self.check_not_busy(&holder, kind)?;
         self.check_deletable(id)?;
+        let staleness = self.draw_staleness(&holder);
         self.store.set_state(&holder, if holder == *id { State::Deleting } else { State::Updating });
-        Ok(self.begin(&holder, kind, Action::Delete(id.clone()), failure, Response::new(202, Value::Null)))
+        let operation = Operation { kind, action: Action::Delete(id.clone()), failure, staleness };
+        Ok(self.begin(&holder, operation, Response::new(202, Value::Null)))
     }
 
     /// Writes as somebody else would: checked like any PUT, but done at once and not logged.
@@ -64,6 +76,7 @@ impl Azure {
         let holder = self.holder_for_write(id, kind)?;
         self.check_not_busy(&holder, kind)?;
         self.accept(id, kind, &holder, body)?;
+        self.lag.catch_up(&holder);
         self.complete_put(&holder);
         Ok(())
     }
@@ -78,6 +91,7 @@ impl Azure {
     /// Somebody else's DELETE.
     pub fn remove(&mut self, id: &Id) -> Result<(), Refusal> {
         self.check_deletable(id)?;
+        self.lag.catch_up(&id.root());
         self.complete_delete(id);
         Ok(())
     }
@@ -176,12 +190,17 @@ impl Azure {
         );
         body["location"] = json!(LOCATION);
         if kind.is_compute() {
-            return self.admit_compute(id, kind, body, previous);
+            body = self.admit_compute(id, kind, body, previous)?;
+        } else {
+            if previous.has("/properties/resourceGuid") {
+                body["properties"]["resourceGuid"] = previous["properties"]["resourceGuid"].clone();
+            }
+            self.admit_network(id, kind, &mut body, previous)?;
         }
-        if previous.has("/properties/resourceGuid") {
-            body["properties"]["resourceGuid"] = previous["properties"]["resourceGuid"].clone();
+        // An instance takes its tags from its scale set.
+        if kind != Kind::Instance {
+            self.settings.tag_policy.apply(&mut body);
         }
-        self.admit_network(id, kind, &mut body, previous)?;
         Ok(body)
     }
 }

@@ -66,6 +66,7 @@ fn unlimited_quota() -> Quota {
     let bucket = Bucket { size: 1e6, refill_per_second: 1e6 };
     let mut quota = Quota::default();
     (quota.reads, quota.writes, quota.deletes) = (bucket, bucket, bucket);
+    (quota.network_reads, quota.network_writes) = (usize::MAX, usize::MAX);
     quota.compute = false;
     quota
 }

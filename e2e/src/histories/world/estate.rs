@@ -37,7 +37,15 @@ pub fn build(setup: Setup) -> Azure {
         security_group: seconds(if setup.slow_security_group { 5 } else { 1 }),
         ..Timings::uniform(seconds(1))
     };
-    let mut azure = Azure::with_cluster_network(Settings { timings, page_size: 4, ..Settings::default() });
+    let mut azure = Azure::with_cluster_network(Settings {
+        timings,
+        page_size: 4,
+        read_lag: Duration::ZERO,
+        instance_acceptance: Duration::ZERO,
+        private_link: sim::PrivateLink::Anywhere,
+        tag_policy: Default::default(),
+        ..Settings::default()
+    });
     if setup.tight_limits {
         (azure.settings.limits.frontends, azure.settings.limits.rules) = (2, 3);
     }

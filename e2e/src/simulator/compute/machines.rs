@@ -10,11 +10,13 @@ use crate::json::Json;
 use crate::simulator::refusal::Outcome;
 use crate::simulator::{Azure, Id, Kind, LOCATION, Refusal, cluster_resource};
 
+pub const NICS: &str = "/properties/networkProfile/networkInterfaces";
 const SIZE: &str = "Standard_D4s_v5";
 
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub id: Id,
+    /// The primary one.
     pub nic: Id,
     pub node_name: String,
     pub zone: Option<u8>,
@@ -28,8 +30,8 @@ impl Azure {
     /// A machine in a scale set takes its network, pools included, from the set's model.
     pub fn add_machine(&mut self, spec: &MachineSpec) -> Result<Machine, Refusal> {
         let set = (spec.kind != MachineKind::Plain).then(|| self.ensure_scale_set(spec));
-        let model = set.as_ref().and_then(|set| self.store.find(set)?.items(MODEL_NICS).first().cloned());
-        let template = model.unwrap_or_else(|| spec.nic_template(&self.node_subnet()));
+        let model = set.as_ref().and_then(|set| Some(self.store.find(set)?.items(MODEL_NICS).to_vec()));
+        let templates = model.unwrap_or_else(|| spec.nic_templates(&self.node_subnet()));
         let mut body = json!({"location": LOCATION, "properties": {
             "vmId": self.next_guid(),
             "hardwareProfile": {"vmSize": SIZE},
@@ -44,7 +46,7 @@ impl Azure {
                     "sku": {"name": SIZE, "tier": "Standard"},
                     "properties": {
                         "latestModelApplied": true,
-                        "networkProfileConfiguration": {"networkInterfaceConfigurations": [template]},
+                        "networkProfileConfiguration": {"networkInterfaceConfigurations": templates},
                     },
                 }));
                 (
@@ -63,10 +65,10 @@ impl Azure {
             }
             (_, None) => (cluster_resource(Kind::Vm, &spec.name), spec.name.clone()),
         };
-        let nic = self.add_nic(&id, spec, template)?;
+        let (nic, references) = self.add_nics(&id, spec, templates)?;
         body["properties"].merge(json!({
             "osProfile": {"computerName": node_name.to_uppercase(), "adminUsername": "azureuser"},
-            "networkProfile": {"networkInterfaces": [nic.reference()]},
+            "networkProfile": {"networkInterfaces": references},
         }));
         if let Some(name) = &spec.availability_set {
             let set = cluster_resource(Kind::AvailabilitySet, name);
@@ -83,15 +85,13 @@ impl Azure {
         self.insert(&id, if spec.kind == MachineKind::Uniform { Kind::Instance } else { Kind::Vm }, body);
         set.iter().for_each(|set| self.record_capacity(set));
 
-        let configurations =
-            self.store.find(&nic).map_or(&[][..], |nic| nic.items("/properties/ipConfigurations"));
-        let private =
-            |index: usize| configurations.get(index)?.text("/properties/privateIPAddress").parse().ok();
-        let public =
-            Id::at(&configurations[0], "/properties/publicIPAddress").and_then(|ip| self.store.find(&ip));
+        let configuration = |name| self.store.find(&nic.child("ipConfigurations", name));
+        let private = |name| configuration(name)?.text("/properties/privateIPAddress").parse().ok();
+        let public = configuration("ipv4")
+            .and_then(|item| self.store.find(&Id::at(item, "/properties/publicIPAddress")?));
         Ok(Machine {
-            private_ip: private(0).expect("an admitted NIC has an address"),
-            private_ipv6: private(1),
+            private_ip: private("ipv4").expect("an admitted NIC has an address"),
+            private_ipv6: private("ipv6"),
             public_ip: public.and_then(|ip| ip.text("/properties/ipAddress").parse().ok()),
             node_name: node_name.to_lowercase(),
             zone: spec.zone,
@@ -101,13 +101,14 @@ impl Azure {
         })
     }
 
-    /// Deletes a VM or instance with its NIC.
+    /// Deletes a VM or instance with its NICs.
     pub fn delete_machine(&mut self, id: &Id) {
         let Some(body) = self.store.find(id) else { return };
-        let nic = Id::at(body, "/properties/networkProfile/networkInterfaces/0");
+        let nics: Vec<_> = body.items(NICS).iter().filter_map(|nic| Id::at(nic, "")).collect();
         let set = id.parent().or_else(|| Id::at(body, "/properties/virtualMachineScaleSet"));
         self.store.remove(id);
-        nic.iter().for_each(|nic| self.store.remove(nic));
+        self.lag.catch_up(id);
+        nics.iter().for_each(|nic| self.store.remove(nic));
         set.iter().for_each(|set| self.record_capacity(set));
     }
 
@@ -119,7 +120,7 @@ impl Azure {
         let id = cluster_resource(Kind::ScaleSet, &spec.name);
         if self.store.record(&id).is_none() {
             let mut network =
-                json!({"networkInterfaceConfigurations": [spec.nic_template(&self.node_subnet())]});
+                json!({"networkInterfaceConfigurations": spec.nic_templates(&self.node_subnet())});
             if spec.kind == MachineKind::Flexible {
                 network["networkApiVersion"] = json!("2020-11-01");
             }
@@ -150,15 +151,37 @@ impl Azure {
         *next - 1
     }
 
+    /// Returns the primary interface, and the machine's references to all of them.
+    fn add_nics(
+        &mut self,
+        machine: &Id,
+        spec: &MachineSpec,
+        templates: Vec<Value>,
+    ) -> Outcome<(Id, Vec<Value>)> {
+        let (mut primary, mut references, are_several) = (None, Vec::new(), templates.len() > 1);
+        for template in templates {
+            let is_primary = template.flag("/properties/primary");
+            let nic = self.add_nic(machine, spec, template)?;
+            let mut reference = nic.reference();
+            // An instance says which is primary only in its network configuration.
+            if are_several && spec.kind != MachineKind::Uniform {
+                reference["properties"] = json!({"primary": is_primary});
+            }
+            references.push(reference);
+            primary = primary.or(is_primary.then_some(nic));
+        }
+        Ok((primary.expect("a machine has a primary interface"), references))
+    }
+
     fn add_nic(&mut self, machine: &Id, spec: &MachineSpec, mut nic: Value) -> Outcome<Id> {
         let uniform = spec.kind == MachineKind::Uniform;
         let (id, kind) = if uniform {
             (machine.child("networkInterfaces", nic.text("/name")), Kind::InstanceNic)
         } else {
             nic["location"] = json!(LOCATION);
-            (cluster_resource(Kind::Nic, &format!("{}-nic", machine.name())), Kind::Nic)
+            (cluster_resource(Kind::Nic, &format!("{}-{}", machine.name(), nic.text("/name"))), Kind::Nic)
         };
-        if spec.public_ip {
+        if spec.public_ip && nic.flag("/properties/primary") {
             let mut body =
                 json!({"sku": {"name": "Standard"}, "properties": {"publicIPAllocationMethod": "Static"}});
             let mut public_ip = cluster_resource(Kind::PublicIp, &format!("{}-ip", machine.name()));
@@ -169,7 +192,11 @@ impl Azure {
             } else {
                 self.provision(&public_ip, body)?;
             }
-            nic["properties"]["ipConfigurations"][0]["properties"]["publicIPAddress"] = public_ip.reference();
+            for item in nic.items_mut("/properties/ipConfigurations") {
+                if item.flag("/properties/primary") {
+                    item["properties"]["publicIPAddress"] = public_ip.reference();
+                }
+            }
         }
         self.insert_nic(&id, kind, nic)?;
         Ok(id)

@@ -1,5 +1,6 @@
 //! What Microsoft.Compute accepts. Unlike Network, it merges a PUT into what it holds.
 
+mod instances;
 mod machines;
 pub(super) mod quota;
 mod scale_set;
@@ -11,6 +12,7 @@ use super::refusal::{Outcome, require};
 use super::{Azure, Id, Kind};
 use crate::json::Json;
 pub use machines::Machine;
+pub(super) use machines::NICS;
 pub use spec::{MachineKind, MachineSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,12 +34,9 @@ impl Azure {
     ) -> Outcome<Value> {
         body["properties"].unset("instanceView");
         if kind == Kind::Instance {
-            require!(
-                !previous.is_null(),
-                "InvalidParameter",
-                "The provided instanceId {} is not an active Virtual Machine Scale Set VM instanceId.",
-                id.name()
-            );
+            if previous.is_null() {
+                return Err(self.not_found(id));
+            }
             body.unset("name");
         }
         let mut merged = previous.clone();

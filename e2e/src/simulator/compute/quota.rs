@@ -28,7 +28,8 @@ fn policies(request: &Request, kind: Kind, is_list: bool) -> Option<(&'static st
         (Kind::Vm, true, false) => ("GetVM", get, (24_000.0, 8000.0)),
         (Kind::Vm, true, true) => ("ListVM", None, (900.0, 300.0)),
         (Kind::ScaleSet | Kind::Instance, true, false) => ("GetVMScaleSet", get, (2400.0, 800.0)),
-        (Kind::ScaleSet | Kind::Instance, true, true) => ("ListVMScaleSet", None, (1080.0, 360.0)),
+        (Kind::ScaleSet, true, true) => ("ListVMScaleSet", None, (1080.0, 360.0)),
+        (Kind::Instance, true, true) => ("HighCostGetVMScaleSet", Some((30.0, 10.0)), (1080.0, 360.0)),
         _ => return None,
     })
 }
@@ -41,6 +42,8 @@ impl ComputeUsage {
         else {
             return Ok(None);
         };
+        // Each page of a list of instances is charged to their scale set.
+        let resource = resource.or_else(|| Id::parse(request.path.rsplit_once('/')?.0));
         let own = own.map(|limit| (format!("{name}Resource"), resource, limit));
         let mut left = Vec::new();
         for (policy, scope, (size, refill)) in

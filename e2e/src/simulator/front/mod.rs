@@ -1,5 +1,6 @@
 //! The simulator on loopback, with real time as its clock.
 
+mod connections;
 mod http;
 
 use std::cell::RefCell;
@@ -13,6 +14,8 @@ use rustls::pki_types::PrivatePkcs8KeyDer;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::task::JoinSet;
 
+pub use self::connections::ConnectionCounts;
+use self::connections::Counter;
 use super::{Azure, Id};
 use crate::pki::{Pki, tls_provider};
 
@@ -34,6 +37,7 @@ impl Clocked {
 pub struct Front {
     clocked: Clocked,
     url: String,
+    counter: Counter,
     servers: RefCell<JoinSet<()>>,
 }
 
@@ -41,10 +45,11 @@ impl Front {
     /// Serves ARM, endpoint metadata and Entra ID on one HTTPS port.
     pub fn start(mut azure: Azure, pki: &Pki) -> Result<Self> {
         let key = PrivatePkcs8KeyDer::from(pki.server_key.serialize_der());
-        let tls = ServerConfig::builder_with_provider(tls_provider())
+        let mut tls = ServerConfig::builder_with_provider(tls_provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![pki.server_certificate.der().clone()], key.into())?;
+        tls.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
         let listener = listen()?;
         let url = format!("https://{}", listener.local_addr()?);
         azure.settings.origin = url.clone();
@@ -52,11 +57,11 @@ impl Front {
 
         let clocked = Clocked { azure: Arc::new(Mutex::new(azure)), started: Instant::now() };
         let shared = clocked.clone();
-        let mut servers = JoinSet::new();
-        servers.spawn(http::serve(listener, Some(Arc::new(tls).into()), move |request| {
+        let (mut servers, counter) = (JoinSet::new(), Counter::default());
+        servers.spawn(http::serve(listener, Some(Arc::new(tls).into()), counter.clone(), move |request| {
             shared.lock().serve(&request)
         }));
-        Ok(Self { clocked, url, servers: servers.into() })
+        Ok(Self { clocked, url, counter, servers: servers.into() })
     }
 
     /// Serves one machine's IMDS over plain HTTP, and returns its URL.
@@ -64,7 +69,7 @@ impl Front {
         let listener = listen()?;
         let url = format!("http://{}", listener.local_addr()?);
         let (shared, machine) = (self.clocked.clone(), machine.clone());
-        self.servers.borrow_mut().spawn(http::serve(listener, None, move |request| {
+        self.servers.borrow_mut().spawn(http::serve(listener, None, Counter::default(), move |request| {
             shared.lock().serve_metadata(&machine, &request)
         }));
         Ok(url)
@@ -72,6 +77,11 @@ impl Front {
 
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// Of the HTTPS port, for all clients together.
+    pub fn connections(&self) -> ConnectionCounts {
+        self.counter.with(|counts| *counts)
     }
 
     /// The state machine, brought up to the present. Calls wait while the guard is held.

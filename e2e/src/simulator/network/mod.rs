@@ -9,6 +9,7 @@ mod nic;
 mod pools;
 mod private_link;
 mod public_ip;
+pub(super) mod quota;
 mod route_table;
 mod rules;
 mod security_group;

@@ -51,6 +51,9 @@ impl Azure {
             "IpBasedPoolNotSupportedForBasicLoadBalancer",
             "Pool {id} cannot hold IP addresses."
         );
+        if !members.is_empty() {
+            self.check_may_have_ip_members(&id.root())?;
+        }
         let limit = self.settings.limits.pool_members;
         require!(
             members.len() <= limit,
@@ -102,6 +105,7 @@ impl Azure {
             "IpBasedPoolNotSupportedForBasicLoadBalancer",
             "Load balancer {id} cannot be migrated."
         );
+        self.check_may_have_ip_members(id)?;
         self.check_not_busy(id, Kind::BackendPool)?;
         let pools: Vec<_> = wanted
             .items("/pools")
@@ -111,6 +115,7 @@ impl Azure {
         if let Some(missing) = pools.iter().find(|pool| self.store.find(pool).is_none()) {
             return Err(self.not_found(missing));
         }
+        self.lag.catch_up(id);
         pools.iter().for_each(|pool| self.convert_members(pool));
         Ok(Response::new(200, json!({"migratedPools": wanted["pools"]})))
     }
@@ -122,8 +127,10 @@ impl Azure {
             let address = configuration.text("/properties/privateIPAddress");
             let name = address.replace([':', '.'], "-");
             let network = Id::at(configuration, "/properties/subnet").map(|subnet| subnet.root().reference());
+            let id = pool.child("loadBalancerBackendAddresses", &name);
             converted.push(json!({
-                "id": pool.child("loadBalancerBackendAddresses", &name).as_str(),
+                "id": id.as_str(),
+                "type": id.arm_type(),
                 "name": name,
                 "properties": {"ipAddress": address, "virtualNetwork": network},
             }));

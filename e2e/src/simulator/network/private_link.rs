@@ -5,9 +5,10 @@ use serde_json::{Value, json};
 use crate::json::Json;
 use crate::simulator::refusal::{Outcome, require};
 use crate::simulator::shape::{adopt_children, is_standard};
-use crate::simulator::{Azure, Id, Kind, LOCATION, Refusal};
+use crate::simulator::{Azure, Id, Kind, LOCATION, PrivateLink, Refusal};
 
 const CONFIGURATIONS: &str = "/properties/ipConfigurations";
+const NOT_WITH_IP_POOLS: &str = "PrivateLinkServiceIsNotSupportedForIPBasedLoadBalancer";
 
 impl Azure {
     pub(super) fn admit_private_link_service(&self, id: &Id, body: &mut Value, previous: &Value) -> Outcome {
@@ -30,6 +31,17 @@ impl Azure {
             self.store.find(&frontend.root()).is_none_or(is_standard),
             "PrivateLinkServiceIsNotSupportedForBasicLoadBalancer",
             "{id} needs a Standard load balancer."
+        );
+        let pools = self
+            .store
+            .find(&frontend.root())
+            .map_or(&[][..], |it| it.items("/properties/backendAddressPools"));
+        require!(
+            self.settings.private_link == PrivateLink::Anywhere
+                || !pools.iter().any(|pool| pool.has("/properties/loadBalancerBackendAddresses/0")),
+            NOT_WITH_IP_POOLS,
+            "{id} cannot use load balancer {}, which has a pool of IP addresses.",
+            frontend.root()
         );
         let taken = self
             .store
@@ -59,5 +71,18 @@ impl Azure {
             );
         }
         self.assign_private_addresses(id, body.items_mut(CONFIGURATIONS), previous.items(CONFIGURATIONS))
+    }
+
+    /// The same limit from the other side.
+    pub(super) fn check_may_have_ip_members(&self, balancer: &Id) -> Outcome {
+        let mut links = self.store.records(Kind::PrivateLinkService);
+        let is_linked =
+            links.any(|(_, link)| link.outline.links.iter().any(|link| balancer.contains(&link.to)));
+        require!(
+            self.settings.private_link == PrivateLink::Anywhere || !is_linked,
+            NOT_WITH_IP_POOLS,
+            "Load balancer {balancer} has a private link service, so its pools cannot hold IP addresses."
+        );
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use super::*;
 const POOLS: &str = "loadBalancerBackendAddressPools";
 const FIRST_CONFIGURATION: &str = "networkInterfaceConfigurations/0/properties/ipConfigurations/0/properties";
 
-fn join(body: &mut Value, profile: &str) {
+pub fn join(body: &mut Value, profile: &str) {
     body.pointer_mut(&format!("/properties/{profile}/{FIRST_CONFIGURATION}")).unwrap()[POOLS] =
         json!([pool().reference()]);
 }

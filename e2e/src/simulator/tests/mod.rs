@@ -1,7 +1,10 @@
 //! The simulator must refuse what Azure refuses, or every test that passes against it is worth little.
 
 mod compute;
+mod estates;
 mod identity;
+mod lag;
+mod limits;
 mod load_balancers;
 mod network;
 mod protocol;
