@@ -8,7 +8,7 @@ use reqwest::redirect;
 use url::Url;
 
 use crate::{
-    arm::{ArmClient, ArmOptions, Observer},
+    arm::{ArmClient, ArmOptions, Connections, Observer},
     auth::{Authorize, SignIn},
     backoff::Backoff,
     config::{Cloud, Endpoints, Loaded, process_environment},
@@ -16,6 +16,8 @@ use crate::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_AFTER: Duration = Duration::from_secs(15);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(15);
 const DISCOVERY_TRIES: u32 = 5;
 const MIN_SLOW_POLL_GAP: Duration = Duration::from_secs(5);
@@ -70,14 +72,23 @@ pub(crate) async fn connect_through(
             Err(error) => tracing::warn!(method, %error, "cannot sign in to Azure yet"),
         }
     }
+    let connections = Arc::new(Connections::new(sign_in.http.clone()));
     let options = ClientOptions {
-        transport: Some(Transport::new(Arc::new(sign_in.http.clone()))),
+        transport: Some(Transport::new(connections.clone())),
         retry: RetryOptions::none(),
         ..Default::default()
     };
     Ok(ArmClient::new(ArmOptions {
         endpoint: sign_in.endpoints.arm.clone(),
-        pipeline: Pipeline::new(None, None, options, Vec::new(), vec![Arc::new(authorize)], None),
+        // In this order, the right to write is checked after the wait for a connection.
+        pipeline: Pipeline::new(
+            None,
+            None,
+            options,
+            Vec::new(),
+            vec![connections, Arc::new(authorize)],
+            None,
+        ),
         azure_stack: config.cloud.azure_stack,
         min_poll_gap: if access.slow_polling { MIN_SLOW_POLL_GAP } else { Duration::ZERO },
         observer: hooks.observer,
@@ -94,13 +105,18 @@ pub fn imds_endpoint() -> anyhow::Result<Url> {
 
 /// Never uses a proxy. It loads no CAs, which IMDS does not need and an image may not have.
 pub fn imds_http_client() -> anyhow::Result<reqwest::Client> {
-    builder().no_proxy().tls_certs_only([]).build().context("cannot make a client for IMDS")
+    builder().no_proxy().no_gzip().tls_certs_only([]).build().context("cannot make a client for IMDS")
 }
 
 /// A redirect could carry a token or secret to another host, so none is followed.
+/// All calls share one HTTP/2 connection, so pings must find out soon if it has died.
 pub(crate) fn builder() -> reqwest::ClientBuilder {
     crate::process::install_crypto();
-    reqwest::Client::builder().redirect(redirect::Policy::none()).connect_timeout(CONNECT_TIMEOUT)
+    reqwest::Client::builder()
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .http2_keep_alive_interval(PING_AFTER)
+        .http2_keep_alive_timeout(PING_TIMEOUT)
 }
 
 async fn endpoints(cloud: &Cloud, http: &reqwest::Client, patient: bool) -> anyhow::Result<Endpoints> {

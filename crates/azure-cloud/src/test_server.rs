@@ -2,15 +2,24 @@
 
 use std::{
     convert::Infallible,
-    sync::{Arc, Mutex},
+    io::Write,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
 };
 
+use flate2::{Compression, write::GzEncoder};
 use http_body_util::{BodyExt, Full};
 use hyper::{HeaderMap, Request, Response, body::Bytes, body::Incoming, service::service_fn};
-use hyper_util::rt::TokioIo;
+use hyper_util::{
+    rt::{TokioExecutor, TokioIo},
+    server::conn::auto,
+};
 use rustls::{ServerConfig, crypto::CryptoProvider};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
 use tokio_rustls::TlsAcceptor;
 use url::Url;
 
@@ -48,11 +57,29 @@ impl Asked {
     }
 }
 
-pub struct Answer(Response<Full<Bytes>>);
+pub struct Answer {
+    response: Response<Full<Bytes>>,
+    gate: Option<Arc<Semaphore>>,
+}
 
 impl Answer {
     pub fn json(status: u16, body: Value) -> Self {
-        Self(Response::builder().status(status).body(body.to_string().into()).unwrap())
+        Self {
+            response: Response::builder().status(status).body(body.to_string().into()).unwrap(),
+            gate: None,
+        }
+    }
+
+    pub fn gzip(body: &Value) -> Self {
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+        encoder.write_all(body.to_string().as_bytes()).unwrap();
+        Self { response: Response::new(encoder.finish().unwrap().into()), gate: None }
+            .with("content-encoding", "gzip")
+    }
+
+    /// Holds the answer back until `gate` has a permit for it.
+    pub fn after(self, gate: &Arc<Semaphore>) -> Self {
+        Self { gate: Some(gate.clone()), ..self }
     }
 
     /// A reply that passes for both Entra's and IMDS's.
@@ -63,7 +90,7 @@ impl Answer {
     }
 
     pub fn with(mut self, name: &'static str, value: &str) -> Self {
-        self.0.headers_mut().insert(name, value.parse().unwrap());
+        self.response.headers_mut().insert(name, value.parse().unwrap());
         self
     }
 }
@@ -71,6 +98,7 @@ impl Answer {
 pub struct TestServer {
     pub url: Url,
     asked: Arc<Mutex<Vec<Asked>>>,
+    connections: Arc<AtomicUsize>,
 }
 
 impl TestServer {
@@ -78,7 +106,7 @@ impl TestServer {
         Self::listen("http", answer).await
     }
 
-    /// With a self-signed certificate.
+    /// With a self-signed certificate, and HTTP/2.
     pub async fn start_tls(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
         Self::listen("https", answer).await
     }
@@ -87,33 +115,42 @@ impl TestServer {
         crate::process::install_crypto();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = Url::parse(&format!("{scheme}://{}", listener.local_addr().unwrap())).unwrap();
-        let server = Self { url: url.clone(), asked: Arc::default() };
+        let server = Self { url: url.clone(), asked: Arc::default(), connections: Arc::default() };
         let shared = Arc::new((url, server.asked.clone(), answer));
         let service = service_fn(move |request: Request<Incoming>| {
             let shared = shared.clone();
             async move {
                 let ((url, log, answer), (head, body)) = (&*shared, request.into_parts());
                 let body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
-                let (mut log, url) = (log.lock().unwrap(), url.join(&head.uri.to_string()).unwrap());
-                let (method, number) = (head.method.to_string(), log.len());
-                log.push(Asked { method, url, headers: head.headers, body, number });
-                Ok::<_, Infallible>(answer(&log[number]).0)
+                let Answer { response, gate } = {
+                    let (mut log, url) = (log.lock().unwrap(), url.join(&head.uri.to_string()).unwrap());
+                    let (method, number) = (head.method.to_string(), log.len());
+                    log.push(Asked { method, url, headers: head.headers, body, number });
+                    answer(&log[number])
+                };
+                if let Some(gate) = gate {
+                    gate.acquire().await.unwrap().forget();
+                }
+                Ok::<_, Infallible>(response)
             }
         });
         let made = rcgen::generate_simple_self_signed([]).unwrap();
         let tls = ServerConfig::builder_with_provider(CryptoProvider::get_default().unwrap().clone());
         let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let tls = tls.with_single_cert(vec![made.cert.into()], made.signing_key.into()).unwrap();
-        let tls = TlsAcceptor::from(Arc::new(tls));
+        let mut tls = tls.with_single_cert(vec![made.cert.into()], made.signing_key.into()).unwrap();
+        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+        let (tls, connections) = (TlsAcceptor::from(Arc::new(tls)), server.connections.clone());
         tokio::spawn(async move {
             while let Ok((stream, _)) = listener.accept().await {
-                let (http, service) = (hyper::server::conn::http1::Builder::new(), service.clone());
-                match scheme {
-                    "http" => tokio::spawn(http.serve_connection(TokioIo::new(stream), service)),
-                    _ => tokio::spawn(
-                        http.serve_connection(TokioIo::new(tls.accept(stream).await.unwrap()), service),
-                    ),
-                };
+                connections.fetch_add(1, Ordering::Relaxed);
+                let (http, service, tls) =
+                    (auto::Builder::new(TokioExecutor::new()), service.clone(), tls.clone());
+                tokio::spawn(async move {
+                    match scheme {
+                        "http" => http.serve_connection(TokioIo::new(stream), service).await,
+                        _ => http.serve_connection(TokioIo::new(tls.accept(stream).await?), service).await,
+                    }
+                });
             }
         });
         server
@@ -138,6 +175,20 @@ impl TestServer {
 
     pub fn asked(&self) -> Vec<Asked> {
         self.asked.lock().unwrap().clone()
+    }
+
+    /// How many connections were ever opened.
+    pub fn connections(&self) -> usize {
+        self.connections.load(Ordering::Relaxed)
+    }
+
+    pub async fn until_asked(&self, count: usize) {
+        let arrival = async {
+            while self.asked.lock().unwrap().len() < count {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), arrival).await.expect("the requests should arrive");
     }
 
     /// The method and path of each request.

@@ -1,26 +1,30 @@
-//! Requests to ARM. Nothing is repeated here: a caller that failed reads and decides again.
+//! Requests to ARM. A write that failed is not repeated here: its caller reads and decides again.
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use azure_core::http::{Context, Method, Pipeline, PipelineSendOptions, Request, Url, headers::Headers};
+use azure_core::http::{Method, Pipeline, Request, Url};
 use serde_json::Value;
 use tokio::{
     sync::Semaphore,
-    time::{Instant, sleep, timeout},
+    time::{Instant, sleep},
 };
 
 use super::{
-    ArmError, Body, ErrorKind, Precondition, Resource, ResourceId, api_version,
+    ArmError, Body, ErrorKind, Observer, Precondition, Resource, ResourceId, api_version,
+    call::{MAX_QUEUE_TIME, Verb},
+    conditional_write::HeaderSupport,
+    network_quota::NetworkQuota,
     pace::Pace,
     reply::Reply,
+    scale_set::{ListBucket, ScaleSetLimits},
     stack,
-    throttle::{Quota, Throttle},
+    throttle::Throttle,
 };
-use crate::process::{WriteGate, describe};
+use crate::process::WriteGate;
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 const CALLS_AT_ONCE: usize = 64;
 const MAX_PAGES: usize = 10_000;
+const MAX_BODY_BYTES: usize = 4_194_304;
 
 pub struct ArmOptions {
     pub endpoint: Url,
@@ -33,50 +37,17 @@ pub struct ArmOptions {
     pub may_write: Option<WriteGate>,
 }
 
-/// Told of every request that was sent.
-pub type Observer = Arc<dyn Fn(&Call<'_>) + Send + Sync>;
-
-/// One finished request.
-pub struct Call<'a> {
-    pub id: &'a ResourceId,
-    /// `get`, `list`, `create_or_update`, `delete`, `post` or `poll`.
-    pub verb: &'static str,
-    pub elapsed: Duration,
-    pub headers: Option<&'a Headers>,
-    pub error: Option<&'a ArmError>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Verb {
-    Get,
-    List,
-    Poll,
-    Put,
-    Delete,
-    Post,
-}
-
-impl Verb {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Get => "get",
-            Self::List => "list",
-            Self::Poll => "poll",
-            Self::Put => "create_or_update",
-            Self::Delete => "delete",
-            Self::Post => "post",
-        }
-    }
-}
-
 #[derive(Clone)]
-pub struct ArmClient(Arc<Shared>);
+pub struct ArmClient(pub(super) Arc<Shared>);
 
-struct Shared {
-    options: ArmOptions,
-    throttle: Throttle,
-    pace: Pace,
-    slots: Semaphore,
+pub(super) struct Shared {
+    pub options: ArmOptions,
+    pub throttle: Throttle,
+    pub pace: Pace,
+    pub network_quota: NetworkQuota,
+    pub scale_sets: ScaleSetLimits,
+    pub header_support: HeaderSupport,
+    pub slots: Semaphore,
 }
 
 impl ArmClient {
@@ -85,6 +56,9 @@ impl ArmClient {
             options,
             throttle: Throttle::default(),
             pace: Pace::default(),
+            network_quota: NetworkQuota::default(),
+            scale_sets: ScaleSetLimits::default(),
+            header_support: HeaderSupport::default(),
             slots: Semaphore::new(CALLS_AT_ONCE),
         }))
     }
@@ -115,8 +89,9 @@ impl ArmClient {
     ) -> Result<Vec<Resource>, ArmError> {
         let (mut resources, mut visited) = (Vec::new(), HashSet::new());
         let mut url = self.url(collection, query)?;
+        let mut bucket = self.0.scale_sets.start_list(collection, Instant::now() + MAX_QUEUE_TIME).await?;
         while visited.insert(url.clone()) && visited.len() <= MAX_PAGES {
-            let page = match self.send(collection, Verb::List, self.request(Method::Get, url)).await {
+            let page = match self.get_page(collection, url, bucket.as_deref_mut()).await {
                 Ok(reply) => reply.page()?,
                 // Only the first page can say that the collection is missing.
                 Err(error)
@@ -130,10 +105,29 @@ impl ArmClient {
             resources.extend(page.value.into_iter().map(|listed| self.adapted(collection, listed.0)));
             match page.next_link.as_deref().filter(|link| !link.is_empty()) {
                 Some(link) => url = self.own_url(link)?,
-                None => return Ok(resources),
+                None => {
+                    bucket.iter_mut().for_each(|bucket| bucket.pages = visited.len() as u32);
+                    return Ok(resources);
+                }
             }
         }
         Err(ArmError::malformed(format!("the pages of {collection} never end")))
+    }
+
+    async fn get_page(
+        &self,
+        collection: &ResourceId,
+        url: Url,
+        bucket: Option<&mut ListBucket>,
+    ) -> Result<Reply, ArmError> {
+        if let Some(bucket) = &bucket {
+            sleep(bucket.wait_for_page(Instant::now())).await;
+        }
+        let reply = self.send_for_any_status(collection, Verb::List, self.request(Method::Get, url)).await?;
+        if let Some(bucket) = bucket {
+            bucket.note(&reply, Instant::now());
+        }
+        reply.successful(collection)
     }
 
     fn adapted(&self, id: &ResourceId, resource: Resource) -> Resource {
@@ -156,17 +150,16 @@ impl ArmClient {
         body: &Body,
         precondition: &Precondition,
     ) -> Result<(), ArmError> {
-        let mut request = self.json_request(Method::Put, id, body)?;
-        precondition.add_to(&mut request);
-        self.finish(id, self.send(id, Verb::Put, request).await?).await
+        let request = self.json_request(Method::Put, id, body)?;
+        let accepted = self.send_if(id, Verb::Put, request, precondition).await?;
+        self.finish(id, Verb::Put, precondition, accepted).await
     }
 
     /// Deletes a resource and waits for the operation. One that is already gone counts as deleted.
     pub async fn delete(&self, id: &ResourceId, precondition: &Precondition) -> Result<(), ArmError> {
-        let mut request = self.request(Method::Delete, self.url(id, &[])?);
-        precondition.add_to(&mut request);
-        match self.send(id, Verb::Delete, request).await {
-            Ok(reply) => self.finish(id, reply).await,
+        let request = self.request(Method::Delete, self.url(id, &[])?);
+        match self.send_if(id, Verb::Delete, request, precondition).await {
+            Ok(accepted) => self.finish(id, Verb::Delete, precondition, accepted).await,
             Err(error) if error.kind == ErrorKind::NotFound => Ok(()),
             Err(error) => Err(error),
         }
@@ -175,7 +168,8 @@ impl ArmClient {
     /// Runs an action on a resource and waits for the operation.
     pub async fn post(&self, id: &ResourceId, action: &str, body: &Value) -> Result<(), ArmError> {
         let request = self.json_request(Method::Post, &id.join(action), &body.into())?;
-        self.finish(id, self.send(id, Verb::Post, request).await?).await
+        let accepted = self.send(id, Verb::Post, request).await?;
+        self.finish(id, Verb::Post, &Precondition::Unchanged(None), accepted).await
     }
 
     /// Each segment is percent-encoded, so a name cannot add a query or leave its place.
@@ -216,71 +210,16 @@ impl ArmClient {
     }
 
     fn json_request(&self, method: Method, id: &ResourceId, body: &Body) -> Result<Request, ArmError> {
+        let text =
+            if self.0.options.azure_stack { stack::adapt_request(id, body).text() } else { body.text() };
+        if text.len() > MAX_BODY_BYTES {
+            let message =
+                format!("the request has {} bytes, and ARM takes at most {MAX_BODY_BYTES}", text.len());
+            return Err(ArmError::new(ErrorKind::Refused, message));
+        }
         let mut request = self.request(method, self.url(id, &[])?);
         request.insert_header("content-type", "application/json");
-        request.set_body(if self.0.options.azure_stack {
-            stack::adapt_request(id, body).text()
-        } else {
-            body.text()
-        });
+        request.set_body(text);
         Ok(request)
     }
-
-    pub(super) async fn send(
-        &self,
-        id: &ResourceId,
-        verb: Verb,
-        mut request: Request,
-    ) -> Result<Reply, ArmError> {
-        let Shared { options, throttle, pace, slots } = &*self.0;
-        let quota = Quota {
-            resource_type: id.resource_type(),
-            writes: matches!(verb, Verb::Put | Verb::Delete | Verb::Post),
-        };
-        throttle.check(quota)?;
-        let turn = pace.take_turn(id, verb, Instant::now());
-        if !turn.wait.is_zero() {
-            sleep(turn.wait).await;
-        }
-        let _slot = slots.acquire().await;
-        throttle.check(quota)?;
-        if quota.writes && options.may_write.as_ref().is_some_and(|may_write| !may_write()) {
-            return Err(ArmError::new(ErrorKind::Unavailable, "this process is no longer the leader"));
-        }
-        let started = Instant::now();
-        let reply = self.exchange(&mut request).await;
-        let error = match &reply {
-            Ok(reply) if (200..300).contains(&reply.status) => None,
-            Ok(reply) => Some(reply.error(Some(reply.status))),
-            Err(error) => Some(error.clone()),
-        };
-        reply.iter().for_each(|reply| pace.report(&turn, started, |name| reply.header(name)));
-        error.iter().for_each(|error| throttle.note(quota, error));
-        let (elapsed, status) = (started.elapsed(), reply.as_ref().ok().map(|reply| reply.status));
-        tracing::debug!(verb = verb.name(), id = id.as_str(), status, ?elapsed, "Azure call");
-        if let Some(observer) = &options.observer {
-            let headers = reply.as_ref().ok().map(|reply| &reply.headers);
-            observer(&Call { id, verb: verb.name(), elapsed, headers, error: error.as_ref() });
-        }
-        error.map_or(reply, Err)
-    }
-
-    async fn exchange(&self, request: &mut Request) -> Result<Reply, ArmError> {
-        let options = PipelineSendOptions { skip_checks: true, ..Default::default() };
-        let response =
-            timeout(CALL_TIMEOUT, self.0.options.pipeline.send(&Context::new(), request, Some(options)))
-                .await
-                .map_err(|_| ArmError::new(ErrorKind::Unavailable, "Azure did not answer in 60 seconds"))?
-                .map_err(|error| transport_error(&error))?;
-        let (status, headers, body) = response.deconstruct();
-        Ok(Reply { status: status.into(), bytes: body.into(), headers })
-    }
-}
-
-fn transport_error(error: &azure_core::Error) -> ArmError {
-    let kind = match error.kind() {
-        azure_core::error::ErrorKind::Credential => ErrorKind::Denied,
-        _ => ErrorKind::Unavailable,
-    };
-    ArmError::new(kind, describe(error))
 }

@@ -4,6 +4,8 @@ use std::{fmt, time::Duration};
 
 use serde_json::Value;
 
+use super::{ResourceId, ResourceType};
+
 /// What a failed call means for the caller.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -60,6 +62,11 @@ impl ArmError {
         Self::new(ErrorKind::Unavailable, format!("cannot read Azure's reply: {what}"))
     }
 
+    /// A call that was not sent, for the sake of a quota.
+    pub(super) fn throttled(message: impl Into<String>, retry_after: Duration) -> Self {
+        Self { retry_after: Some(retry_after), ..Self::new(ErrorKind::Throttled, message) }
+    }
+
     /// Reads an error reply or, with no status, the body of a failed operation.
     pub fn from_body(status: Option<u16>, body: &Value) -> Self {
         let error = field(body, "error").unwrap_or(body);
@@ -76,6 +83,17 @@ impl ArmError {
         error
     }
 
+    /// Adds what depends on who answered: Compute says `Conflict` while it is taking another write.
+    pub fn about(mut self, id: &ResourceId) -> Self {
+        if self.kind == ErrorKind::Refused
+            && self.has_code("Conflict")
+            && id.resource_type().is_some_and(ResourceType::is_compute)
+        {
+            self.kind = ErrorKind::Busy;
+        }
+        self
+    }
+
     pub fn code(&self) -> &str {
         self.codes.first().map_or("", String::as_str)
     }
@@ -84,7 +102,7 @@ impl ArmError {
         self.codes.iter().any(|held| held.eq_ignore_ascii_case(code))
     }
 
-    fn has_any_code(&self, codes: &[&str]) -> bool {
+    pub(super) fn has_any_code(&self, codes: &[&str]) -> bool {
         codes.iter().any(|code| self.has_code(code))
     }
 
@@ -227,6 +245,17 @@ mod tests {
                 [error.may_be_gone_instance(), error.is_unsupported_type(), error.is_extension_failure()];
             assert_eq!(found, expected, "{status:?} {code}");
         }
+    }
+
+    #[test]
+    fn only_computes_conflict_means_busy() {
+        let kind = |resource_type: ResourceType, code| {
+            let error = ArmError::from_body(Some(409), &json!({"error": {"code": code}}));
+            error.about(&resource_type.id("s", "g", "n")).kind
+        };
+        assert_eq!(kind(ResourceType::ScaleSet, "Conflict"), Busy);
+        assert_eq!(kind(ResourceType::ScaleSet, "ScopeLocked"), Refused);
+        assert_eq!(kind(ResourceType::PublicIp, "Conflict"), Refused);
     }
 
     #[test]

@@ -39,6 +39,10 @@ impl ResourceType {
         (Self::AvailabilitySet, "Microsoft.Compute", "availabilitySets"),
     ];
 
+    pub(super) fn is_compute(self) -> bool {
+        Self::PATHS[self as usize].1 == "Microsoft.Compute"
+    }
+
     /// The id of all resources of this type in a group, for a list call.
     pub fn in_group(self, subscription: &str, group: &str) -> ResourceId {
         let (_, provider, collection) = Self::PATHS[self as usize];

@@ -11,12 +11,27 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{ResourceId, ResourceType, client::Verb};
+use super::{ResourceId, ResourceType, call::Verb};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
+/// The names in Compute's header of quotas, each with the calls that it has left.
+pub(super) fn compute_policies(header: Option<&str>) -> impl Iterator<Item = (&str, u32)> {
+    header.unwrap_or_default().split(',').filter_map(|policy| {
+        let (name, count) = policy.split_once(';')?;
+        Some((name.trim(), count.trim().parse().ok()?))
+    })
+}
+
+/// The other policies are for one resource alone, or count queued work and often read 0.
+pub(super) fn shared_compute_calls_left(header: Option<&str>) -> Option<u32> {
+    let shared =
+        compute_policies(header).filter(|(name, _)| name.ends_with("Min") || name.contains("Subscription"));
+    shared.map(|(_, left)| left).min()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Bucket {
+pub(super) enum Bucket {
     Reads,
     Writes,
     Deletes,
@@ -24,16 +39,19 @@ enum Bucket {
 }
 
 impl Bucket {
-    fn all_for(id: &ResourceId, verb: Verb) -> impl Iterator<Item = Self> {
-        let subscription = match verb {
+    pub fn of_subscription(verb: Verb) -> Self {
+        match verb {
             Verb::Get | Verb::List | Verb::Poll => Self::Reads,
             Verb::Put | Verb::Post => Self::Writes,
             Verb::Delete => Self::Deletes,
-        };
+        }
+    }
+
+    fn all_for(id: &ResourceId, verb: Verb) -> impl Iterator<Item = Self> {
         let compute = id
             .resource_type()
             .filter(|kind| matches!(kind, ResourceType::ScaleSet | ResourceType::VirtualMachine));
-        std::iter::once(subscription).chain(compute.map(|kind| Self::Compute(kind, verb)))
+        std::iter::once(Self::of_subscription(verb)).chain(compute.map(|kind| Self::Compute(kind, verb)))
     }
 
     /// How many calls to leave for others, and how many come back each second.
@@ -62,13 +80,7 @@ impl Bucket {
                 "x-ms-ratelimit-remaining-subscription-global-deletes",
             ],
             Self::Compute(..) => {
-                // The other policies are for one resource alone, or count queued work and often read 0.
-                let policies = header("x-ms-ratelimit-remaining-resource")?
-                    .split(',')
-                    .filter_map(|policy| policy.split_once(';'));
-                let shared =
-                    policies.filter(|(name, _)| name.ends_with("Min") || name.contains("Subscription"));
-                return shared.filter_map(|(_, count)| count.trim().parse().ok()).min();
+                return shared_compute_calls_left(header("x-ms-ratelimit-remaining-resource"));
             }
         };
         names.into_iter().filter_map(|name| header(name)?.trim().parse().ok()).min()

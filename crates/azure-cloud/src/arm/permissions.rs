@@ -3,7 +3,7 @@
 use azure_core::http::Method;
 use serde::Deserialize;
 
-use super::{ArmClient, ArmError, ResourceId, client::Verb, resource::null_as_default};
+use super::{ArmClient, ArmError, ResourceId, call::Verb, resource::null_as_default};
 
 pub(super) const PATH: &str = "providers/Microsoft.Authorization/permissions";
 const MAX_PAGES: usize = 100;

@@ -18,6 +18,13 @@ impl Precondition {
         resource.map_or(Self::Absent, |resource| Self::Unchanged(resource.etag.clone()))
     }
 
+    pub(super) fn etag(&self) -> Option<&str> {
+        match self {
+            Self::Absent => None,
+            Self::Unchanged(etag) => etag.as_deref(),
+        }
+    }
+
     pub(super) fn add_to(&self, request: &mut Request) {
         match self {
             Self::Absent => request.insert_header("if-none-match", "*"),

@@ -9,7 +9,7 @@ use azure_core::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ArmError, Resource};
+use super::{ArmError, ProvisioningState, Resource, ResourceId};
 
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(3600);
 
@@ -39,6 +39,19 @@ impl TryFrom<Value> for Listed {
     }
 }
 
+/// The little that following a write needs of a resource, which may be megabytes long.
+#[derive(Default, Deserialize)]
+struct Summary {
+    etag: Option<String>,
+    properties: Option<SummaryProperties>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct SummaryProperties {
+    provisioning_state: Option<String>,
+}
+
 impl Reply {
     /// Gateways answer errors in HTML, and many successes have no body.
     pub fn body(&self) -> Value {
@@ -47,6 +60,15 @@ impl Reply {
 
     pub fn page(&self) -> Result<Page, ArmError> {
         serde_json::from_slice(&self.bytes).map_err(ArmError::malformed)
+    }
+
+    pub fn state_and_etag(&self) -> (Option<ProvisioningState>, Option<String>) {
+        let Summary { etag, properties } = serde_json::from_slice(&self.bytes).unwrap_or_default();
+        let state = properties.and_then(|properties| properties.provisioning_state);
+        (
+            state.as_deref().map(ProvisioningState::named),
+            etag.or_else(|| self.header("etag").map(str::to_owned)),
+        )
     }
 
     pub fn header(&self, name: &'static str) -> Option<&str> {
@@ -58,11 +80,19 @@ impl Reply {
         Some(Duration::from_secs(seconds).min(MAX_RETRY_AFTER))
     }
 
-    pub fn error(&self, status: Option<u16>) -> ArmError {
+    pub fn refusal(&self, id: &ResourceId) -> Option<ArmError> {
+        (!(200..300).contains(&self.status)).then(|| self.error(id, Some(self.status)))
+    }
+
+    pub fn successful(self, id: &ResourceId) -> Result<Self, ArmError> {
+        self.refusal(id).map_or(Ok(self), Err)
+    }
+
+    pub fn error(&self, id: &ResourceId, status: Option<u16>) -> ArmError {
         ArmError {
             request_id: self.header("x-ms-request-id").map(str::to_owned),
             retry_after: self.retry_after(),
-            ..ArmError::from_body(status, &self.body())
+            ..ArmError::from_body(status, &self.body()).about(id)
         }
     }
 }

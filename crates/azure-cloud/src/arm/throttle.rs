@@ -7,14 +7,39 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{ArmError, ErrorKind, ResourceType};
+use super::{
+    ArmError, ErrorKind, ResourceId, ResourceType,
+    call::Verb,
+    pace::{Bucket, shared_compute_calls_left},
+};
 
-/// Azure counts reads and writes apart, and most quotas by resource type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Quota {
-    /// `None` stands for every type.
-    pub resource_type: Option<ResourceType>,
-    pub writes: bool,
+/// What a 429 can be about. Subscriptions are in lower case.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Quota {
+    /// ARM's own, of reads, writes or deletes.
+    Subscription(String, Bucket),
+    /// A provider's, for one kind of call to all resources of a type.
+    Type { subscription: String, resource_type: Option<ResourceType>, of_instances: bool, verb: Verb },
+    /// One kind of call to one resource or collection.
+    Resource(ResourceId, Verb),
+}
+
+impl Quota {
+    /// The quotas that a call counts against, from the widest to the narrowest.
+    fn all_for(id: &ResourceId, verb: Verb) -> [Self; 3] {
+        let (subscription, resource_type) = (id.subscription().to_lowercase(), id.resource_type());
+        let of_instances = resource_type == Some(ResourceType::ScaleSet) && id.is_within(&id.top());
+        [
+            Self::Subscription(subscription.clone(), Bucket::of_subscription(verb)),
+            Self::Type {
+                subscription,
+                resource_type,
+                of_instances,
+                verb: if verb.is_write() { Verb::Put } else { verb },
+            },
+            Self::Resource(id.clone(), verb),
+        ]
+    }
 }
 
 #[derive(Debug, Default)]
@@ -24,23 +49,100 @@ pub(super) struct Throttle {
 
 impl Throttle {
     /// Fails instead of waiting: after a long wait the caller's request would be out of date.
-    pub fn check(&self, quota: Quota) -> Result<(), ArmError> {
+    pub fn check(&self, id: &ResourceId, verb: Verb) -> Result<(), ArmError> {
         let closed = self.closed_until.lock().unwrap_or_else(PoisonError::into_inner);
-        let until = closed.get(&quota).max(closed.get(&Quota { resource_type: None, ..quota }));
+        let until = Quota::all_for(id, verb).iter().filter_map(|quota| closed.get(quota)).max();
         match until.map(|until| until.saturating_duration_since(Instant::now())) {
-            Some(wait) if !wait.is_zero() => Err(ArmError {
-                retry_after: Some(wait),
-                ..ArmError::new(ErrorKind::Throttled, "Azure is throttling these calls")
-            }),
+            Some(wait) if !wait.is_zero() => {
+                Err(ArmError::throttled("Azure is throttling these calls", wait))
+            }
             _ => Ok(()),
         }
     }
 
-    pub fn note(&self, mut quota: Quota, error: &ArmError) {
+    /// `policies` is the header in which Compute reports its quotas.
+    pub fn note(&self, id: &ResourceId, verb: Verb, error: &ArmError, policies: Option<&str>) {
         let Some(wait) = error.retry_after.filter(|_| error.kind == ErrorKind::Throttled) else { return };
-        quota.resource_type.take_if(|_| error.has_code("SubscriptionRequestsThrottled"));
-        let until = Instant::now() + wait;
+        let is_shared = if id.resource_type().is_some_and(ResourceType::is_compute) {
+            shared_compute_calls_left(policies) == Some(0)
+        } else {
+            // Should a list or a poll have met a wider quota, the next other call finds that out.
+            !matches!(verb, Verb::List | Verb::Poll)
+        };
+        let [subscription, resource_type, resource] = Quota::all_for(id, verb);
+        let quota = if error.has_code("SubscriptionRequestsThrottled") {
+            subscription
+        } else if is_shared {
+            resource_type
+        } else {
+            resource
+        };
+        let now = Instant::now();
         let mut closed = self.closed_until.lock().unwrap_or_else(PoisonError::into_inner);
-        closed.entry(quota).and_modify(|held| *held = until.max(*held)).or_insert(until);
+        if closed.len() == closed.capacity() {
+            closed.retain(|_, until| *until > now);
+        }
+        let until = closed.entry(quota).or_insert(now);
+        *until = (now + wait).max(*until);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use serde_json::json;
+
+    use super::{ResourceType::*, *};
+
+    /// Which calls are held back after the named one got a 429.
+    fn closed_by(name: &str, code: &str, policies: Option<&str>) -> Vec<&'static str> {
+        let instances = |set| ScaleSet.id("s", "g", set).join("virtualMachines");
+        let calls = [
+            ("list a", instances("a"), Verb::List),
+            ("list b", instances("b"), Verb::List),
+            ("list sets", ScaleSet.in_group("s", "g"), Verb::List),
+            ("get a/0", instances("a").join("0"), Verb::Get),
+            ("get a/1", instances("a").join("1"), Verb::Get),
+            ("poll a/0", instances("a").join("0"), Verb::Poll),
+            ("put a/0", instances("a").join("0"), Verb::Put),
+            ("put a/1", instances("a").join("1"), Verb::Put),
+            ("list ips", PublicIp.in_group("s", "g"), Verb::List),
+            ("put ip", PublicIp.id("s", "g", "x"), Verb::Put),
+            ("delete ip", PublicIp.id("S", "g", "y"), Verb::Delete),
+            ("poll ip", PublicIp.id("s", "g", "x"), Verb::Poll),
+            ("put elsewhere", PublicIp.id("other", "g", "x"), Verb::Put),
+        ];
+        let (_, id, verb) = calls.iter().find(|call| call.0 == name).unwrap();
+        let error = ArmError {
+            retry_after: Some(Duration::from_secs(3000)),
+            ..ArmError::from_body(Some(429), &json!({"error": {"code": code}}))
+        };
+        let throttle = Throttle::default();
+        throttle.note(id, *verb, &error, policies);
+        calls.iter().filter(|(_, id, verb)| throttle.check(id, *verb).is_err()).map(|call| call.0).collect()
+    }
+
+    #[test]
+    fn compute_throttles_one_resource_unless_it_reports_a_shared_quota_as_used_up() {
+        let own = Some("C/HighCostGetVMScaleSetSubscriptionMaximum;900,C/HighCostGetVMScaleSetResource;0");
+        for name in ["list a", "get a/0", "poll a/0", "put a/0"] {
+            assert_eq!(closed_by(name, "OperationNotAllowed", None), [name]);
+            assert_eq!(closed_by(name, "OperationNotAllowed", own), [name]);
+        }
+        let shared = Some("C/Any3Min;9,C/Any30Min;0");
+        assert_eq!(closed_by("list a", "OperationNotAllowed", shared), ["list a", "list b"]);
+        assert_eq!(closed_by("get a/0", "OperationNotAllowed", shared), ["get a/0", "get a/1"]);
+    }
+
+    #[test]
+    fn network_and_arm_throttle_within_one_subscription_and_a_lock_is_no_quota() {
+        assert_eq!(closed_by("put ip", "TooManyRequests", None), ["put ip", "delete ip"]);
+        assert_eq!(closed_by("list ips", "TooManyRequests", None), ["list ips"]);
+        assert_eq!(
+            closed_by("put ip", "SubscriptionRequestsThrottled", None),
+            ["put a/0", "put a/1", "put ip"]
+        );
+        assert_eq!(closed_by("put ip", "RetryableError", None), [""; 0]);
     }
 }

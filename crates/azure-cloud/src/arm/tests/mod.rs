@@ -1,5 +1,9 @@
 //! The client as `cloud` assembles it, against a loopback server.
 
+mod conditions;
+mod limits;
+mod lost_operations;
+
 use std::{sync::Arc, time::Duration};
 
 use azure_core::http::{ClientOptions, Pipeline, Transport};
@@ -69,13 +73,15 @@ async fn a_token_follows_no_link_or_redirect_to_another_host() {
     let (arm, _server) = arm(move |asked| match asked.number {
         0 => Answer::json(200, json!({"value": [], "nextLink": link})),
         1 => accepted("azure-asyncoperation", &link),
-        2 => accepted("location", &link),
+        2 => Answer::json(200, json!({"id": "/a"})),
+        3 => accepted("location", &link),
+        4 => failure(404, "ResourceNotFound"),
         _ => Answer::json(307, Value::Null).with("location", &link),
     })
     .await;
     arm.list(&table().collection(), &[]).await.unwrap_err();
-    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
-    arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap_err();
+    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
+    arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap();
     assert_eq!(arm.get(&table(), &[]).await.unwrap_err().status, Some(307));
     assert!(elsewhere.asked().is_empty());
 }

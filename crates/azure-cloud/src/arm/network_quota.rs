@@ -1,0 +1,93 @@
+//! Network allows a subscription 1,000 writes and 10,000 reads in five minutes. No header says what is
+//! left, so our own calls are counted, and a part is left for others.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::{Mutex, PoisonError},
+    time::Duration,
+};
+
+use tokio::time::{Instant, sleep_until};
+
+use super::{ArmError, ResourceId, ResourceType, call::Verb};
+
+const WINDOW: Duration = Duration::from_secs(300);
+const READS: usize = 9_500;
+const WRITES: usize = 950;
+/// IPs and interfaces come by the hundred. They stop early, so that load balancers, security groups and
+/// route tables can still be written.
+const BULK_WRITES: usize = 850;
+
+/// The times of recent calls, by subscription in lower case and by whether they were writes.
+#[derive(Debug, Default)]
+pub(super) struct NetworkQuota(Mutex<HashMap<(String, bool), VecDeque<Instant>>>);
+
+impl NetworkQuota {
+    /// Waits until the call fits. Fails at once if that is after `deadline`, when it would be out of date.
+    pub async fn take(&self, id: &ResourceId, verb: Verb, deadline: Instant) -> Result<(), ArmError> {
+        while let Err(fits_at) = self.try_take(id, verb, Instant::now()) {
+            if fits_at > deadline {
+                let message = "waiting to stay within the subscription's five-minute quota of network calls";
+                return Err(ArmError::throttled(message, fits_at - Instant::now()));
+            }
+            sleep_until(fits_at).await;
+        }
+        Ok(())
+    }
+
+    fn try_take(&self, id: &ResourceId, verb: Verb, now: Instant) -> Result<(), Instant> {
+        let limit = match id.resource_type().filter(|kind| !kind.is_compute()) {
+            None => return Ok(()),
+            Some(_) if !verb.is_write() => READS,
+            Some(ResourceType::PublicIp | ResourceType::NetworkInterface) => BULK_WRITES,
+            Some(_) => WRITES,
+        };
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let calls = all.entry((id.subscription().to_lowercase(), verb.is_write())).or_default();
+        calls.drain(..calls.partition_point(|at| *at + WINDOW <= now));
+        if let Some(excess) = calls.len().checked_sub(limit) {
+            return Err(calls[excess] + WINDOW);
+        }
+        calls.push_back(now);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{ResourceType::*, *};
+    use crate::arm::ErrorKind;
+
+    /// How many calls go through at one moment, of 20,000.
+    fn burst(quota: &NetworkQuota, id: &ResourceId, verb: Verb, now: Instant) -> usize {
+        (0..20_000).take_while(|_| quota.try_take(id, verb, now).is_ok()).count()
+    }
+
+    #[test]
+    fn a_flood_of_ips_leaves_room_for_the_load_balancer_and_for_others() {
+        let (quota, now) = (NetworkQuota::default(), Instant::now());
+        let (ip, balancer) = (PublicIp.id("s", "g", "n"), LoadBalancer.id("S", "g", "n"));
+        assert_eq!(burst(&quota, &ip, Verb::Put, now), 850);
+        assert_eq!(burst(&quota, &ip, Verb::Delete, now), 0);
+        assert_eq!(burst(&quota, &balancer, Verb::Put, now + WINDOW / 2), 100);
+        assert_eq!(quota.try_take(&balancer, Verb::Post, now + WINDOW / 2), Err(now + WINDOW));
+        assert_eq!(burst(&quota, &ip, Verb::Delete, now + WINDOW), 750);
+    }
+
+    #[test]
+    fn reads_compute_and_other_subscriptions_are_counted_apart() {
+        let (quota, now, ip) = (NetworkQuota::default(), Instant::now(), PublicIp.id("s", "g", "n"));
+        burst(&quota, &ip, Verb::Put, now);
+        assert_eq!(burst(&quota, &ip, Verb::Poll, now), 9_500);
+        assert_eq!(burst(&quota, &PublicIp.id("other", "g", "n"), Verb::Put, now), 850);
+        assert_eq!(burst(&quota, &ScaleSet.id("s", "g", "n"), Verb::Put, now), 20_000);
+    }
+
+    #[tokio::test]
+    async fn a_write_that_would_wait_for_minutes_is_given_back() {
+        let (quota, now, ip) = (NetworkQuota::default(), Instant::now(), PublicIp.id("s", "g", "n"));
+        burst(&quota, &ip, Verb::Put, now);
+        let error = quota.take(&ip, Verb::Put, now + WINDOW / 5).await.unwrap_err();
+        assert_eq!((error.kind, error.retry_after.is_some()), (ErrorKind::Throttled, true));
+    }
+}
