@@ -30,7 +30,8 @@ pub async fn check(arm: &ArmClient, config: &CloudConfig, flags: &Flags) -> Vec<
 fn named(config: &CloudConfig, flags: &Flags) -> Vec<Named> {
     let (places, balancer, mut all) = (Places::of(config), &config.load_balancer, Vec::new());
     let mut add = |what, keys, id, gravity| all.push(Named { what, keys, id, gravity });
-    add("resource group", "subscriptionId and resourceGroup", Some(places.machine_group), Failed);
+    // The controllers read what is in the group, and never the group itself.
+    add("resource group", "subscriptionId and resourceGroup", Some(places.machine_group), Warning);
     if flags.runs(Controller::LoadBalancers) {
         let list =
             ResourceType::LoadBalancer.in_group(&config.network_subscription_id, &balancer.resource_group);
@@ -46,8 +47,14 @@ fn named(config: &CloudConfig, flags: &Flags) -> Vec<Named> {
         let gravity = if lacks_network { Failed } else { Warning };
         add("subnet", "vnetName, subnetName and vnetResourceGroup", places.subnet, gravity);
         if balancer.sku == Sku::Standard && balancer.extended_location.is_none() && !config.azure_stack {
-            let provider = format!("/subscriptions/{}/providers/Microsoft.Compute", config.subscription_id);
-            add("the region's zones", "subscriptionId", Some(provider.into()), Failed);
+            let provider =
+                format!("/subscriptions/{}/providers/Microsoft.Compute", config.network_subscription_id);
+            add(
+                "the region's zones",
+                "subscriptionId or networkResourceSubscriptionID",
+                Some(provider.into()),
+                Failed,
+            );
         }
         for (keys, id) in [
             ("primaryScaleSetName", places.primary_scale_set),
