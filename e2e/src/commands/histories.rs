@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use e2e::histories::run_seeds;
+use e2e::histories::story::History;
 
 /// Shrinking is slow, and later failures mostly repeat the first ones.
 const STORIES: usize = 3;
@@ -28,8 +29,11 @@ pub fn run(Options { count, seed }: Options) -> Result<()> {
             println!("{story}");
         } else {
             println!(
-                "seed {} breaks {:?}: {}",
-                failure.seed, failure.violation.rule, failure.violation.detail
+                "seed {} breaks {:?}: {}\n    with {:?}",
+                failure.seed,
+                failure.violation.rule,
+                failure.violation.detail,
+                History::of_seed(failure.seed).setup.traits
             );
         }
     });

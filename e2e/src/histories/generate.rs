@@ -50,7 +50,8 @@ struct Author {
 }
 
 impl History {
-    pub fn of_seed(seed: u64) -> Self {
+    /// The story of a seed, in a cluster where nothing stands in its way.
+    pub fn plain(seed: u64) -> Self {
         let mut random = Random::new(seed);
         let setup = Setup {
             pools: random.pick(&[
@@ -64,6 +65,7 @@ impl History {
             config_tags: random.percent(15),
             tight_limits: random.percent(10),
             slow_security_group: random.percent(25),
+            traits: Traits::from_iter([Trait::PrivateLinkWithIpPools]),
         };
         let length = 3 + random.below(7);
         let theme =

@@ -95,3 +95,7 @@ pub const ANNOTATIONS: &[(&str, usize, &[&str])] = &[
     // The end of a history asks every Service to converge, which is what a pause forbids.
     ("azure-load-balancer-paused", 0, ON),
 ];
+
+/// The annotations whose empty value means something other than their absence.
+pub const MEANINGFUL_WHEN_EMPTY: [&str; 6] =
+    [DNS_LABEL, IP_TAGS, ALLOWED_RANGES, SOURCE_RANGES, SERVICE_TAGS, "port_80_health-probe_protocol"];

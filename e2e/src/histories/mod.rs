@@ -7,6 +7,7 @@ pub mod random;
 mod sabotage;
 mod shrink;
 pub mod story;
+mod traits;
 mod world;
 
 use std::collections::BTreeSet;

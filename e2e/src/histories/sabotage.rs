@@ -24,6 +24,9 @@ pub enum Sabotage {
     DisownEveryPublicIp,
     SeeFalseDifferences,
     HideSecurityRules,
+    RepeatEveryRead,
+    ResendOverruledTags,
+    DropPoolMembers,
     DropIfMatch,
     DropUnknownFields,
     EchoScaleSetSize,
@@ -53,6 +56,10 @@ impl Sabotage {
         }
     }
 
+    pub(super) fn extra_reads(self) -> usize {
+        if self == Self::RepeatEveryRead { 30 } else { 0 }
+    }
+
     pub(super) fn on_read(self, found: Result<Found, ArmError>) -> Result<Found, ArmError> {
         match found {
             Err(error) if error.kind == ErrorKind::Throttled && self == Self::TakeThrottlingForNotFound => {
@@ -75,6 +82,10 @@ impl Sabotage {
                 body["tags"] = json!({"k8s-azure-service": "default/s0"})
             }
             Self::DisownEveryPublicIp if body.has("/properties/ipAddress") => body["tags"] = json!({}),
+            // Each version seems to have a value that somebody has just set.
+            Self::ResendOverruledTags if body.has("/tags/cost") => {
+                body["tags"]["cost"] = body["etag"].clone()
+            }
             Self::HideSecurityRules => body.retain_items(SECURITY_RULES, |_| false),
             Self::SeeFalseDifferences => body.items_mut(RULES).iter_mut().for_each(|rule| {
                 rule["properties"]["loadDistribution"] = json!("SourceIP");
@@ -92,6 +103,11 @@ impl Sabotage {
         let id = Id::parse(&request.path);
         match self {
             Self::DropIfMatch => drop(request.headers.remove("if-match")),
+            Self::DropPoolMembers => {
+                for pool in body.items_mut("/properties/backendAddressPools") {
+                    pool.unset("properties");
+                }
+            }
             Self::DropUnknownFields => body["properties"].unset("futureSetting"),
             Self::EchoScaleSetSize if id.as_ref().and_then(Id::kind) == Some(Kind::ScaleSet) => {
                 body["sku"] = id.and_then(|id| azure.resource(&id)).unwrap_or_default()["sku"].take();

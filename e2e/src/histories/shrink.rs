@@ -25,6 +25,9 @@ fn simplifications(history: &History) -> Vec<History> {
     offer(&|history| history.setup.config_tags = false);
     offer(&|history| history.setup.tight_limits = false);
     offer(&|history| history.setup.slow_security_group = false);
+    for unneeded in history.setup.traits.iter() {
+        offer(&|history| history.setup = history.setup.without(unneeded));
+    }
     for (at, step) in history.steps.iter().enumerate() {
         match &step.edit {
             Edit::Create(_, changes) | Edit::Update(_, changes) => (0..changes.len()).for_each(|change| {

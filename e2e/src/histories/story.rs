@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+pub use super::traits::{Trait, Traits};
 use crate::simulator::MachineKind;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +21,7 @@ pub struct Setup {
     pub tight_limits: bool,
     /// Security group writes outlast load balancer writes, which is the rarer order.
     pub slow_security_group: bool,
+    pub traits: Traits,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

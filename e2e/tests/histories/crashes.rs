@@ -81,5 +81,14 @@ fn an_internal_service_moves_between_load_balancers() {
 
 #[test]
 fn a_private_link_service_comes_and_goes() {
-    survives_every_crash(Setup::default(), [Create(0, vec![Set(INTERNAL, "true"), Set(LINK, "true")])]);
+    survives_every_crash(
+        with(Pools::ByInterface),
+        [Create(0, vec![Set(INTERNAL, "true"), Set(LINK, "true")])],
+    );
+}
+
+#[test]
+fn instances_with_a_broken_extension_join_and_leave_a_pool() {
+    let edits = [AddNode(MachineKind::Uniform), Create(0, vec![]), ExcludeNode(1, true)];
+    survives_every_crash(with(Pools::ByInterface).with(Trait::BrokenExtension), edits);
 }

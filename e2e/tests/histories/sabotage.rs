@@ -124,3 +124,21 @@ fn a_refusal_that_holds_up_the_whole_batch() {
     let edits = [on_a_nodes_address, Create(0, vec![Set(INTERNAL, "true")])];
     catches(Sabotage::TakeRefusalsForOutages, Rule::Converges, edits);
 }
+
+#[test]
+fn a_write_that_empties_a_pool() {
+    let edits = [Create(0, vec![]), Update(0, vec![Ports(&[("TCP", 443)])])];
+    catches(Sabotage::DropPoolMembers, Rule::PoolsHaveMembers, edits);
+}
+
+#[test]
+fn instance_lists_that_use_up_their_bucket() {
+    let history = History::unhurried(Setup { pools: Pools::ByInterface, ..Setup::default() }, [plain(0)]);
+    catches_in(history, Sabotage::RepeatEveryRead, Rule::InstanceListsAreSpared);
+}
+
+#[test]
+fn a_fight_with_a_policy() {
+    let history = History::unhurried(Setup::default().with(Trait::PolicyTags), [plain(0)]);
+    catches_in(history, Sabotage::ResendOverruledTags, Rule::TagWritesEnd);
+}

@@ -7,10 +7,10 @@ use super::view::{address_of, arm_protocol};
 use super::{Checker, Rule, Verdict, View, broken, require};
 use crate::histories::keys::*;
 use crate::histories::story::{Family, Pools};
-use crate::histories::world::estate::{FRONTENDS, RULES};
+use crate::histories::world::estate::{FRONTENDS, OUTBOUND_BALANCER, RULES, cluster_name};
 use crate::histories::world::kubernetes::Service;
 use crate::json::Json;
-use crate::simulator::{GROUP, Id, Kind};
+use crate::simulator::{GROUP, Id, Kind, PrivateLink};
 
 /// What the controller says of a Service.
 #[derive(Debug)]
@@ -34,6 +34,7 @@ impl Checker {
             Standing::Failed(_) if is_invalid || self.is_obstructed(view, service) => {
                 self.fails_closed(view, service)
             }
+            Standing::Failed(_) | Standing::Waiting(_) if service.is_barred_by_outbound_balancer() => Ok(()),
             Standing::Failed(why) | Standing::Waiting(why) => {
                 broken(Rule::Converges, format!("{name} is stuck with no cause: {why}"))
             }
@@ -162,7 +163,13 @@ fn label_is_taken(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
 /// A link that cannot be made fails the Service, but need not stop its rules from following its spec.
 fn link_is_obstructed(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
     let subnet = service.get(LINK_SUBNET).or(service.get(SUBNET));
-    let is_impossible = (!service.is_on(INTERNAL) && !service.is_on(NO_FLOATING_IP))
+    let is_offered = match view.azure.settings.private_link {
+        PrivateLink::WithoutIpPools => view.setup.pools == Pools::ByInterface,
+        PrivateLink::Anywhere => true,
+        PrivateLink::Unavailable => false,
+    };
+    let is_impossible = !is_offered
+        || (!service.is_on(INTERNAL) && !service.is_on(NO_FLOATING_IP))
         || service.families == [Family::V6]
         || service.get(LINK_COUNT) == Some("9")
         || subnet == Some(MISSING)
@@ -181,10 +188,10 @@ fn link_is_obstructed(view: &View<'_>, service: &Service, is_shared: bool) -> bo
 fn is_over_limit(view: &View<'_>, service: &Service) -> bool {
     let (limits, families) = (&view.azure.settings.limits, service.families.len());
     let rules = families * service.ruled_ports().count();
-    let kin = view
-        .azure
-        .documents(Kind::LoadBalancer)
-        .filter(|(id, _)| id.name().ends_with("-internal") == service.is_on(INTERNAL));
+    let kin = view.azure.documents(Kind::LoadBalancer).filter(|(id, _)| {
+        let is_internal = id.name().ends_with("-internal") && id.name() != cluster_name(view.setup);
+        is_internal == service.is_on(INTERNAL) && id.name() != OUTBOUND_BALANCER
+    });
     rules > limits.rules
         || kin.into_iter().any(|(_, balancer)| {
             let is_own = |child: &&serde_json::Value| child.text("/name").starts_with(&service.prefix());

@@ -10,8 +10,8 @@ use super::spec::{Origin, Probe, is_private};
 use super::view::{arm_protocol, public_ip_at};
 use super::{Checker, Rule::Converges, Verdict, View, require};
 use crate::histories::keys::*;
-use crate::histories::story::{Family, Pools};
-use crate::histories::world::estate::{OTHER_SUBNET_PREFIXES, RULES, is_foreign_ip};
+use crate::histories::story::{Family, Pools, Trait};
+use crate::histories::world::estate::{OTHER_SUBNET_PREFIXES, POLICY_VALUE, RULES, is_foreign_ip};
 use crate::histories::world::kubernetes::{Port, Service};
 use crate::json::Json;
 use crate::simulator::{Flow, GROUP, Id, Kind};
@@ -96,6 +96,7 @@ impl Checker {
             "{name} has label {label:?}"
         );
         let team = service.get(RESOURCE_TAGS).and_then(|tags| tags.strip_prefix("team=")).filter(|_| is_ours);
+        let team = team.map(|team| if view.setup.has(Trait::PolicyTags) { POLICY_VALUE } else { team });
         require!(
             team.is_none_or(|team| ip["tags"]["team"] == team),
             Converges,
@@ -181,24 +182,31 @@ fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, 
 
 fn check_backends(view: &View<'_>, service: &Service, family: Family, flow: &Flow) -> Verdict {
     let (nodes, backends) = (&view.kubernetes.nodes, &flow.backends);
-    let has_own_pool = service.is_local && view.setup.pools == Pools::SeveralBalancers;
-    let endpoints = view.kubernetes.endpoints.get(&service.number).filter(|_| has_own_pool);
-    let eligible = nodes.iter().filter(|node| {
-        !node.is_gone
-            && !node.is_excluded
-            && endpoints.is_none_or(|names| names.contains(&node.machine.node_name))
-    });
-    let eligible: BTreeSet<_> = eligible.filter_map(|node| node.address(family)).collect();
+    let eligible: BTreeSet<_> =
+        view.eligible_nodes(service).filter_map(|node| node.address(family)).collect();
     let is_right = match view.setup.pools {
-        Pools::SeveralBalancers if !has_own_pool => !backends.is_empty() && backends.is_subset(&eligible),
+        Pools::SeveralBalancers if !service.has_own_pool() => {
+            !backends.is_empty() && backends.is_subset(&eligible)
+        }
         // A machine that is no node joins through its scale set's model, and is left there.
         Pools::ByInterface => {
             let excluded = nodes.iter().filter(|node| node.is_excluded && !node.is_gone);
+            let unwanted = excluded.chain(&view.kubernetes.bystanders).flat_map(|node| node.addresses());
             backends.is_superset(&eligible)
-                && !excluded.flat_map(|node| node.addresses()).any(|own| backends.contains(&own))
+                && !unwanted.chain(secondary_addresses(view)).any(|own| backends.contains(&own))
         }
         _ => *backends == eligible,
     };
     require!(is_right, Converges, "{} reaches {backends:?}, and {eligible:?} are eligible", service.key());
     Ok(())
+}
+
+/// Those of secondary interfaces, and the further IPv4 addresses of primary ones.
+fn secondary_addresses(view: &View<'_>) -> Vec<IpAddr> {
+    let nics = [Kind::Nic, Kind::InstanceNic].into_iter().flat_map(|kind| view.azure.documents(kind));
+    let secondary = nics.flat_map(|(_, nic)| {
+        let configurations = nic.items("/properties/ipConfigurations").iter();
+        configurations.filter(|item| !nic.flag("/properties/primary") || item["name"] == "pods")
+    });
+    secondary.filter_map(|item| item.text("/properties/privateIPAddress").parse().ok()).collect()
 }

@@ -3,18 +3,23 @@
 mod excuses;
 mod leaks;
 mod matching;
+mod pools;
 mod promises;
 mod spec;
 mod view;
 mod writes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use serde_json::Value;
 
 pub use excuses::Standing;
+pub use pools::no_pool_is_left_empty;
 pub use view::{View, public_ip_at};
 
 use super::world::estate::Mark;
-use crate::simulator::Id;
+use crate::simulator::{Azure, Id, Kind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -22,7 +27,12 @@ pub enum Rule {
     OthersAreLeftAlone,
     UpdatesAreConditional,
     NoNeedlessWrite,
+    /// A controller sends tags that a policy overrules only once.
+    TagWritesEnd,
+    InstanceListsAreSpared,
     OrphansAreLeftAlone,
+    /// A pool that has rules is not emptied, or left empty, while a usable node exists.
+    PoolsHaveMembers,
     /// A connection that the spec still asks for, or that an invalid spec used to, never fails.
     TrafficFlows,
     /// A client that the spec keeps out is never let in.
@@ -61,6 +71,14 @@ macro_rules! require {
 }
 pub(super) use require;
 
+pub fn instance_lists_are_spared(azure: &Azure) -> Verdict {
+    let mut reads = azure.calls().iter().filter(|call| !call.is_write() && call.kind == Some(Kind::Instance));
+    match reads.find(|call| call.error_code == "OperationNotAllowed") {
+        Some(call) => broken(Rule::InstanceListsAreSpared, format!("a bucket is used up: {call}")),
+        None => Ok(()),
+    }
+}
+
 #[derive(Default)]
 pub struct Checker {
     pub marks: Vec<Mark>,
@@ -73,5 +91,11 @@ pub struct Checker {
     /// Public IPs that a new controller had no way to find.
     strays: Vec<Id>,
     /// Addresses in the security group that a new controller could not tell from another cluster's.
-    stray_destinations: Vec<std::net::IpAddr>,
+    stray_destinations: Vec<IpAddr>,
+    /// By pool, as last seen with no write running.
+    usable_members: BTreeMap<Id, BTreeSet<IpAddr>>,
+    /// The tags in the last accepted write of each resource.
+    pub sent_tags: BTreeMap<Id, Value>,
+    /// The running controller's writes that a policy has made void.
+    overruled: Vec<(Id, Value)>,
 }

@@ -47,8 +47,7 @@ impl Checker {
         for promise in self.promises.values_mut() {
             // Azure's default rules open a machine's ports to the virtual network, with or without a pool.
             promise.closed.retain(|it| !(adds_member && it.is_to_nodes && is_private(it.client)));
-            let has_own_pool = promise.was.is_local && view.setup.pools == Pools::SeveralBalancers;
-            if is_tampering || (moves_endpoints && has_own_pool) {
+            if is_tampering || (moves_endpoints && promise.was.has_own_pool()) {
                 promise.open.clear();
                 promise.fading.clear();
             }
@@ -115,7 +114,7 @@ impl Checker {
             );
         }
         require!(!new.published.is_empty(), Rule::StatusIsTrue, "the status of {name} is withdrawn");
-        let may_lack_backends = new.is_local && view.setup.pools == Pools::SeveralBalancers;
+        let may_lack_backends = new.has_own_pool();
         for address in new.addresses().filter(|address| !old.published.contains(address) && !self.is_tampered)
         {
             for connection in

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::view::{address_of, managed_destinations};
-use super::{Checker, Rule, Verdict, View, require};
-use crate::histories::world::estate::{OTHER_CLUSTERS_ADDRESS, is_foreign_ip};
+use super::{Checker, Rule, Verdict, View, broken, require};
+use crate::histories::story::Trait;
+use crate::histories::world::estate::{OTHER_CLUSTERS_ADDRESS, OUTBOUND_BALANCER, is_foreign_ip};
 use crate::histories::world::kubernetes::Service;
 use crate::json::Json;
 use crate::simulator::{Id, Kind, Method, Request};
@@ -23,16 +24,27 @@ impl Checker {
     ) -> Verdict {
         let (name, kind) = (holder.name(), holder.kind());
         self.marks.retain(|mark| before.is_some() || mark.resource != *holder);
-        let (Some(before), Some(after)) = (before, view.azure.stored(holder)) else { return Ok(()) };
         let is_whole = request.path.eq_ignore_ascii_case(holder.as_str());
+        let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+        let sent_tags = body.get("tags").filter(|_| is_whole);
+        self.sent_tags.extend(sent_tags.map(|tags| (holder.clone(), tags.clone())));
+        let (Some(before), Some(after)) = (before, view.azure.stored(holder)) else { return Ok(()) };
+        require!(name != OUTBOUND_BALANCER, Rule::OthersAreLeftAlone, "{name} is written, and is not ours");
+        let overruled = sent_tags.filter(|tags| view.setup.has(Trait::PolicyTags) && **tags != after["tags"]);
         if request.method == Method::PUT {
             let is_conditional = request.headers.contains_key("if-match");
             require!(is_conditional, Rule::UpdatesAreConditional, "{name} is written without If-Match");
             let is_needless = had_succeeded && before == after;
-            require!(!is_needless, Rule::NoNeedlessWrite, "{name} is written with no change");
+            match overruled.map(|tags| (holder.clone(), tags.clone())) {
+                _ if !is_needless => {}
+                Some(attempt) if !self.overruled.contains(&attempt) => self.overruled.push(attempt),
+                Some((_, tags)) => {
+                    return broken(Rule::TagWritesEnd, format!("{name} is given {tags} in vain again"));
+                }
+                None => return broken(Rule::NoNeedlessWrite, format!("{name} is written with no change")),
+            }
         }
         if kind == Some(Kind::ScaleSet) {
-            let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
             require!(!body.has("/sku"), Rule::OthersAreLeftAlone, "the write of {name} sets its size");
         }
         for mark in self.marks.iter().filter(|mark| mark.resource == *holder) {
@@ -43,7 +55,9 @@ impl Checker {
         }
         match kind {
             Some(Kind::PublicIp) => self.public_ip_written(view, request, holder, before, after)?,
-            Some(Kind::SecurityGroup) if had_succeeded && before["tags"] == after["tags"] => {
+            Some(Kind::SecurityGroup)
+                if had_succeeded && before != after && before["tags"] == after["tags"] =>
+            {
                 let only_prunes = entries(before) == entries(after);
                 require!(!only_prunes, Rule::NoNeedlessWrite, "{name} is written with no change of our own");
             }

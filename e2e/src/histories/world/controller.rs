@@ -13,6 +13,7 @@ use cloud_controller_manager::load_balancer::plan::{Outcome, Settings};
 use cloud_controller_manager::load_balancer::snapshot::Found;
 
 use super::kubernetes::Kubernetes;
+use super::wire::InstanceQueue;
 use crate::histories::Sabotage;
 
 /// An answer on its way. Azure may change before it arrives.
@@ -30,20 +31,22 @@ pub struct Controller {
     pub answers: Vec<(Duration, Answer)>,
     /// Each accepted write, with the link to its operation.
     pub operations: Vec<(Job, String)>,
+    pub instance_queue: InstanceQueue,
     pub outcomes: BTreeMap<Uid, Outcome>,
     pub wake_at: Option<Duration>,
 }
 
 impl Controller {
-    pub fn start(config: &Arc<CloudConfig>, sabotage: Sabotage) -> Self {
+    pub fn start(config: &Arc<CloudConfig>, cluster_name: &str, sabotage: Sabotage) -> Self {
         Self {
-            engine: Engine::new(Settings { config: config.clone(), cluster_name: "kubernetes".into() }),
+            engine: Engine::new(Settings { config: config.clone(), cluster_name: cluster_name.into() }),
             config: config.clone(),
             sabotage,
             epoch: Instant::now(),
             services: BTreeMap::new(),
             answers: Vec::new(),
             operations: Vec::new(),
+            instance_queue: InstanceQueue::default(),
             outcomes: BTreeMap::new(),
             wake_at: None,
         }
@@ -67,22 +70,23 @@ impl Controller {
     }
 
     pub fn show_nodes(&mut self, kubernetes: &Kubernetes, now: Duration) {
-        let present = kubernetes.nodes.iter().filter(|node| !node.is_gone);
-        let nodes: Vec<_> = present.map(|node| Arc::new(NodeInfo::from(&node.object()))).collect();
+        let nodes: Vec<_> = kubernetes.node_objects().map(|node| Arc::new(NodeInfo::from(&node))).collect();
         self.engine.observe_nodes(&nodes, self.epoch + now);
-        let endpoints = kubernetes.endpoints.iter();
-        self.engine.observe_endpoints(
-            endpoints.map(|(number, nodes)| (format!("default/s{number}"), nodes.clone())).collect(),
-        );
+        self.engine.observe_endpoints(kubernetes.endpoints_by_key().collect());
         self.wake_at = Some(now);
     }
 
     pub fn next_event(&self) -> Option<Duration> {
-        self.answers.iter().map(|(at, _)| *at).chain(self.wake_at).min()
+        self.answers
+            .iter()
+            .map(|(at, _)| *at)
+            .chain(self.wake_at)
+            .chain(self.instance_queue.next_turn())
+            .min()
     }
 
     pub fn is_waiting(&self) -> bool {
-        !self.answers.is_empty() || !self.operations.is_empty()
+        !self.answers.is_empty() || !self.operations.is_empty() || self.instance_queue.next_turn().is_some()
     }
 
     /// Takes in the answers that have arrived, and plans.

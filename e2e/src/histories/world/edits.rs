@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::kubernetes::{Node, Port, Service};
+use super::kubernetes::{CONTROL_PLANE, Node, Port, Service, UNMANAGED};
 use super::{World, estate, view};
 use crate::histories::check::{View, public_ip_at};
 use crate::histories::keys;
-use crate::histories::story::{Change, Edit, Failure, Family, OtherWriter, Pools, Trouble};
+use crate::histories::story::{Change, Edit, Failure, Family, OtherWriter, Pools, Trait, Trouble};
 use crate::simulator::{Effect, Fault, GROUP, Id, Kind, MachineKind, MachineSpec, Refusal};
 
 impl World {
@@ -20,7 +20,14 @@ impl World {
             Edit::Create(number, changes) if existing(number).is_none() => {
                 self.services_made += 1;
                 let (number, serial, families) = (*number, self.services_made, vec![Family::V4]);
-                let service = Service { number, serial, families, is_balancer: true, ..Service::default() };
+                let service = Service {
+                    setup: self.setup,
+                    number,
+                    serial,
+                    families,
+                    is_balancer: true,
+                    ..Service::default()
+                };
                 self.update(service, &[&[Change::Ports(&[("TCP", 80)])], &changes[..]].concat());
             }
             Edit::Create(..) => {}
@@ -50,6 +57,7 @@ impl World {
             _ => self.edit_nodes(edit),
         }
         self.checker.after_edit(view!(self));
+        self.checker.forget_unusable_members(view!(self));
     }
 
     /// A documented limit: a new controller cannot find a Private Link service in a group that its owner no
@@ -73,6 +81,13 @@ impl World {
         for set in &["pool", "edge"][..self.lasting_nodes()] {
             self.add_node(MachineSpec::uniform(set));
         }
+        if self.setup.has(Trait::ControlPlaneAndUnmanagedNodes) {
+            let server = (!self.setup.has(Trait::ControlPlaneServes)).then_some(("server", CONTROL_PLANE));
+            for (name, role) in [("outsider", UNMANAGED)].into_iter().chain(server) {
+                let node = self.new_node(MachineSpec::plain(name), Some(role));
+                self.kubernetes.bystanders.extend(node);
+            }
+        }
     }
 
     fn lasting_nodes(&self) -> usize {
@@ -80,10 +95,17 @@ impl World {
     }
 
     fn add_node(&mut self, spec: MachineSpec) {
-        // Azure refuses a machine whose scale set names a pool that has gone.
-        if let Ok(machine) = self.azure.add_machine(&estate::machine(spec, self.setup)) {
-            self.kubernetes.nodes.push(Node { machine, is_excluded: false, is_ready: true, is_gone: false });
+        let node = self.new_node(spec, self.setup.has(Trait::ControlPlaneServes).then_some(CONTROL_PLANE));
+        self.kubernetes.nodes.extend(node);
+    }
+
+    /// Azure refuses a machine whose scale set names a pool that has gone.
+    fn new_node(&mut self, spec: MachineSpec, role: Option<(&'static str, &'static str)>) -> Option<Node> {
+        let mut machine = self.azure.add_machine(&estate::machine(spec, self.setup)).ok()?;
+        if self.setup.has(Trait::QualifiedNodeNames) {
+            machine.node_name += ".internal.example";
         }
+        Some(Node { machine, role, is_excluded: false, is_ready: true, is_gone: false })
     }
 
     fn edit_nodes(&mut self, edit: &Edit) {
@@ -160,10 +182,12 @@ impl World {
         let user_ip = if family == Family::V4 { "user-ip" } else { "user-ip6" };
         match value.strip_prefix('@') {
             None => {
-                estate::foreign_ip(&mut self.azure, value);
+                estate::foreign_ip(&mut self.azure, value, self.setup);
                 Some(value.into())
             }
-            Some("user") => estate::foreign_ip(&mut self.azure, user_ip).map(|address| address.to_string()),
+            Some("user") => {
+                estate::foreign_ip(&mut self.azure, user_ip, self.setup).map(|address| address.to_string())
+            }
             Some("prefix") => Some(estate::ip_prefix(&mut self.azure, family).to_string()),
             Some(number) => {
                 let published = &self.kubernetes.services.get(&number.parse().ok()?)?.published;

@@ -13,10 +13,12 @@ use super::controller::Answer;
 use super::estate::{FRONTENDS, PROBES, RULES, SECURITY_RULES};
 use super::{World, view, wire};
 use crate::histories::Rule;
-use crate::histories::check::{Standing, Verdict, View, broken, require};
-use crate::histories::story::{Edit, Pause, Step};
+use crate::histories::check::{
+    Standing, Verdict, View, broken, instance_lists_are_spared, no_pool_is_left_empty, require,
+};
+use crate::histories::story::{Edit, Pause, Step, Trait};
 use crate::json::Json;
-use crate::simulator::Kind;
+use crate::simulator::{Id, Kind};
 
 /// Longer than the slowest refresh and the longest back-off together.
 const PATIENCE: Duration = Duration::from_secs(1000);
@@ -33,7 +35,12 @@ impl World {
         if self.controller.is_none() {
             self.apply(&Edit::Start);
         }
-        self.wait_until(|world| world.check_services().and_then(|()| world.check_second_plan()))
+        self.wait_until(|world| world.check_services().and_then(|()| world.check_second_plan()))?;
+        if self.setup.has(Trait::PolicyTags) {
+            // A controller that fights the policy would write again after its next reads.
+            self.pause(Pause::Millis(150_000))?;
+        }
+        Ok(())
     }
 
     pub fn delete_everything(&mut self) -> Verdict {
@@ -62,6 +69,7 @@ impl World {
         let (deadline, mut wait) = (self.azure.now() + PATIENCE, 15_000);
         loop {
             self.pause(Pause::UntilIdle)?;
+            instance_lists_are_spared(&self.azure)?;
             // A Service that Azure keeps refusing is tried again now and then, so rest is not awaited.
             match check(self) {
                 Err(_) if self.azure.now() < deadline => self.pause(Pause::Millis(wait))?,
@@ -83,13 +91,26 @@ impl World {
             };
             self.checker.has_converged(view!(self), service, standing)?;
         }
-        Ok(())
+        no_pool_is_left_empty(view!(self))
     }
 
     /// A new controller, which remembers nothing, must find nothing to write.
     fn check_second_plan(&mut self) -> Verdict {
         let sabotage = self.conditions.sabotage;
-        let (_, jobs) = self.dry_run(|resource| sabotage.on_resource(resource));
+        // It cannot know of a policy before it has tried, so it sees the tags as they were sent.
+        let sent_tags = if self.setup.has(Trait::PolicyTags) {
+            self.checker.sent_tags.clone()
+        } else {
+            Default::default()
+        };
+        let (_, jobs) = self.dry_run(|mut resource| {
+            let mut body = resource.body();
+            if let Some(tags) = Id::at(&body, "").and_then(|id| sent_tags.get(&id)) {
+                body["tags"] = tags.clone();
+                resource = Resource::from_json(&body).ok()?;
+            }
+            sabotage.on_resource(resource)
+        });
         let outcomes = &self.controller.as_ref().expect("it was started").outcomes;
         // It has yet to learn which Services Azure refuses.
         let is_failing =

@@ -5,19 +5,39 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::histories::story::{Family, OtherWriter, Pools, Setup};
+use crate::histories::story::{Family, OtherWriter, Pools, Setup, Trait};
 use crate::json::Json;
-use crate::simulator::{self as sim, Azure, Id, Kind, MachineSpec, Settings, Timings, cluster_resource};
+use crate::simulator::{
+    self as sim, Azure, Id, Kind, MachineSpec, PrivateLink, Settings, TagPolicy, Timings, cluster_resource,
+};
 
 pub const OTHER_CLUSTERS_ADDRESS: &str = "198.51.100.77";
 pub const OTHER_SUBNET_PREFIXES: [&str; 2] = ["10.225.0.0/24", "fd00:224:0:1::/64"];
+pub const OUTBOUND_BALANCER: &str = "egress";
+/// What the policy makes of the tags that it rewrites.
+pub const POLICY_VALUE: &str = "head-office";
 pub const SECURITY_RULES: &str = "/properties/securityRules";
 pub const RULES: &str = "/properties/loadBalancingRules";
 pub const FRONTENDS: &str = "/properties/frontendIPConfigurations";
 pub const PROBES: &str = "/properties/probes";
 
+pub fn cluster_name(setup: Setup) -> &'static str {
+    // The long ones have 42 characters, which bring the name of an IPv6 public IP to the limit of 80.
+    match (setup.has(Trait::LongNames), setup.has(Trait::ClusterNamedInternal)) {
+        (false, false) => "kubernetes",
+        (false, true) => "tools-internal",
+        (true, false) => "payments-production-westeurope-blue-000001",
+        (true, true) => "payments-production-westeurope-01-internal",
+    }
+}
+
+pub fn outbound_pool() -> Id {
+    cluster_resource(Kind::LoadBalancer, OUTBOUND_BALANCER).child("backendAddressPools", "out")
+}
+
 pub fn config(setup: Setup) -> Value {
     let by_interface = setup.pools == Pools::ByInterface;
+    let has_tags = setup.config_tags || setup.has(Trait::PolicyTags) || setup.has(Trait::SystemTags);
     let mut config = sim::cloud_config();
     let entries =
         json!([{"name": "kubernetes", "primaryVMSet": "pool"}, {"name": "edge", "primaryVMSet": "edge"}]);
@@ -25,7 +45,9 @@ pub fn config(setup: Setup) -> Value {
         "loadBalancerBackendPoolConfigurationType": if by_interface { "nodeIPConfiguration" } else { "nodeIP" },
         "multipleStandardLoadBalancerConfigurations": (setup.pools == Pools::SeveralBalancers).then_some(entries),
         "clusterServiceLoadBalancerHealthProbeMode": setup.shared_probe.then_some("shared"),
-        "tags": setup.config_tags.then_some("cost=shop"),
+        "tags": has_tags.then_some("cost=shop"),
+        "systemTags": setup.has(Trait::SystemTags).then_some("aks-managed"),
+        "excludeMasterFromStandardLB": setup.has(Trait::ControlPlaneServes).then_some(false),
     }));
     config
 }
@@ -37,15 +59,26 @@ pub fn build(setup: Setup) -> Azure {
         security_group: seconds(if setup.slow_security_group { 5 } else { 1 }),
         ..Timings::uniform(seconds(1))
     };
+    let policy = TagPolicy::default()
+        .adding("audit", "yes")
+        .rewriting("cost", POLICY_VALUE)
+        .rewriting("team", POLICY_VALUE);
     let mut azure = Azure::with_cluster_network(Settings {
         timings,
         page_size: 4,
-        read_lag: Duration::ZERO,
-        instance_acceptance: Duration::ZERO,
-        private_link: sim::PrivateLink::Anywhere,
-        tag_policy: Default::default(),
+        read_lag: seconds(if setup.has(Trait::LaggingReads) { 2 } else { 0 }),
+        tag_policy: if setup.has(Trait::PolicyTags) { policy } else { TagPolicy::default() },
+        broken_vm_extension: setup.has(Trait::BrokenExtension),
+        private_link: match (setup.has(Trait::NoPrivateLink), setup.has(Trait::PrivateLinkWithIpPools)) {
+            (true, _) => PrivateLink::Unavailable,
+            (false, true) => PrivateLink::Anywhere,
+            (false, false) => PrivateLink::WithoutIpPools,
+        },
         ..Settings::default()
     });
+    if setup.has(Trait::OutboundBalancer) {
+        azure.add_outbound_balancer(OUTBOUND_BALANCER).expect("the load balancer is valid");
+    }
     if setup.tight_limits {
         (azure.settings.limits.frontends, azure.settings.limits.rules) = (2, 3);
     }
@@ -57,9 +90,10 @@ pub fn build(setup: Setup) -> Azure {
 }
 
 /// One of the public IPs that are not this cluster's. Each is made when it is first named.
-pub fn foreign_ip(azure: &mut Azure, name: &str) -> Option<IpAddr> {
+pub fn foreign_ip(azure: &mut Azure, name: &str, setup: Setup) -> Option<IpAddr> {
     let name = name.to_lowercase();
     let tags = match name.as_str() {
+        "user-ip" | "user-ip6" if setup.has(Trait::CompanyTags) => json!({"Service": "checkout"}),
         "user-ip" | "user-ip6" | "outbound-ip" => json!({"owner": "someone"}),
         "their-ip" => json!({"k8s-azure-service": "default/s0", "k8s-azure-cluster-name": "theirs"}),
         _ => return None,
@@ -110,7 +144,8 @@ impl Mark {
 
 /// A writer whom Azure refuses, because the resource is busy or full, gives up.
 pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<Mark> {
-    let balancer = cluster_resource(Kind::LoadBalancer, "kubernetes");
+    let name = if setup.pools == Pools::SeveralBalancers { "kubernetes" } else { cluster_name(setup) };
+    let balancer = cluster_resource(Kind::LoadBalancer, name);
     let security_rule = |name: &str, priority: i64, destination: &str| {
         json!({"name": name, "properties": {
             "access": "Allow", "direction": "Inbound", "protocol": "Tcp", "priority": priority,
@@ -134,7 +169,7 @@ pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<Mark> 
             places.push((balancer, PROBES, Some("theirs")));
         }
         OtherWriter::AddsOutboundRule => {
-            foreign_ip(azure, "outbound-ip");
+            foreign_ip(azure, "outbound-ip", setup);
             let ip = cluster_resource(Kind::PublicIp, "outbound-ip").reference();
             let rule = json!({"name": "out", "properties": {
                 "protocol": "All",
@@ -171,7 +206,13 @@ pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<Mark> 
     marks.collect()
 }
 
-pub fn machine(spec: MachineSpec, setup: Setup) -> MachineSpec {
+pub fn machine(mut spec: MachineSpec, setup: Setup) -> MachineSpec {
+    if setup.has(Trait::SecondaryAddressesFirst) {
+        spec = spec.secondary_nic().secondary_ip().primary_last();
+    }
+    if setup.has(Trait::OutboundBalancer) {
+        spec = spec.in_pool(&outbound_pool());
+    }
     if setup.dual_stack { spec.dual_stack() } else { spec }
 }
 

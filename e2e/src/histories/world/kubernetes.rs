@@ -7,20 +7,28 @@ use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
 
 use crate::harness::annotation;
-use crate::histories::story::Family;
+use crate::histories::keys::{ANNOTATIONS, MEANINGFUL_WHEN_EMPTY};
+use crate::histories::story::{Family, Setup, Trait};
 use crate::json::Json;
 use crate::simulator::Machine;
 
+pub const CONTROL_PLANE: (&str, &str) = ("node-role.kubernetes.io/control-plane", "");
+pub const UNMANAGED: (&str, &str) = ("kubernetes.azure.com/managed", "false");
+
 #[derive(Default)]
 pub struct Kubernetes {
+    pub setup: Setup,
     pub services: BTreeMap<usize, Service>,
     pub nodes: Vec<Node>,
+    /// Nodes that no edit names and no pool may have.
+    pub bystanders: Vec<Node>,
     /// Node names, by Service number.
     pub endpoints: BTreeMap<usize, BTreeSet<String>>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Service {
+    pub setup: Setup,
     pub number: usize,
     /// Tells it from earlier Services of the same name.
     pub serial: i64,
@@ -47,14 +55,36 @@ pub struct Port {
 
 pub struct Node {
     pub machine: Machine,
+    pub role: Option<(&'static str, &'static str)>,
     pub is_excluded: bool,
     pub is_ready: bool,
     pub is_gone: bool,
 }
 
+impl Kubernetes {
+    pub fn node_objects(&self) -> impl Iterator<Item = core::Node> {
+        let present = self.nodes.iter().filter(|node| !node.is_gone);
+        present.chain(&self.bystanders).map(|node| node.object(self.setup))
+    }
+
+    /// Node names, by the key of their Service.
+    pub fn endpoints_by_key(&self) -> impl Iterator<Item = (String, BTreeSet<String>)> {
+        self.endpoints.iter().map(|(number, nodes)| (key_of(*number, self.setup), nodes.clone()))
+    }
+}
+
+/// Long names have the 63 characters that Kubernetes allows, and differ only in the last.
+fn key_of(number: usize, setup: Setup) -> String {
+    if setup.has(Trait::LongNames) {
+        format!("{:x<63}/s{number:0>62}", "default-")
+    } else {
+        format!("default/s{number}")
+    }
+}
+
 impl Service {
     pub fn key(&self) -> String {
-        format!("default/s{}", self.number)
+        key_of(self.number, self.setup)
     }
 
     pub fn uid(&self) -> String {
@@ -75,8 +105,14 @@ impl Service {
     }
 
     pub fn object(&self) -> core::Service {
+        let emptied = ANNOTATIONS.iter().map(|entry| (entry.0, "")).filter(|(key, _)| {
+            self.setup.has(Trait::EmptiedAnnotations) && !MEANINGFUL_WHEN_EMPTY.contains(key)
+        });
+        let given = self.annotations.iter().map(|(key, value)| (*key, value.as_str()));
         let annotations: BTreeMap<_, _> =
-            self.annotations.iter().map(|(key, value)| (annotation(key), value)).collect();
+            emptied.chain(given).map(|(key, value)| (annotation(key), value)).collect();
+        let key = self.key();
+        let (namespace, name) = key.split_once('/').expect("a key has both");
         let port = |port: &Port| {
             let node_port = self.is_balancer.then_some(port.node_port);
             json!({"protocol": port.protocol, "port": port.number, "nodePort": node_port})
@@ -85,8 +121,8 @@ impl Service {
         let is_local = self.is_local && self.is_balancer;
         let object = json!({
             "metadata": {
-                "namespace": "default",
-                "name": format!("s{}", self.number),
+                "namespace": namespace,
+                "name": name,
                 "uid": self.uid(),
                 "resourceVersion": self.version.to_string(),
                 "creationTimestamp": format!("2026-01-01T00:{:02}:{:02}Z", self.serial / 60, self.serial % 60),
@@ -140,13 +176,26 @@ impl Node {
         [self.machine.private_ip].into_iter().chain(self.machine.private_ipv6)
     }
 
-    pub fn object(&self) -> core::Node {
+    fn provider_id(&self, setup: Setup) -> String {
+        let usual = self.machine.provider_id();
+        if setup.has(Trait::DistributionProviderIds) {
+            format!("k3s://{}", self.machine.node_name)
+        } else if setup.has(Trait::RespeltProviderIds) {
+            usual.to_lowercase().replace("cluster-rg", "CLUSTER-RG")
+        } else {
+            usual
+        }
+    }
+
+    fn object(&self, setup: Setup) -> core::Node {
         let addresses = self.addresses().map(|address| json!({"type": "InternalIP", "address": address}));
-        let exclusion = json!({"node.kubernetes.io/exclude-from-external-load-balancers": "true"});
+        let exclusion =
+            self.is_excluded.then_some(("node.kubernetes.io/exclude-from-external-load-balancers", "true"));
+        let labels: BTreeMap<_, _> = exclusion.into_iter().chain(self.role).collect();
         let name = &self.machine.node_name;
         let object = json!({
-            "metadata": {"name": name, "uid": name, "labels": self.is_excluded.then_some(exclusion)},
-            "spec": {"providerID": self.machine.provider_id()},
+            "metadata": {"name": name, "uid": name, "labels": labels},
+            "spec": {"providerID": self.provider_id(setup)},
             "status": {
                 "addresses": addresses.collect::<Vec<_>>(),
                 "conditions": [{"type": "Ready", "status": if self.is_ready { "True" } else { "False" }}],

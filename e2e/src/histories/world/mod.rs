@@ -63,7 +63,7 @@ impl World {
             config: Arc::new(config.expect("the config is valid").cloud),
             conditions,
             azure: estate::build(setup),
-            kubernetes: Kubernetes::default(),
+            kubernetes: Kubernetes { setup, ..Kubernetes::default() },
             controller: None,
             checker: Checker::default(),
             locked_until: None,
@@ -85,10 +85,15 @@ impl World {
     }
 
     fn new_controller(&self) -> Controller {
-        let mut controller = Controller::start(&self.config, self.conditions.sabotage);
+        let mut controller =
+            Controller::start(&self.config, estate::cluster_name(self.setup), self.conditions.sabotage);
         controller.show_services(&self.kubernetes, self.azure.now());
         controller.show_nodes(&self.kubernetes, self.azure.now());
         controller
+    }
+
+    fn running(&mut self) -> &mut Controller {
+        self.controller.as_mut().expect("a controller runs")
     }
 
     fn stop(&mut self) {
@@ -123,6 +128,7 @@ impl World {
             self.azure.advance_to(next);
             if completion == Some(next) {
                 self.checker.after_change(view!(self))?;
+                self.checker.pools_keep_members(view!(self))?;
                 self.collect_operations();
             }
             self.step()?;
@@ -134,7 +140,7 @@ impl World {
         for (job, link) in running.into_iter().flatten() {
             match wire::outcome(&self.azure.operation(&link)) {
                 Some(outcome) => self.answer(job, outcome),
-                None => self.controller.as_mut().expect("it had operations").operations.push((job, link)),
+                None => self.running().operations.push((job, link)),
             }
         }
     }
@@ -167,6 +173,8 @@ impl World {
 
     fn step(&mut self) -> Verdict {
         let now = self.azure.now();
+        let waiting = self.controller.as_mut().map(|controller| controller.instance_queue.take_waiting());
+        waiting.into_iter().flatten().try_for_each(|job| self.send(job))?;
         let is_unlocked = self.locked_until.take_if(|until| *until <= now).is_some();
         let Some(controller) = &mut self.controller else { return Ok(()) };
         if is_unlocked {
@@ -179,6 +187,9 @@ impl World {
         let permission = if self.locked_until.is_some() { Permission::NotYet } else { Permission::Granted };
         let step = controller.step(now, &permission);
         for read in step.reads {
+            for _ in 0..self.conditions.sabotage.extra_reads() {
+                _ = wire::read(&mut self.azure, &read.source);
+            }
             let found = self.conditions.sabotage.on_read(wire::read(&mut self.azure, &read.source));
             controller.answers.push((now + LATENCY, Answer::Read(read, found)));
         }
@@ -226,21 +237,25 @@ impl World {
     }
 
     fn send(&mut self, job: Job) -> Verdict {
+        let now = self.azure.now();
+        let Some(job) = self.running().instance_queue.admit(job, now) else { return Ok(()) };
         self.note(format_args!("  write: {}", job.write.to_string().replace('\n', "\n           ")));
         let mut request = wire::request_of(&job);
         self.conditions.sabotage.on_write(&mut request, &self.azure);
         let holder = Id::parse(job.write.lock().as_str()).expect("a write is of a resource");
         let before = self.azure.stored(&holder).cloned();
-        let had_succeeded = self.azure.has_succeeded(&holder);
+        let had_succeeded = self.azure.has_taken_effect(&holder);
         let operations = self.azure.operations_begun();
-        let reply = wire::confirm(&mut self.azure, &job).and_then(|()| wire::call(&mut self.azure, &request));
+        let reply = wire::confirm(&mut self.azure, &job).and_then(|()| {
+            let response = self.azure.call(&request);
+            self.running().instance_queue.sent(&job, now + response.delay);
+            wire::judge(&request, response)
+        });
         if self.azure.operations_begun() > operations {
             self.checker.write_accepted(view!(self), &request, &holder, before.as_ref(), had_succeeded)?;
         }
         match reply.map(|mut reply| reply.headers.remove("azure-asyncoperation")) {
-            Ok(Some(link)) => {
-                self.controller.as_mut().expect("it has just planned").operations.push((job, link))
-            }
+            Ok(Some(link)) => self.running().operations.push((job, link)),
             outcome => self.answer(job, outcome.map(drop)),
         }
         Ok(())

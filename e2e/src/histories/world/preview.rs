@@ -9,7 +9,7 @@ use cloud_controller_manager::load_balancer::intent::Service;
 use cloud_controller_manager::load_balancer::plan::Settings;
 use cloud_controller_manager::preview::{Forecast, Inputs, forecast};
 
-use super::{World, wire};
+use super::{World, estate, wire};
 
 impl World {
     pub async fn forecast(&mut self) -> anyhow::Result<Forecast> {
@@ -18,17 +18,16 @@ impl World {
         let kubernetes = &self.kubernetes;
         let services =
             kubernetes.services.values().map(|service| Service::read(&service.object(), &self.config));
-        let nodes = kubernetes.nodes.iter().filter(|node| !node.is_gone);
-        let endpoints = kubernetes.endpoints.iter();
         let inputs = Inputs {
             services: services.map(Arc::new).collect(),
-            nodes: nodes.map(|node| Arc::new(NodeInfo::from(&node.object()))).collect(),
-            endpoints: endpoints
-                .map(|(number, nodes)| (format!("default/s{number}"), nodes.clone()))
-                .collect(),
+            nodes: kubernetes.node_objects().map(|node| Arc::new(NodeInfo::from(&node))).collect(),
+            endpoints: kubernetes.endpoints_by_key().collect(),
             ..Inputs::default()
         };
-        let engine = Engine::new(Settings { config: self.config.clone(), cluster_name: "kubernetes".into() });
+        let engine = Engine::new(Settings {
+            config: self.config.clone(),
+            cluster_name: estate::cluster_name(self.setup).into(),
+        });
         let azure = RefCell::new(&mut self.azure);
         forecast(engine, inputs, async |source| wire::read(&mut azure.borrow_mut(), source)).await
     }

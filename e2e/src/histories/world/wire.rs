@@ -1,6 +1,7 @@
 //! The engine's reads and writes as calls of the simulator. It stands in for the ARM client, whose
 //! timers would make a history take real time.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use azure_cloud::arm::{ArmError, ErrorKind, Precondition, Resource, ResourceId};
@@ -10,7 +11,47 @@ use cloud_controller_manager::load_balancer::snapshot::{Found, Source};
 use serde_json::Value;
 
 use crate::json::Json;
-use crate::simulator::{Azure, LOCATION, Method, Request, Response, SUBSCRIPTION, with_newest_version};
+use crate::simulator::{
+    Azure, Id, Kind, LOCATION, Method, Request, Response, SUBSCRIPTION, with_newest_version,
+};
+
+/// The client sends a scale set an instance update only once the last has had its first reply.
+#[derive(Default)]
+pub struct InstanceQueue {
+    waiting: Vec<Job>,
+    busy_until: BTreeMap<Id, Duration>,
+}
+
+impl InstanceQueue {
+    /// Returns the job if it may be sent now, and otherwise keeps it.
+    pub fn admit(&mut self, job: Job, now: Duration) -> Option<Job> {
+        if self.turn_of(&job).is_none_or(|turn| turn <= now) {
+            return Some(job);
+        }
+        self.waiting.push(job);
+        None
+    }
+
+    pub fn sent(&mut self, job: &Job, reply_at: Duration) {
+        self.busy_until.extend(scale_set_of(job).map(|set| (set, reply_at)));
+    }
+
+    pub fn next_turn(&self) -> Option<Duration> {
+        self.waiting.iter().filter_map(|job| self.turn_of(job)).min()
+    }
+
+    pub fn take_waiting(&mut self) -> Vec<Job> {
+        std::mem::take(&mut self.waiting)
+    }
+
+    fn turn_of(&self, job: &Job) -> Option<Duration> {
+        self.busy_until.get(&scale_set_of(job)?).copied()
+    }
+}
+
+fn scale_set_of(job: &Job) -> Option<Id> {
+    Id::parse(job.write.id.as_str()).filter(|id| id.kind() == Some(Kind::Instance))?.parent()
+}
 
 fn request(method: Method, id: &ResourceId) -> Request {
     let mut request = Request::new(method, &with_newest_version(id.as_str()));
@@ -20,13 +61,17 @@ fn request(method: Method, id: &ResourceId) -> Request {
     request
 }
 
-pub fn call(azure: &mut Azure, request: &Request) -> Result<Response, ArmError> {
-    let response = azure.call(request);
+fn call(azure: &mut Azure, request: &Request) -> Result<Response, ArmError> {
+    judge(request, azure.call(request))
+}
+
+pub fn judge(request: &Request, response: Response) -> Result<Response, ArmError> {
     if response.status < 300 {
         return Ok(response);
     }
     let retry_after = response.headers.get("retry-after").and_then(|seconds| seconds.parse().ok());
-    let error = ArmError::from_body(Some(response.status), &response.body);
+    let error =
+        ArmError::from_body(Some(response.status), &response.body).about(&request.path.as_str().into());
     Err(ArmError { retry_after: retry_after.map(Duration::from_secs), ..error })
 }
 
