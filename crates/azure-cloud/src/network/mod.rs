@@ -3,6 +3,7 @@
 //! Views tolerate missing and unknown fields, because other people's settings share these
 //! resources. Edits build our parts with the ARM models and merge them into Azure's own JSON.
 
+mod back_references;
 mod children;
 mod frontend;
 pub(crate) mod json;
@@ -18,6 +19,7 @@ mod security_group;
 mod site;
 mod subnet;
 
+pub use back_references::without_back_references;
 pub use children::{Child, ChildEdit};
 pub use frontend::{Frontend, FrontendAddress};
 pub use load_balancer::{LoadBalancer, LoadBalancerEdit, NatPorts};

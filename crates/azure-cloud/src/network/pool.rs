@@ -9,13 +9,12 @@ use std::{
 use azure_mgmt_network::models;
 use serde_json::Value;
 
-use super::{Child, LoadBalancer, json};
+use super::{Child, LoadBalancer, MAX_NAME_BYTES, back_references::trim_pool, json};
 use crate::arm::ResourceId;
 
 const ADDRESSES: &str = "loadBalancerBackendAddresses";
 /// Ends the name of an entry that we have set `Down`. An entry has no tags, and no Node's name has a `_`.
 const DRAINED: &str = "_drained";
-const MAX_NAME_BYTES: usize = 80;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pool {
@@ -140,6 +139,7 @@ impl PoolEdit {
         let pools =
             json::take_items(json::object(&mut balancer.resource.body(), "properties"), Pool::COLLECTION);
         let mut pool = pools.into_iter().find(|pool| json::is(&pool["name"], name))?;
+        trim_pool(&mut pool);
         self.apply(&mut pool);
         Some(pool)
     }

@@ -51,7 +51,9 @@ impl Replica {
                 merge(&mut body, sent);
                 return Some(body);
             }
-            Request::Put(sent) if id == subject => return Some(Value::clone(sent)),
+            Request::Put(sent) if id == subject => {
+                return Some(with_interfaces_of(held(), Value::clone(sent)));
+            }
             Request::Delete if id == subject => return None,
             // The engine finishes a pool's migration itself if Azure does not, and ends in the same place.
             Request::Post { .. } => return held(),
@@ -95,4 +97,17 @@ impl Replica {
             }
         }
     }
+}
+
+/// A load balancer's write leaves out the interfaces in its pools, and Azure keeps them.
+fn with_interfaces_of(before: Option<Value>, mut sent: Value) -> Value {
+    let mut before = before.unwrap_or_default();
+    let earlier = children(&mut before, "backendAddressPools");
+    for pool in children(&mut sent, "backendAddressPools") {
+        if let Some(earlier) = earlier.iter().find(|earlier| earlier["name"] == pool["name"]) {
+            let interfaces = &earlier["properties"]["backendIPConfigurations"];
+            merge(pool, &json!({"properties": {"backendIPConfigurations": interfaces}}));
+        }
+    }
+    sent
 }

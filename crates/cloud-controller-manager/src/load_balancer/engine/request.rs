@@ -5,7 +5,7 @@ use std::time::Instant;
 use azure_cloud::{
     arm::{Body, Precondition, ResourceId},
     config::CloudConfig,
-    network::{LoadBalancer, Site},
+    network::{LoadBalancer, Site, without_back_references},
 };
 use serde_json::{Value, json};
 
@@ -50,7 +50,10 @@ impl Job {
             (Action::CreateIp(ip), None) => put(ip.body()),
             (Action::EditIp(edit), _) => edited(held()?, &|body| edit.apply(body)),
             (Action::EditBalancer(edit), _) => edited(
-                held().unwrap_or_else(|| LoadBalancer::blank(&site, config.load_balancer.sku)),
+                held().map_or_else(
+                    || LoadBalancer::blank(&site, config.load_balancer.sku),
+                    without_back_references,
+                ),
                 &|body| edit.apply(body),
             ),
             (Action::EditPool(edit), Some(Item::Balancer(balancer))) => {

@@ -29,6 +29,24 @@ fn tags_and_not_its_name_decide_whether_an_ip_goes_with_its_service() {
 }
 
 #[test]
+fn company_tags_that_look_like_the_old_keys_do_not_make_an_ip_ours() {
+    for tags in [
+        json!({"Service": "checkout"}),
+        json!({"service": "checkout", "kubernetes-cluster-name": "kubernetes"}),
+        json!({"service": "n/a"}),
+        json!({"service": "Shop/Web"}),
+        json!({"SERVICE": "shop/web", "Kubernetes-Cluster-Name": "kubernetes"}),
+    ] {
+        let mut rig = Rig::with(json!({"tags": "env=test"}));
+        let before = rig.azure.add_ip("mine", "203.0.113.1", tags.clone()).get("publicIPAddresses/mine");
+        assert_eq!(rig.settle().orphans(), NONE, "{tags}");
+        rig.apply(web().pinned("203.0.113.1")).apply(api().with("azure-pip-name", "mine"));
+        rig.delete("web").apply(api());
+        assert_eq!(rig.azure.get("publicIPAddresses/mine"), before, "{tags}");
+    }
+}
+
+#[test]
 fn legacy_tags_are_copied_and_kept_and_a_missing_cluster_tag_is_not_added() {
     let mut rig = Rig::new();
     let tags = json!({"service": "shop/web", "kubernetes-dns-label-service": "shop/web"});
@@ -103,7 +121,7 @@ fn other_peoples_parts_of_a_load_balancer_come_through_intact_and_keep_it() {
     );
     let theirs = json!({
         "frontendIPConfigurations": [{"name": "out", "properties": {"publicIPAddress": link("publicIPAddresses/out")}}],
-        "backendAddressPools": [{"name": "outbound", "properties": {"backendIPConfigurations": []}}],
+        "backendAddressPools": [{"name": "outbound", "properties": {"novel": 1}}],
         "outboundRules": [{"name": "o", "properties": {"frontendIPConfigurations": [frontend], "backendAddressPool": pool}}],
         "inboundNatRules": [{"name": "n", "properties": {"frontendIPConfiguration": frontend, "frontendPort": 22}}],
         "loadBalancingRules": [{"name": "r", "properties": {"frontendIPConfiguration": frontend, "novel": 1}}],

@@ -1,0 +1,98 @@
+//! Leaves out of a load balancer's write what Azure works out by itself.
+//!
+//! ARM takes at most 4 MiB. Echoed whole, the members of one pool of 5,000 nodes can come to that, and so can the
+//! lists of rules that frontends, pools and probes keep.
+
+use serde_json::Value;
+
+use super::json;
+
+const ENTRIES: &str = "loadBalancerBackendAddresses";
+
+pub fn without_back_references(mut balancer: Value) -> Value {
+    for children in ["/properties/frontendIPConfigurations", "/properties/probes"] {
+        for child in json::items_mut(&mut balancer, children) {
+            remove_property(child, "loadBalancingRules");
+        }
+    }
+    json::items_mut(&mut balancer, "/properties/backendAddressPools").iter_mut().for_each(trim_pool);
+    balancer
+}
+
+/// Addresses must be echoed. Interfaces need not be: only their own writes add or remove them.
+pub(super) fn trim_pool(pool: &mut Value) {
+    remove_property(pool, "loadBalancingRules");
+    remove_property(pool, "backendIPConfigurations");
+    let entries = json::items_mut(pool, "/properties/loadBalancerBackendAddresses");
+    for entry in entries.iter_mut() {
+        ["id", "etag", "type"].into_iter().for_each(|key| json::remove(entry, key));
+        remove_property(entry, "provisioningState");
+    }
+    if !entries.is_empty() && entries.iter().all(is_plain_interface) {
+        remove_property(pool, ENTRIES);
+    }
+}
+
+/// An admin state is somebody's setting, which an entry that is left out might lose.
+fn is_plain_interface(entry: &Value) -> bool {
+    let properties = &entry["properties"];
+    !properties["networkInterfaceIPConfiguration"].is_null()
+        && properties["ipAddress"].is_null()
+        && (properties["adminState"].is_null() || json::is(&properties["adminState"], "None"))
+}
+
+fn remove_property(child: &mut Value, key: &str) {
+    child.get_mut("properties").into_iter().for_each(|properties| json::remove(properties, key));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn trimmed(pools: Vec<Value>) -> Value {
+        without_back_references(json!({"properties": {"backendAddressPools": pools}}))
+    }
+
+    /// A pool of 5,000 nodes, spelt as at length as Azure does.
+    fn pool(member: impl Fn(usize, &str) -> Value) -> Value {
+        let group = format!("/subscriptions/{}/resourceGroups/{}/providers", "0".repeat(36), "g".repeat(60));
+        let interface = |at| {
+            format!(
+                "{group}/Microsoft.Compute/virtualMachineScaleSets/workers/virtualMachines/{at}/networkInterfaces/nic/ipConfigurations/ipconfig1"
+            )
+        };
+        let entry = |at| {
+            let id =
+                format!("{group}/Microsoft.Network/loadBalancers/a/backendAddressPools/a/{ENTRIES}/{at}");
+            let mut properties = member(at, &interface(at));
+            properties["provisioningState"] = "Succeeded".into();
+            json!({"name": format!("{at:036}"), "id": id, "etag": "e".repeat(42), "type": "t".repeat(80), "properties": properties})
+        };
+        let interfaces = Vec::from_iter((0..5000).map(|at| json!({"id": interface(at)})));
+        json!({"name": "a", "properties": {ENTRIES: Vec::from_iter((0..5000).map(entry)), "backendIPConfigurations": interfaces}})
+    }
+
+    #[test]
+    fn four_pools_of_5000_nodes_fit_in_one_request() {
+        const LIMIT: usize = 4 << 20;
+        let by_address = pool(|at, _| json!({"ipAddress": format!("fd00:1234:5678:9abc::{at:x}")}));
+        let by_interface = pool(|_, id| json!({"networkInterfaceIPConfiguration": {"id": id}}));
+        assert!(by_interface.to_string().len() > LIMIT);
+        for pool in [by_address, by_interface] {
+            assert!(trimmed(vec![pool; 4]).to_string().len() < LIMIT * 2 / 3);
+        }
+    }
+
+    #[test]
+    fn addresses_admin_states_and_unknown_fields_are_kept() {
+        let address =
+            json!({"name": "a", "future": 1, "properties": {"ipAddress": "10.0.0.4", "adminState": "Down"}});
+        let interface = |state| json!({"properties": {"networkInterfaceIPConfiguration": {"id": "/n"}, "adminState": state}});
+        for entries in [json!([address]), json!([interface("None"), interface("Down")])] {
+            let pool = json!({"name": "a", "properties": {"future": 1, ENTRIES: entries}});
+            assert_eq!(trimmed(vec![pool.clone()])["properties"]["backendAddressPools"][0], pool);
+        }
+    }
+}
