@@ -1,14 +1,17 @@
 //! The reconcile loop without its I/O: it is told what happened, and says what to do next.
 
+mod addresses;
 mod drift;
 mod gathering;
 mod grace;
 mod holds;
 mod late_writes;
+mod read_lag;
 mod reads;
 mod request;
 mod retries;
 mod schedule;
+mod tags;
 mod tracking;
 mod writes;
 
@@ -29,7 +32,7 @@ use super::{
     intent::Uid,
     notice::Notice,
     plan::{self, Action, Cluster, Memory, Obstacle, Options, Orphan, Outcome, Plan, Settings, State},
-    snapshot::{Found, Snapshot, Tick},
+    snapshot::{Found, Snapshot, Source, Tick, is_gone_instance},
 };
 
 pub struct Engine {
@@ -40,8 +43,10 @@ pub struct Engine {
     memory: Memory,
     clock: Tick,
     reads: Reads,
+    read_lag: read_lag::ReadLag,
     retries: Retries,
     holds: Holds,
+    refused_addresses: addresses::RefusedAddresses,
     drift: Drift,
     late_writes: late_writes::LateWrites,
     /// Since when each orphan that may be deleted has been seen without a break.
@@ -102,8 +107,10 @@ impl Engine {
             memory: Memory::default(),
             clock: 0,
             reads: Reads::new(options.refresh_period),
+            read_lag: Default::default(),
             retries: Retries::default(),
             holds: Holds::default(),
+            refused_addresses: HashMap::new(),
             drift: Drift::new(options.refresh_period),
             late_writes: Default::default(),
             orphans_seen: HashMap::new(),
@@ -135,10 +142,12 @@ impl Engine {
         self.reads.evict(now).iter().for_each(|source| self.snapshot.forget(source));
         self.end_grace_periods(now);
         self.note_changes(now);
+        self.review_tags(now);
         self.memory.group_intact_at = self.drift.group_intact_at();
         let mut plan = self.plan(now);
         self.await_late_writes(&mut plan, now);
         self.remember(&plan);
+        self.remember_addresses(&plan);
         self.explain_failures(&mut plan);
         self.retries.retain(
             now,
@@ -166,6 +175,7 @@ impl Engine {
             self.reads.wake_at(),
             self.retries.wake_at(now),
             self.holds.wake_at(now),
+            self.next_tag_retry(),
             self.drift.wake_at,
             self.time_orphans(plan.deletable, now),
             self.late_writes.wake_at(),
@@ -226,10 +236,18 @@ impl Engine {
     }
 
     pub fn read_finished(&mut self, read: &Read, outcome: Result<Found, ArmError>, now: Instant) {
+        let outcome = match (&read.source, outcome) {
+            (Source::One(id), Err(error)) if is_gone_instance(id, &error) => Ok(Found::Resources(Vec::new())),
+            (_, outcome) => outcome,
+        };
         self.watch_read(&read.source, &outcome);
         let running = self.memory.in_flight.iter().filter(|(id, _)| !self.unconfirmed.contains_key(id));
-        let subjects: HashSet<_> = running.map(|(_, write)| write.subject()).collect();
-        let recorded = self.snapshot.record(&read.source, read.tick, outcome, |id| subjects.contains(id));
+        let mut ignored: HashSet<_> = running.map(|(_, write)| write.subject()).collect();
+        self.read_lag.expire(now);
+        if let Ok(Found::Resources(found)) = &outcome {
+            ignored.extend(self.read_lag.lagging_in(found).cloned());
+        }
+        let recorded = self.snapshot.record(&read.source, read.tick, outcome, |id| ignored.contains(id));
         if let Err(error) = &recorded {
             tracing::warn!(source = ?read.source, %error, "cannot read; trying again");
             self.late_writes.read_failed(&read.source, error);

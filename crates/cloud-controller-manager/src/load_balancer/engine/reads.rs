@@ -12,7 +12,7 @@ use azure_cloud::{
 
 use crate::load_balancer::{
     plan::{Demand, Demands},
-    snapshot::{Source, Tick},
+    snapshot::{Source, Tick, is_instance, is_instance_list},
 };
 
 /// Machines are many and their quotas small, and a change of Nodes has them read anyway.
@@ -21,6 +21,11 @@ const SLOW_REFRESH: Duration = Duration::from_secs(600);
 const EARLY_REFRESH: Duration = Duration::from_secs(5);
 const RECHECKS: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 const RETRIES: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+/// A scale set allows ten pages of instance lists a minute, and the autoscaler needs them too.
+const INSTANCE_LIST_RETRIES: Backoff = Backoff::new(Duration::from_secs(5), Duration::from_secs(120));
+/// More instances of one set than this are read by its list, but at most once in the period.
+const INSTANCES_READ_ALONE: usize = 20;
+const INSTANCE_LIST_PERIOD: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Read {
@@ -40,9 +45,15 @@ struct Schedule {
     rechecks: Backoff,
     retry_at: Option<Instant>,
     retries: Backoff,
+    /// For a list of instances: when it may next be read in place of many of them.
+    may_stand_in_at: Instant,
 }
 
 impl Schedule {
+    fn is_due(&self, now: Instant) -> bool {
+        self.due_at().is_some_and(|due_at| due_at <= now)
+    }
+
     fn due_at(&self) -> Option<Instant> {
         let demand = self.demand.filter(|_| !self.is_running)?;
         Some(match self.retry_at {
@@ -75,23 +86,50 @@ impl Reads {
                 recheck_at: now,
                 rechecks: RECHECKS,
                 retry_at: None,
-                retries: RETRIES,
+                retries: first_retries(source),
+                may_stand_in_at: now,
             });
         }
-        let mut reads = Vec::new();
         for (source, schedule) in &mut self.schedules {
             schedule.demand = demands.get(source).copied();
             if schedule.demand.is_none_or(|demand| !demand.soon) {
                 schedule.rechecks = RECHECKS;
                 schedule.recheck_at = schedule.read_at + schedule.rechecks.fail();
             }
-            if schedule.due_at().is_some_and(|due_at| due_at <= now) {
-                schedule.is_running = true;
-                *clock += 1;
-                reads.push(Read { source: source.clone(), tick: *clock });
-            }
+        }
+        self.list_many_instances(now);
+        let mut reads = Vec::new();
+        for (source, schedule) in self.schedules.iter_mut().filter(|(_, schedule)| schedule.is_due(now)) {
+            schedule.is_running = true;
+            *clock += 1;
+            reads.push(Read { source: source.clone(), tick: *clock });
         }
         reads
+    }
+
+    /// Puts off the reads of many instances of one set, in favour of its list.
+    fn list_many_instances(&mut self, now: Instant) {
+        let mut by_list = BTreeMap::<_, Vec<_>>::new();
+        for (source, _) in self.schedules.iter().filter(|(_, schedule)| schedule.is_due(now)) {
+            if let Source::One(id) = source
+                && is_instance(id)
+            {
+                by_list.entry(Source::List(id.collection())).or_default().push(source.clone());
+            }
+        }
+        for (list, instances) in by_list.into_iter().filter(|(_, due)| due.len() > INSTANCES_READ_ALONE) {
+            let is_healthy = |list: &&mut Schedule| list.demand.is_some() && list.retry_at.is_none();
+            let Some(list) = self.schedules.get_mut(&list).filter(is_healthy) else { continue };
+            if !list.is_running {
+                if now < list.may_stand_in_at {
+                    continue;
+                }
+                (list.refresh_at, list.may_stand_in_at) = (now, now + INSTANCE_LIST_PERIOD);
+            }
+            for instance in &instances {
+                self.schedules.get_mut(instance).into_iter().for_each(|schedule| schedule.demand = None);
+            }
+        }
     }
 
     pub fn finished(&mut self, read: &Read, error: Option<&ArmError>, now: Instant) {
@@ -100,14 +138,17 @@ impl Reads {
         schedule.retry_at =
             error.map(|error| now + schedule.retries.fail().max(error.retry_after.unwrap_or_default()));
         if error.is_none() {
-            (schedule.tick, schedule.read_at, schedule.retries) = (read.tick, now, RETRIES);
+            (schedule.tick, schedule.read_at, schedule.retries) =
+                (read.tick, now, first_retries(&read.source));
             schedule.refresh_at = now + period(&read.source, self.refresh);
             schedule.recheck_at = now + schedule.rechecks.fail();
         }
     }
 
     pub fn refresh_early(&mut self, now: Instant) {
-        for (_, schedule) in self.schedules.iter_mut().filter(|(source, _)| **source != Source::Zones) {
+        // A refused instance is read after its own write.
+        let is_exempt = |source: &Source| *source == Source::Zones || lists_instances(source);
+        for (_, schedule) in self.schedules.iter_mut().filter(|(source, _)| !is_exempt(source)) {
             schedule.refresh_at = schedule.refresh_at.min(now.max(schedule.read_at + EARLY_REFRESH));
         }
     }
@@ -129,6 +170,14 @@ impl Reads {
             if let Source::List(id) | Source::One(id) = source { Some(id) } else { None }
         })
     }
+}
+
+fn lists_instances(source: &Source) -> bool {
+    matches!(source, Source::List(id) if is_instance_list(id))
+}
+
+fn first_retries(source: &Source) -> Backoff {
+    if lists_instances(source) { INSTANCE_LIST_RETRIES } else { RETRIES }
 }
 
 fn period(source: &Source, refresh: Duration) -> Duration {

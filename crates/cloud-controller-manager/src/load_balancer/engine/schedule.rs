@@ -10,7 +10,7 @@ use azure_cloud::arm::{ResourceId, ResourceType};
 use super::Engine;
 use crate::load_balancer::{
     plan::{Action, Demands, Write},
-    snapshot::Source,
+    snapshot::{Source, is_instance},
 };
 
 /// For each type of resource, so that a flood of one kind holds up no other.
@@ -106,6 +106,7 @@ impl Engine {
     fn rank(&self, write: &Write) -> u8 {
         match write.id.resource_type() {
             _ if write.changes_members() => 2,
+            _ if self.is_only_for_tags(write) => 4,
             Some(ResourceType::LoadBalancer) if self.yielding.contains(&write.id) => 3,
             Some(ResourceType::LoadBalancer) => 1,
             _ => 0,
@@ -116,7 +117,10 @@ impl Engine {
         let read_at = self.snapshot.tick_of(subject);
         let outdated =
             |id: ResourceId| self.outdated.get(&id).filter(|tick| **tick >= read_at).map(|tick| (id, *tick));
-        let whole = outdated(subject.collection()).map(|(id, tick)| (Source::List(id), tick));
+        // A scale set allows few lists, so whether its instances share one is left to the schedule of reads.
+        let covering =
+            |list| if is_instance(subject) { Source::One(subject.clone()) } else { Source::List(list) };
+        let whole = outdated(subject.collection()).map(|(list, tick)| (covering(list), tick));
         let Some((source, tick)) =
             whole.or_else(|| outdated(subject.clone()).map(|(id, tick)| (Source::One(id), tick)))
         else {

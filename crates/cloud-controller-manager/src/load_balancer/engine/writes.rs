@@ -6,14 +6,27 @@ use azure_cloud::arm::{ArmError, ErrorKind, Resource, ResourceType};
 
 use super::{Engine, Job, Request};
 use crate::load_balancer::{
-    plan::{Action, Demands, Migration, Write},
-    snapshot::{Source, Tick},
+    plan::{Action, Demand, Demands, Migration, Write},
+    snapshot::{Item, Source, Tick, is_gone_instance},
 };
 
 pub struct Completion {
     pub outcome: Result<(), ArmError>,
     /// The write's subject, read once the write had ended.
     pub after: Result<Option<Resource>, ArmError>,
+}
+
+impl Completion {
+    /// Turns the errors that are answers into those answers.
+    fn interpreted(self, write: &Write) -> Self {
+        // Extensions run once the network settings are in force. The pool's own list confirms that.
+        let outcome =
+            self.outcome.or_else(|error| if error.is_extension_failure() { Ok(()) } else { Err(error) });
+        let after = self
+            .after
+            .or_else(|error| if is_gone_instance(&write.id, &error) { Ok(None) } else { Err(error) });
+        Self { outcome, after }
+    }
 }
 
 impl Engine {
@@ -27,6 +40,7 @@ impl Engine {
 
     pub fn write_finished(&mut self, job: &Job, completion: Completion, now: Instant) {
         let (write, tick) = (&job.write, self.tick());
+        let completion = completion.interpreted(write);
         self.watch_write(write, &completion.outcome, now);
         self.outdated.retain(|id, at| {
             *at >= self.snapshot.tick_of(id)
@@ -34,6 +48,9 @@ impl Engine {
         });
         self.outdated.extend(write.depends_on.iter().map(|id| (id.clone(), tick)));
         let error = completion.outcome.as_ref().err();
+        self.record_label_removal(write, error);
+        let is_cause_removed = self.record_tags(write, error, now)
+            || error.is_some_and(|error| self.record_refused_address(write, error, now));
         let may_have_landed = error.is_none_or(|error| error.status.is_none_or(|status| status >= 500));
         match (&job.request, error) {
             (Request::Put(sent), Some(error)) if may_have_landed && error.kind != ErrorKind::Conflict => {
@@ -44,9 +61,13 @@ impl Engine {
             }
             _ => {}
         }
-        match completion.after.and_then(|after| self.snapshot.record_one(&write.subject(), tick, after)) {
-            Ok(()) => _ = self.memory.in_flight.remove(&write.id),
-            Err(_) => _ = self.unconfirmed.insert(write.id.clone(), tick),
+        self.note_replaced_version(job, error, now);
+        let subject = write.subject();
+        let after = completion.after.ok().filter(|after| !self.read_lag.lags(&subject, after.as_ref()));
+        if after.is_some_and(|after| self.snapshot.record_one(&subject, tick, after).is_ok()) {
+            self.memory.in_flight.remove(&write.id);
+        } else {
+            self.unconfirmed.insert(write.id.clone(), tick);
         }
         if let Some(error) = error {
             self.note_late_write(job, error, now);
@@ -59,8 +80,20 @@ impl Engine {
         }
         match completion.outcome {
             Ok(()) => self.succeeded(write, job.started, now),
+            Err(_) if is_cause_removed => self.retries.clear(&write.id),
             Err(error) => self.failed(write, &error, job.started, now),
         }
+    }
+
+    fn note_replaced_version(&mut self, job: &Job, error: Option<&ArmError>, now: Instant) {
+        let subject = job.write.subject();
+        match (&job.request, error) {
+            // A failure may have changed nothing, and a migration shows only later.
+            (_, Some(_)) | (Request::Post { .. }, _) => return,
+            (Request::Delete, None) if job.write.id == subject => self.read_lag.deleted(&subject),
+            _ => {}
+        }
+        self.read_lag.written(&subject, &job.precondition, now);
     }
 
     fn has_changed_since(&self, write: &Write, started: Tick) -> bool {
@@ -115,15 +148,18 @@ impl Engine {
             .filter_map(|(id, tick)| Some((self.memory.in_flight.get(id)?.subject(), *tick)));
         for (id, tick) in unconfirmed.chain(self.snapshot.unlisted()) {
             let demand = demands.entry(Source::One(id)).or_default();
-            demand.since = demand.since.max(tick);
+            // The first read may lag too.
+            *demand = Demand { since: demand.since.max(tick), soon: true };
         }
     }
 
     pub(super) fn confirm_writes(&mut self) {
         let in_flight = &mut self.memory.in_flight;
         self.unconfirmed.retain(|id, tick| {
-            let is_unread =
-                in_flight.get(id).is_some_and(|write| self.snapshot.tick_of(&write.subject()) <= *tick);
+            let is_unread = in_flight.get(id).map(Write::subject).is_some_and(|subject| {
+                self.snapshot.tick_of(&subject) <= *tick
+                    || self.read_lag.lags(&subject, self.snapshot.item(&subject).map(Item::resource))
+            });
             if !is_unread {
                 in_flight.remove(id);
             }

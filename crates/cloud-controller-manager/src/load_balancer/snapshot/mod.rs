@@ -4,7 +4,10 @@ mod item;
 
 use std::collections::{BTreeMap, HashMap};
 
-use azure_cloud::arm::{ArmError, ErrorKind, ProvisioningState, Resource, ResourceId, ResourceType, Undo};
+use azure_cloud::{
+    arm::{ArmError, ErrorKind, ProvisioningState, Resource, ResourceId, ResourceType, Undo},
+    network::without_back_references,
+};
 use serde_json::Value;
 
 pub use item::Item;
@@ -44,6 +47,20 @@ pub fn is_missing(error: &ArmError) -> bool {
     matches!(error.kind, ErrorKind::NotFound | ErrorKind::ScopeNotFound)
 }
 
+/// Whether it names one VM of a uniform scale set.
+pub fn is_instance(id: &ResourceId) -> bool {
+    id.resource_type() == Some(ResourceType::ScaleSet) && id.segments().count() == 10
+}
+
+/// An instance that is gone can answer 400. Nothing is deleted on this word: it only stays out of pools.
+pub fn is_gone_instance(id: &ResourceId, error: &ArmError) -> bool {
+    is_instance(id) && error.may_be_gone_instance()
+}
+
+pub fn is_instance_list(id: &ResourceId) -> bool {
+    id.resource_type() == Some(ResourceType::ScaleSet) && id.segments().count() == 9
+}
+
 #[derive(Default)]
 pub struct Snapshot {
     readings: BTreeMap<Source, Reading>,
@@ -78,13 +95,13 @@ impl Snapshot {
         listed.max(self.read_alone.get(id).copied()).unwrap_or_default()
     }
 
-    /// Takes in a read. Resources that are `being_written` keep their state from before the write.
+    /// Takes in a read. Resources that it must `ignore`, such as those being written, stay as they are.
     pub fn record(
         &mut self,
         source: &Source,
         tick: Tick,
         outcome: Result<Found, ArmError>,
-        being_written: impl Fn(&ResourceId) -> bool,
+        ignore: impl Fn(&ResourceId) -> bool,
     ) -> Result<(), ArmError> {
         let (resources, error) = match outcome {
             Ok(Found::Resources(resources)) => (resources, None),
@@ -106,12 +123,10 @@ impl Snapshot {
         let mut items: BTreeMap<_, _> =
             items.into_iter().collect::<Result<_, _>>().map_err(|error| self.fail(source, error))?;
         match source {
-            Source::One(id) if !being_written(id) => {
-                self.set(id, tick, items.pop_first().map(|(_, item)| item))
-            }
+            Source::One(id) if !ignore(id) => self.set(id, tick, items.pop_first().map(|(_, item)| item)),
             Source::List(collection) => {
                 self.read_alone.retain(|id, alone| *alone > tick || id.collection() != *collection);
-                let is_newer = |id: &ResourceId| being_written(id) || self.read_alone.contains_key(id);
+                let is_newer = |id: &ResourceId| ignore(id) || self.read_alone.contains_key(id);
                 items.retain(|id, _| !is_newer(id));
                 self.unlisted.retain(|id, _| id.collection() != *collection);
                 let holds_addresses = matches!(
@@ -150,8 +165,14 @@ impl Snapshot {
             let (since, undo) = self.failures.entry(id.clone()).or_default();
             *since = tick;
             // A scale set's writes are partial, and a repeat of one heals it.
-            if id.resource_type() != Some(ResourceType::ScaleSet) {
-                undo.note(&before, sent);
+            match id.resource_type() {
+                Some(ResourceType::ScaleSet) => {}
+                // What every write leaves out is not this one's change.
+                Some(ResourceType::LoadBalancer) => {
+                    let trimmed = Resource::from_json(&without_back_references(before.body()));
+                    undo.note(&trimmed.unwrap_or(before), sent)
+                }
+                _ => undo.note(&before, sent),
             }
         }
     }

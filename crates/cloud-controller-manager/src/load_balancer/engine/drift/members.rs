@@ -10,25 +10,19 @@ use azure_cloud::{
 
 use crate::load_balancer::{
     plan::Demands,
-    snapshot::{Item, Snapshot, Source, Tick},
+    snapshot::{Item, Snapshot, Source, Tick, is_instance},
 };
 
 #[derive(Default)]
 pub struct Absentees {
     /// Each member and pool causes one read: a stopped machine may be left out for good.
     known: HashSet<(ResourceId, ResourceId)>,
-    /// Lists that are to be read after this tick.
+    /// Members that are to be read after this tick.
     stale: HashMap<ResourceId, Tick>,
 }
 
 pub fn pools_of(member: &PoolMember) -> impl Iterator<Item = &ResourceId> {
     Family::BOTH.into_iter().filter_map(|family| member.pools_of(family)).flatten()
-}
-
-/// The interface, or the instance, that an IP configuration belongs to.
-fn owner(configuration: &ResourceId) -> ResourceId {
-    let interface = configuration.parent();
-    if interface.is_top_level() { interface } else { interface.parent() }
 }
 
 impl Absentees {
@@ -55,7 +49,7 @@ impl Absentees {
                 if self.known.contains(&pair) {
                     absent.insert(pair);
                 } else if snapshot.tick_of(member.id()) < *read_at {
-                    self.stale.insert(member.id().collection(), clock);
+                    self.stale.insert(member.id().clone(), clock);
                     // One that was still being written may simply not have joined yet.
                     absent.extend((!member.resource.state.is_busy()).then_some(pair));
                 }
@@ -69,11 +63,15 @@ impl Absentees {
     }
 
     pub fn demand_reads(&mut self, snapshot: &Snapshot, demands: &mut Demands) {
-        self.stale.retain(|list, since| {
-            let source = Source::List(list.clone());
-            let Some(demand) = demands.get_mut(&source) else { return false };
+        self.stale.retain(|member, since| {
+            let list = Source::List(member.collection());
+            if !demands.contains_key(&list) || snapshot.tick_of(member) > *since {
+                return false;
+            }
+            let source = if is_instance(member) { Source::One(member.clone()) } else { list };
+            let demand = demands.entry(source).or_default();
             demand.since = demand.since.max(*since);
-            snapshot.reading(&source).is_some_and(|reading| reading.tick <= *since)
+            true
         });
     }
 }
@@ -82,5 +80,5 @@ impl Absentees {
 fn interfaces_in(snapshot: &Snapshot, id: &ResourceId) -> Option<(HashSet<ResourceId>, Tick)> {
     let Item::Balancer(balancer) = snapshot.item(&id.top())? else { return None };
     let pool = balancer.pool(id).filter(|pool| pool.addresses.is_empty())?;
-    Some((pool.interface_members.iter().map(owner).collect(), snapshot.tick_of(balancer.id())))
+    Some((pool.interface_members.iter().map(PoolMember::owner_of).collect(), snapshot.tick_of(balancer.id())))
 }

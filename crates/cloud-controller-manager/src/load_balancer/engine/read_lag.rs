@@ -1,0 +1,80 @@
+//! Recognises reads that lag behind a finished write of ours.
+//!
+//! A plan made from one would create a resource twice, or release a finalizer before the frontend that was just
+//! added has been removed.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
+
+use azure_cloud::arm::{Precondition, Resource, ResourceId};
+
+/// A write that changes nothing may leave the ETag as it is, so after this long every read is believed.
+const LONGEST_LAG: Duration = Duration::from_secs(10);
+
+/// For each resource, the versions that our writes have replaced, each with the time at which it is forgotten.
+#[derive(Default)]
+pub struct ReadLag(HashMap<ResourceId, Vec<(Precondition, Instant)>>);
+
+impl ReadLag {
+    pub fn written(&mut self, id: &ResourceId, replaced: &Precondition, now: Instant) {
+        self.expire(now);
+        // Without an ETag, one version cannot be told from the next.
+        if *replaced != Precondition::Unchanged(None) {
+            self.0.entry(id.clone()).or_default().push((replaced.clone(), now + LONGEST_LAG));
+        }
+    }
+
+    /// After a deletion, its absence is news again.
+    pub fn deleted(&mut self, id: &ResourceId) {
+        self.0
+            .get_mut(id)
+            .into_iter()
+            .for_each(|old| old.retain(|(version, _)| *version != Precondition::Absent));
+    }
+
+    pub fn expire(&mut self, now: Instant) {
+        self.0.retain(|_, versions| {
+            versions.retain(|(_, until)| now < *until);
+            !versions.is_empty()
+        });
+    }
+
+    /// Whether a read that found this, or nothing, shows the resource as it was before one of our writes.
+    pub fn lags(&self, id: &ResourceId, found: Option<&Resource>) -> bool {
+        self.0.get(id).is_some_and(|old| old.iter().any(|(version, _)| *version == Precondition::of(found)))
+    }
+
+    /// The resources that a read of several shows as they were, if it covers them.
+    pub fn lagging_in<'l>(&'l self, found: &'l [Resource]) -> impl Iterator<Item = &'l ResourceId> {
+        let recent = found.iter().filter(|resource| self.0.contains_key(&resource.id));
+        let recent: HashMap<_, _> = recent.map(|resource| (&resource.id, resource)).collect();
+        self.0.keys().filter(move |id| self.lags(id, recent.get(id).copied()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn version(etag: &str) -> Resource {
+        Resource::from_json(&json!({"id": "/a", "etag": etag})).unwrap()
+    }
+
+    #[test]
+    fn every_replaced_version_lags_until_it_is_forgotten() {
+        let (mut lag, id, now) = (ReadLag::default(), ResourceId::from("/a"), Instant::now());
+        lag.written(&id, &Precondition::Absent, now);
+        lag.written(&id, &Precondition::of(Some(&version("1"))), now);
+        let verdicts =
+            |lag: &ReadLag| [None, Some(&version("1")), Some(&version("2"))].map(|read| lag.lags(&id, read));
+        assert_eq!(verdicts(&lag), [true, true, false]);
+        lag.deleted(&id);
+        assert_eq!(verdicts(&lag), [false, true, false]);
+        lag.expire(now + LONGEST_LAG);
+        assert_eq!(verdicts(&lag), [false; 3]);
+    }
+}

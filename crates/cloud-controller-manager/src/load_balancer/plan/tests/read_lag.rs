@@ -1,0 +1,21 @@
+//! Reads that still show a resource as it was before a write that has finished.
+
+use super::fixture::*;
+
+#[test]
+fn lagging_reads_cause_no_further_write_and_leave_nothing_behind() {
+    for pool_type in ["nodeIP", "nodeIPConfiguration"] {
+        let [prompt, lagging] = [0, 2].map(|read_lag| {
+            let mut rig = Rig::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
+            rig.azure.read_lag = read_lag;
+            rig.patience = std::time::Duration::from_secs(30);
+            let mut writes = rig.apply(web()).writes().to_vec();
+            writes.extend_from_slice(rig.delete("web").writes());
+            assert_eq!([rig.balancers(), rig.ips(), rig.security_rules()].concat(), NONE);
+            assert_eq!(rig.azure.conflicts, 0);
+            writes.sort();
+            writes
+        });
+        assert_eq!(prompt, lagging);
+    }
+}
