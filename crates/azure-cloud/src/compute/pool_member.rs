@@ -51,6 +51,7 @@ struct IpConfiguration {
     family: Family,
     /// Whether it may be chosen to join a pool.
     eligible: bool,
+    primary: bool,
     pools: Vec<ResourceId>,
 }
 
@@ -68,6 +69,7 @@ impl PoolMember {
             pointer: format!("/properties/ipConfigurations/{index}"),
             family: Family::named(json::text(&item["properties"]["privateIPAddressVersion"])),
             eligible: json::address(&item["properties"]["privateIPAddress"]).is_some(),
+            primary: item["properties"]["primary"] == true,
             pools: json::links(&item["properties"][POOLS]).collect(),
         };
         let configurations =
@@ -94,6 +96,12 @@ impl PoolMember {
         Ok(Self { resource, kind: MemberKind::Instance, configurations })
     }
 
+    /// The interface, or the instance, that one of a pool's IP configurations belongs to.
+    pub fn owner_of(configuration: &ResourceId) -> ResourceId {
+        let interface = configuration.parent();
+        if interface.is_top_level() { interface } else { interface.parent() }
+    }
+
     pub fn id(&self) -> &ResourceId {
         &self.resource.id
     }
@@ -115,9 +123,9 @@ impl PoolMember {
     }
 
     fn chosen(&self, family: Family) -> Option<&IpConfiguration> {
-        self.configurations
-            .iter()
-            .find(|configuration| configuration.eligible && configuration.family == family)
+        let of_family = self.configurations.iter().filter(|it| it.eligible && it.family == family);
+        // The node's own address is the primary one. The others may be pods', and are listed in any order.
+        of_family.min_by_key(|configuration| !configuration.primary)
     }
 
     /// Scale sets and instances send only their network settings: an echoed `sku` would undo an autoscaler.
@@ -187,6 +195,7 @@ fn of_profile(resource: &Resource, body: &Value, profile: &str) -> Result<Vec<Ip
                 pointer: format!("{pointer}/{position}/properties/ipConfigurations/{index}"),
                 family: if is_v6 { Family::V6 } else { Family::V4 },
                 eligible: on_primary && (is_v6 || is_alone || properties.primary == Some(true)),
+                primary: properties.primary == Some(true),
                 pools: pools.map(ResourceId::from).collect(),
             });
         }

@@ -4,11 +4,12 @@ use std::{cell::RefCell, collections::BTreeMap, net::IpAddr};
 
 use azure_cloud::{
     arm::{ArmError, ErrorKind, ResourceId, ResourceType},
+    compute::Machine,
     config::{CloudConfig, Sku},
     network::{Frontend, LoadBalancer, PrivateLink, PublicIp, SecurityGroup, Subnet},
 };
 
-use super::Obstacle;
+use super::{Obstacle, machine_names::MachineNames};
 use crate::load_balancer::snapshot::{Item, Labels, Snapshot, Source, Tick, is_missing};
 
 /// How badly a plan wants a source.
@@ -33,6 +34,10 @@ impl Unread<'_> {
     /// Azure says that there is no such thing.
     pub fn is_missing(&self) -> bool {
         matches!(self, Self::Failed(_, error) if is_missing(error))
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        matches!(self, Self::Failed(_, error) if error.kind == ErrorKind::Throttled)
     }
 
     /// Missing, forbidden or misspelt, so that nothing of ours can have been put there.
@@ -77,6 +82,7 @@ pub struct Azure<'a> {
     demands: RefCell<Demands>,
     /// Ids that are asked for once or more for each Service.
     usual: UsualIds,
+    machine_names: MachineNames,
 }
 
 impl<'a> Azure<'a> {
@@ -88,7 +94,7 @@ impl<'a> Azure<'a> {
             links: ResourceType::PrivateLinkService
                 .in_group(&config.subscription_id, &config.private_link_service_resource_group),
         };
-        Self { config, snapshot, demands: RefCell::default(), usual }
+        Self { config, snapshot, demands: RefCell::default(), usual, machine_names: MachineNames::default() }
     }
 
     pub fn into_demands(self) -> Demands {
@@ -131,6 +137,11 @@ impl<'a> Azure<'a> {
     pub fn listed(&self, id: &ResourceId) -> Result<Option<&'a Item>, Unread<'a>> {
         self.require(Source::List(id.collection()), 0)?;
         Ok(self.snapshot.item(id))
+    }
+
+    /// The machines of a list that a Node of this name could run on.
+    pub fn machines_named(&self, list: &ResourceId, node: &str) -> Vec<&'a Machine> {
+        self.machine_names.candidates(self.snapshot, list, node)
     }
 
     fn network_list(&self, resource_type: ResourceType, group: &str) -> ResourceId {

@@ -4,8 +4,10 @@ use std::{net::IpAddr, sync::Arc};
 
 use azure_cloud::{arm::ResourceId, family::Family, node::vm_of_provider_id};
 
-use super::pool::may_join_by_address;
-use crate::{cluster::NodeInfo, load_balancer::snapshot::Tick};
+use crate::{
+    cluster::{NodeInfo, node_labels},
+    load_balancer::snapshot::Tick,
+};
 
 pub struct KnownNode {
     pub node: Arc<NodeInfo>,
@@ -15,7 +17,18 @@ pub struct KnownNode {
     /// The VM that its provider ID names.
     pub vm: Option<ResourceId>,
     pub internal_ips: Vec<IpAddr>,
-    pub may_join_by_address: bool,
+    pub role: NodeRole,
+}
+
+/// What a Node is to a pool of addresses.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NodeRole {
+    Worker,
+    ControlPlane,
+    /// It may be outside the virtual network, where the load balancer cannot reach it.
+    Unmanaged,
+    /// It has the exclusion label, or is leaving the cluster.
+    Excluded,
 }
 
 impl KnownNode {
@@ -25,7 +38,7 @@ impl KnownNode {
             is_deleted: false,
             vm: node.provider_id.as_deref().and_then(vm_of_provider_id),
             internal_ips: node.internal_ips().collect(),
-            may_join_by_address: may_join_by_address(&node),
+            role: role_of(&node),
             node,
         }
     }
@@ -33,4 +46,34 @@ impl KnownNode {
     pub fn internal_ip(&self, family: Family) -> Option<IpAddr> {
         self.internal_ips.iter().copied().find(|address| Family::of(*address) == family)
     }
+
+    pub fn is_control_plane(&self) -> bool {
+        is_control_plane(&self.node)
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        is_leaving(&self.node)
+    }
+}
+
+fn role_of(node: &NodeInfo) -> NodeRole {
+    let is_false = |value| ["false", "False", "FALSE", "f", "F", "0"].contains(&value);
+    if is_leaving(node) || node.label(node_labels::EXCLUDED).is_some_and(|value| !is_false(value)) {
+        NodeRole::Excluded
+    } else if is_control_plane(node) {
+        NodeRole::ControlPlane
+    } else if node.is_unmanaged() {
+        NodeRole::Unmanaged
+    } else {
+        NodeRole::Worker
+    }
+}
+
+fn is_control_plane(node: &NodeInfo) -> bool {
+    node_labels::CONTROL_PLANE.iter().any(|key| node.label(key).is_some())
+        || node.label(node_labels::ROLE) == Some("master")
+}
+
+fn is_leaving(node: &NodeInfo) -> bool {
+    node.deleting || node.has_taint("ToBeDeletedByClusterAutoscaler")
 }

@@ -1,17 +1,14 @@
 //! Pools that list the addresses of their nodes.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    net::IpAddr,
+use std::collections::HashSet;
+
+use azure_cloud::network::{Pool, PoolAddress, PoolEdit, fit_name};
+
+use super::{
+    Pools, Report, Wanted, address_members::Selection, admin_state, no_nodes_notice, roster::Roster,
 };
-
-use azure_cloud::network::{Pool, PoolAddress, PoolEdit};
-
-use super::{Pools, Report, Wanted, admin_state, no_nodes_notice, roster::Roster, spread::Home};
 use crate::load_balancer::{
-    names,
-    notice::Notice,
-    plan::{Action, Migration, Obstacle, Write, world::World},
+    plan::{Action, Migration, Obstacle, Write, known_node::NodeRole, world::World},
     snapshot::Source,
 };
 
@@ -86,71 +83,22 @@ impl<'a> Pools<'a> {
     }
 }
 
-/// The nodes of a Local Service's endpoints. `None` while it has no slice, when every node may be one.
-fn hosts_of_endpoints<'a>(world: &World<'a>, wanted: &Wanted<'_>) -> Option<BTreeSet<&'a String>> {
-    let hosts: Option<Vec<_>> = wanted.local_to.iter().map(|key| world.cluster.endpoints.get(key)).collect();
-    Some(hosts.filter(|hosts| !hosts.is_empty())?.into_iter().flatten().collect())
-}
-
-/// The addresses that the pool should have, each with its node's name.
-fn members_of<'a>(
-    world: &World<'_>,
-    wanted: &Wanted<'_>,
-    held_ips: &HashSet<IpAddr>,
+fn edit_for<'a>(
+    world: &World<'a>,
+    wanted: &Wanted<'a>,
+    held: &[PoolAddress],
     roster: &Roster<'a>,
     report: &mut Report,
-) -> BTreeMap<IpAddr, &'a str> {
-    let (stem, _) = names::split_balancer(wanted.id.top().name());
-    let mut entries = world.config.load_balancer.entries.iter();
-    let entry = entries
-        .position(|entry| entry.name.eq_ignore_ascii_case(&stem))
-        .filter(|_| wanted.local_to.is_empty());
-    let candidates: Vec<_> = match hosts_of_endpoints(world, wanted) {
-        Some(hosts) => hosts.into_iter().filter_map(|host| roster.named(host)).collect(),
-        None => roster.0.iter().collect(),
-    };
-    let mut members = BTreeMap::new();
-    for member in candidates {
-        let Some(ip) = member.address(wanted.family) else { continue };
-        let belongs = match member.home.zip(entry) {
-            None => true,
-            Some((Home::Entry(home), entry)) => home == entry,
-            Some((Home::Undecided, _)) => held_ips.contains(&ip),
-            Some((Home::Unread, _)) => {
-                report.is_in_step = false;
-                held_ips.contains(&ip)
-            }
-            Some((Home::Nowhere, _)) => {
-                if report.notices.is_empty() {
-                    let message = format!(
-                        "no load balancer that exists may hold node {}: see the nodeSelectors in the cloud config",
-                        member.node.name
-                    );
-                    report.notices.push(Notice::warning("FailedToFindLoadBalancerForNode", message));
-                }
-                false
-            }
-        };
-        if belongs {
-            members.entry(ip).or_insert(member.node.name.as_str());
-        }
-    }
-    members
-}
-
-fn edit_for(
-    world: &World<'_>,
-    wanted: &Wanted<'_>,
-    held: &[PoolAddress],
-    roster: &Roster<'_>,
-    report: &mut Report,
 ) -> PoolEdit {
-    let held_ips: HashSet<_> = held.iter().map(|entry| entry.ip).collect();
-    let members = members_of(world, wanted, &held_ips, roster, report);
-    let is_addressless =
-        |name: &str| roster.named(name).is_some_and(|member| member.address(wanted.family).is_none());
-    let new_names: HashSet<_> =
-        members.iter().filter(|(ip, _)| !held_ips.contains(ip)).map(|(_, name)| *name).collect();
+    let listed: HashSet<_> = held.iter().map(|entry| entry.ip).collect();
+    let members = Selection { world, wanted, roster, listed: &listed }.members(report);
+    // A Node may lose its addresses for a moment, and its entry then waits for them.
+    let is_addressless = |name: &str| {
+        let member = roster.named(name).filter(|member| member.role != NodeRole::Excluded);
+        member.is_some_and(|member| member.address(wanted.family).is_none())
+    };
+    let newcomers = members.iter().filter(|(ip, _)| !listed.contains(ip));
+    let new_names: HashSet<_> = newcomers.map(|(_, node)| entry_name(node)).collect();
     // Entries match by address, but one that has a newcomer's name is written again under its own.
     let stays = |entry: &&PoolAddress| {
         let name = entry.usual_name();
@@ -161,10 +109,15 @@ fn edit_for(
     let add: Vec<_> = members
         .iter()
         .filter(|(ip, _)| !kept.contains(ip))
-        .map(|(ip, name)| PoolAddress { name: (*name).into(), ip: *ip })
+        .map(|(ip, node)| PoolAddress { name: entry_name(node), ip: *ip })
         .collect();
-    // An empty pool also cuts off the outbound traffic of nodes that were left out by mistake.
-    let would_empty = kept.is_empty() && add.is_empty() && !world.has_several_balancers();
+    // An empty cluster pool also cuts off the outbound traffic of nodes that were left out by mistake.
+    let would_empty = kept.is_empty() && add.is_empty() && wanted.local_to.is_empty();
     let remove = if would_empty { Vec::new() } else { remove.into_iter().cloned().collect() };
     PoolEdit { add, remove, virtual_network: Some(world.azure.virtual_network()), ..Default::default() }
+}
+
+/// A Node's name may be three times as long as Azure allows.
+fn entry_name(node: &str) -> String {
+    fit_name(node, "")
 }

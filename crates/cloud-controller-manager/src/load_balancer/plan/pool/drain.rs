@@ -10,7 +10,8 @@ use azure_cloud::{
 
 use super::{
     Pools,
-    hosts::{compute_list, instance_list, items, scale_sets},
+    machines::{compute_list, instance_list, items, scale_sets},
+    membership::Listing,
 };
 use crate::load_balancer::{
     intent::Uid,
@@ -91,12 +92,12 @@ fn members_of<'a>(world: &World<'a>, pool: &Pool) -> Result<Vec<&'a PoolMember>,
     let lists: Vec<_> = lists.iter().map(|list| items(world, list, 0)).collect();
     let members =
         lists.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().filter_map(Item::member);
-    Ok(members.filter(|member| member.is_in(&pool.id) || has_failed_to_leave(member, pool)).collect())
-}
-
-/// A failed write is not rolled back, so a member may deny a pool that its interface is still in.
-pub(super) fn has_failed_to_leave(member: &PoolMember, pool: &Pool) -> bool {
-    member.resource.state == ProvisioningState::Failed
-        && member.scale_set().is_none()
-        && pool.interface_members.iter().any(|configuration| configuration.is_within(member.id()))
+    let (listing, mut remaining) = (Listing::of(pool), Vec::new());
+    for member in members {
+        let is_in_doubt = member.resource.state == ProvisioningState::Failed && member.scale_set().is_none();
+        if member.is_in(&pool.id) || (is_in_doubt && listing.names(world, member)?) {
+            remaining.push(member);
+        }
+    }
+    Ok(remaining)
 }

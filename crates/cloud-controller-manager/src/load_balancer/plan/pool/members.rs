@@ -8,7 +8,7 @@ use azure_cloud::{
     family::Family,
 };
 
-use super::hosts::{instance_list, item};
+use super::machines::{instance_list, item};
 use crate::load_balancer::{
     intent::Uid,
     plan::{Action, Write, world::World},

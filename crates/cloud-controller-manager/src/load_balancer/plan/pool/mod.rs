@@ -1,11 +1,17 @@
 //! Backend pools and their members.
 
+mod address_members;
 mod admin_state;
 mod by_address;
 mod by_interface;
 mod drain;
 mod hosts;
+mod interface_members;
+mod machines;
 mod members;
+mod membership;
+mod other_balancers;
+mod pool_type;
 mod roster;
 mod spread;
 
@@ -22,15 +28,10 @@ use azure_cloud::{
     network::{Pool, Rule},
 };
 
-pub use hosts::{is_control_plane, vm_set_exists, vm_set_of_node};
-pub use roster::may_join_by_address;
+pub use machines::{vm_set_exists, vm_set_of_node};
 
-use self::{hosts::Fleet, members::MemberEdits, roster::Roster};
-use super::{
-    Obstacle, Write,
-    case::Case,
-    world::{World, is_internal},
-};
+use self::{hosts::Fleet, members::MemberEdits, pool_type::pool_type_of, roster::Roster};
+use super::{Obstacle, Write, case::Case, world::World};
 use crate::load_balancer::{
     intent::{Goal, Uid},
     names,
@@ -73,10 +74,17 @@ impl<'a> Pools<'a> {
     pub fn plan(world: &World<'a>, cases: &mut [Case<'a>]) -> Self {
         let mut pools = Self::default();
         let (fleet, roster) = (OnceCell::new(), OnceCell::new());
-        for wanted in wanted_pools(world, cases).into_values() {
+        let all_wanted = wanted_pools(world, cases);
+        let existing = all_wanted.values().filter_map(|wanted| wanted.existing);
+        let with_interfaces: BTreeSet<_> =
+            existing.filter(|pool| !pool.interface_members.is_empty()).map(|pool| pool.id.top()).collect();
+        for wanted in all_wanted.into_values() {
+            let balancer = wanted.id.top();
+            let (pool_type, held_because) =
+                pool_type_of(world, &balancer, with_interfaces.contains(&balancer));
             let is_managed =
-                !is_preconfigured(world, &wanted.id.top()) || world.memory.new_pools.contains(&wanted.id);
-            let mut report = match world.config.load_balancer.pool_type {
+                !is_preconfigured(world, &balancer) || world.memory.new_pools.contains(&wanted.id);
+            let mut report = match pool_type {
                 PoolType::NodeIp => {
                     pools.by_address(world, &wanted, roster.get_or_init(|| Roster::of(world)), is_managed)
                 }
@@ -84,6 +92,7 @@ impl<'a> Pools<'a> {
                     pools.by_interface(world, &wanted, fleet.get_or_init(|| Fleet::of(world)), is_managed)
                 }
             };
+            report.notices.extend(held_because.filter(|_| is_managed));
             if wanted.existing.is_none() {
                 report.obstacle =
                     Some(Obstacle::Waiting(format!("backend pool {} to be created", wanted.id.name())));
@@ -127,7 +136,7 @@ impl<'a> Pools<'a> {
 
 pub fn is_preconfigured(world: &World<'_>, balancer: &ResourceId) -> bool {
     let config = &world.config.load_balancer;
-    if is_internal(balancer) {
+    if world.is_internal(balancer) {
         config.preconfigured_internal_pools
     } else {
         config.preconfigured_public_pools
@@ -142,9 +151,13 @@ fn cluster_pool_family(world: &World<'_>, pool: &ResourceId) -> Option<Family> {
 
 /// The family of a pool that has the name of this Service's own pool.
 pub fn local_pool_family(world: &World<'_>, case: &Case<'_>, pool: &ResourceId) -> Option<Family> {
-    let name = |family| names::local_pool(&case.service.namespace, &case.service.name, family);
-    let family = Family::BOTH.into_iter().find(|family| pool.name().eq_ignore_ascii_case(&name(*family)));
-    family.filter(|_| cluster_pool_family(world, pool).is_none())
+    if cluster_pool_family(world, pool).is_some() {
+        return None;
+    }
+    let own = |family| names::local_pools(&case.service.namespace, &case.service.name, family);
+    Family::BOTH
+        .into_iter()
+        .find(|family| own(*family).iter().any(|name| pool.name().eq_ignore_ascii_case(name)))
 }
 
 fn wanted_pools<'a>(world: &World<'a>, cases: &[Case<'a>]) -> BTreeMap<ResourceId, Wanted<'a>> {

@@ -6,10 +6,7 @@ use azure_cloud::config::LoadBalancerEntry;
 use kube::core::SelectorExt;
 
 use super::{cluster_pool_family, vm_set_of_node};
-use crate::load_balancer::{
-    names,
-    plan::{KnownNode, world::World},
-};
+use crate::load_balancer::plan::{KnownNode, azure::Unread, world::World};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Home {
@@ -17,8 +14,10 @@ pub enum Home {
     Entry(usize),
     /// Its load balancer has no cluster pool. It stays in whichever pool it is.
     Undecided,
-    /// Its VM set is unread. It stays too.
+    /// Its VM set is being read. It stays too.
     Unread,
+    /// Its VM set cannot be read. It stays too.
+    Unreadable,
     Nowhere,
 }
 
@@ -44,12 +43,32 @@ pub fn homes(world: &World<'_>, nodes: &[&KnownNode]) -> Vec<Home> {
     let entries = &world.config.load_balancer.entries;
     let candidates: Vec<_> =
         entries.iter().zip(0..).filter_map(|(entry, index)| candidate(world, entry, index)).collect();
+    let choices: Vec<_> = nodes
+        .iter()
+        .map(|known| vm_set_of_node(world, known).map(|set| eligible(&candidates, known, set.as_deref())))
+        .collect();
+    // A pool that holds nodes which are not eligible for it has fallen back on them all. That assigns none to it.
+    let mut has_fallen_back = vec![false; entries.len()];
+    for (known, eligible) in
+        nodes.iter().zip(&choices).filter_map(|(known, it)| Some((known, it.as_ref().ok()?)))
+    {
+        for candidate in candidates.iter().filter(|candidate| candidate.holds(known)) {
+            has_fallen_back[candidate.index] |= eligible.iter().all(|other| other.index != candidate.index);
+        }
+    }
     let (mut homes, mut counts, mut newcomers) =
         (vec![Home::Unread; nodes.len()], vec![0usize; entries.len()], Vec::new());
-    for (position, known) in nodes.iter().enumerate() {
-        let Ok(set) = vm_set_of_node(world, known) else { continue };
-        let eligible = eligible(&candidates, known, set.as_deref());
-        match eligible.iter().find(|candidate| eligible.len() == 1 || candidate.holds(known)) {
+    for (position, (known, choice)) in nodes.iter().zip(choices).enumerate() {
+        let eligible = match choice {
+            Ok(eligible) => eligible,
+            Err(Unread::Pending) => continue,
+            Err(Unread::Failed(..)) => {
+                homes[position] = Home::Unreadable;
+                continue;
+            }
+        };
+        let holders = eligible.iter().filter(|candidate| eligible.len() == 1 || candidate.holds(known));
+        match holders.min_by_key(|candidate| has_fallen_back[candidate.index]) {
             Some(candidate) => {
                 counts[candidate.index] += 1;
                 homes[position] = candidate.as_home();
@@ -71,7 +90,7 @@ fn candidate<'a>(world: &World<'a>, entry: &'a LoadBalancerEntry, index: usize) 
     let balancers: Vec<_> = world
         .balancers
         .iter()
-        .filter(|balancer| names::split_balancer(balancer.id().name()).0.eq_ignore_ascii_case(&entry.name))
+        .filter(|balancer| world.stem_of(balancer.id()).eq_ignore_ascii_case(&entry.name))
         .collect();
     let pools: Vec<_> = balancers
         .iter()

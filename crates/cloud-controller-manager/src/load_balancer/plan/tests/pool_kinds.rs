@@ -64,7 +64,7 @@ fn an_interface_joins_each_pool_by_the_configuration_of_its_family_unless_it_has
 }
 
 #[test]
-fn an_interface_that_serves_another_standard_load_balancer_is_skipped() {
+fn an_interface_that_serves_a_load_balancer_of_unknown_kind_is_skipped() {
     let mut rig = Rig::with(json!({TYPE: null}));
     let theirs = json!({"sku": {"name": "Standard"}, "properties": {"backendAddressPools": [{"name": "a"}]}});
     rig.azure.put("loadBalancers/theirs", theirs).edit("networkInterfaces/vm-1", |interface| {
@@ -124,7 +124,7 @@ fn the_model_of_a_windows_2019_set_stays_out_of_the_ipv6_pool() {
 }
 
 #[test]
-fn only_the_models_in_the_clusters_resource_group_are_changed() {
+fn machines_of_another_group_join_where_the_cluster_has_no_other_but_not_their_model() {
     let mut rig = scale_set(json!({"resourceGroup": "other", "securityGroupResourceGroup": "rg"}));
     assert_eq!(rig.apply(web()).pools(), ["kubernetes/kubernetes: [set-0] [set-1]"]);
 }
@@ -180,4 +180,26 @@ fn a_pool_of_addresses_is_taken_off_a_model_that_still_names_it() {
     let model = rig.apply(web()).azure.get(SET);
     rig.restart_with(json!({TYPE: "nodeIP"})).azure.put(SET, model);
     assert_eq!(rig.restart().writes(), [format!("write {SET}\n  - pool kubernetes/kubernetes")]);
+}
+
+#[test]
+fn a_change_to_addresses_is_held_on_a_load_balancer_that_has_a_private_link() {
+    let mut rig = Rig::with(json!({TYPE: null}));
+    rig.apply(web()).apply(api().internal().with("azure-pls-create", "true"));
+    rig.add_vm("vm-2", "set-a")
+        .restart_with(json!({TYPE: "nodeIP"}))
+        .assert_told("api", "PoolTypeChangeHeld");
+    assert_eq!(
+        rig.pools(),
+        ["kubernetes-internal/kubernetes: [vm-0] [vm-1] [vm-2]", "kubernetes/kubernetes: vm-0 vm-1 vm-2"]
+    );
+    rig.apply(db().internal()).delete("api");
+    assert_eq!(rig.pools()[0], "kubernetes-internal/kubernetes: vm-0 vm-1 vm-2");
+}
+
+#[test]
+fn a_load_balancers_write_does_not_echo_its_interfaces() {
+    let mut rig = Rig::with(json!({TYPE: null}));
+    rig.apply(web()).apply(api());
+    assert!(!rig.azure.sent[&id("loadBalancers/kubernetes")].to_string().contains("networkInterfaces"));
 }

@@ -41,7 +41,7 @@ fn each_kind_of_pool_has_its_own_exclusions() {
         (label(EXCLUDE, "no"), Removed, Removed),
         (label(EXCLUDE, "False"), Removed, Member),
         (label(EXCLUDE, "0"), Removed, Member),
-        (label("kubernetes.azure.com/managed", "false"), Removed, Member),
+        (label("kubernetes.azure.com/managed", "false"), Removed, NotAdded),
         (label("kubernetes.azure.com/resource-group", "other"), Removed, Member),
         (label("kubernetes.azure.com/resource-group", "RG"), Member, Member),
         (label("node-role.kubernetes.io/control-plane", ""), NotAdded, Removed),
@@ -54,11 +54,11 @@ fn each_kind_of_pool_has_its_own_exclusions() {
 }
 
 #[test]
-fn the_config_or_the_basic_sku_lets_the_control_plane_join_by_interface_only() {
+fn the_config_or_the_basic_sku_lets_the_control_plane_join() {
     for (config, expected) in [
         (json!({TYPE: null, "excludeMasterFromStandardLB": false}), Fate::Member),
         (json!({TYPE: null, "loadBalancerSku": "basic", "vmType": "standard"}), Fate::Member),
-        (json!({"excludeMasterFromStandardLB": false}), Fate::Removed),
+        (json!({"excludeMasterFromStandardLB": false}), Fate::Member),
     ] {
         assert_eq!(fate(config, &label("node-role.kubernetes.io/control-plane", "")), expected);
     }
@@ -124,4 +124,24 @@ fn a_cluster_pool_outlives_the_services_of_its_family() {
     let mut rig = Rig::new();
     rig.apply(web()).apply(api().families("IPv6")).delete("api");
     assert_eq!(rig.pools(), ["kubernetes/kubernetes-IPv6: vm-0 vm-1", "kubernetes/kubernetes: vm-0 vm-1"]);
+}
+
+#[test]
+fn the_control_plane_joins_a_new_pool_of_addresses_but_not_one_that_was_filled_without_it() {
+    let mut rig = Rig::new();
+    rig.label_node("vm-1", "node-role.kubernetes.io/control-plane", "").apply(web());
+    assert_eq!(rig.restart_with(json!({"excludeMasterFromStandardLB": false})).steps(), NONE);
+    assert_eq!(
+        rig.apply(api().internal()).pools(),
+        ["kubernetes-internal/kubernetes: vm-0 vm-1", "kubernetes/kubernetes: vm-0"]
+    );
+}
+
+#[test]
+fn an_entry_has_a_valid_name_however_long_its_nodes_is() {
+    let long = format!("{}.example", ["n".repeat(60).as_str(); 4].join("."));
+    let mut rig = Rig::new();
+    let pool = rig.rename_node("vm-1", &long, "").apply(web()).pools().concat();
+    let names = Vec::from_iter(pool.split(' ').skip(1));
+    assert!(names.len() == 2 && names.into_iter().all(azure_cloud::network::is_valid_name), "{pool}");
 }

@@ -1,0 +1,36 @@
+//! Whether a load balancer's pools take addresses or interfaces.
+
+use azure_cloud::{arm::ResourceId, config::PoolType};
+
+use crate::load_balancer::{
+    notice::Notice,
+    plan::{azure::Unread, private_link::links_on, world::World},
+};
+
+/// The configured type, unless a change to it would break a Private Link service. Then also the reason.
+pub fn pool_type_of<'a>(
+    world: &World<'a>,
+    balancer: &ResourceId,
+    has_interfaces: bool,
+) -> (PoolType, Option<Notice>) {
+    let configured = world.config.load_balancer.pool_type;
+    if configured != PoolType::NodeIp || !has_interfaces {
+        return (configured, None);
+    }
+    let reason = match links_on(world, balancer) {
+        Ok(links) => match links.first() {
+            Some(link) => format!(
+                "Azure has no Private Link on pools of addresses, and {} would break. Set \
+                 loadBalancerBackendPoolConfigurationType back to nodeIPConfiguration, or delete that link",
+                link.id().name()
+            ),
+            None => return (configured, None),
+        },
+        Err(Unread::Pending) => return (PoolType::NodeIpConfiguration, None),
+        Err(Unread::Failed(..)) => {
+            "its Private Link services, which the change would break, cannot be listed".into()
+        }
+    };
+    let message = format!("load balancer {} keeps its pools of interfaces: {reason}", balancer.name());
+    (PoolType::NodeIpConfiguration, Some(Notice::warning("PoolTypeChangeHeld", message)))
+}

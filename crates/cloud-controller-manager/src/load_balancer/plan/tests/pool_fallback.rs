@@ -1,0 +1,70 @@
+//! A pool that has rules is never emptied, or left empty, while a node could serve them.
+
+use super::{
+    fixture::*,
+    placement::{CONFIGURATIONS, entries, several},
+};
+
+const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
+const EXCLUDE: &str = "node.kubernetes.io/exclude-from-external-load-balancers";
+const MANAGED: &str = "kubernetes.azure.com/managed";
+
+#[test]
+fn a_load_balancer_with_no_node_of_its_own_uses_all_until_it_has_one() {
+    let mut rig = several();
+    rig.apply(web()).apply(api().with(CONFIGURATIONS, "b")).assert_told("api", "BackendPoolFallback");
+    let borrowing = ["b/kubernetes: vm-0 vm-1", "kubernetes/kubernetes: vm-0 vm-1"];
+    assert_eq!(rig.pools(), borrowing);
+    assert_eq!(rig.add_vm("vm-2", "set-b").settle().pools()[0], "b/kubernetes: vm-2");
+    assert_eq!(rig.delete_node("vm-2").settle().pools(), borrowing);
+}
+
+#[test]
+fn a_node_is_not_drawn_to_a_load_balancer_that_only_falls_back_on_it() {
+    let mut rig = Rig::without_nodes(entries(Default::default()));
+    rig.add_vm("vm-0", "set-b").add_vm("vm-1", "loose").apply(api().with(CONFIGURATIONS, "b"));
+    assert_eq!(
+        rig.apply(web().with(CONFIGURATIONS, "kubernetes")).pools(),
+        ["b/kubernetes: vm-0 vm-1", "kubernetes/kubernetes: vm-0 vm-1"]
+    );
+}
+
+#[test]
+fn with_several_load_balancers_the_last_members_stay_too() {
+    let mut rig = several();
+    rig.apply(web()).label_node("vm-0", EXCLUDE, "").label_node("vm-1", EXCLUDE, "");
+    assert_eq!(rig.settle().steps(), NONE);
+}
+
+#[test]
+fn a_local_pool_follows_its_only_ready_endpoint_to_any_node() {
+    for (key, value, once_a_worker_answers) in
+        [(CONTROL_PLANE, "", " vm-0 vm-1"), (MANAGED, "false", " vm-0 vm-1"), (EXCLUDE, "", " vm-0")]
+    {
+        let mut rig = several();
+        let members = |rig: &mut Rig| {
+            let mut names = Vec::from_iter(
+                rig.settle().pools().concat().split(' ').skip(1).map(|name| format!(" {name}")),
+            );
+            names.sort();
+            names.concat()
+        };
+        rig.label_node("vm-1", key, value).set_endpoints("web", &["vm-0", "vm-1"]).apply(web().local());
+        assert_eq!(members(&mut rig), " vm-0", "{key}");
+        rig.unready_hosts.insert("shop/web".into(), ["vm-0".into()].into());
+        assert_eq!(members(&mut rig), " vm-0 vm-1", "{key}");
+        rig.unready_hosts.clear();
+        assert_eq!(members(&mut rig), once_a_worker_answers, "{key}");
+        assert_eq!(members(rig.set_endpoints("web", &["vm-1"])), " vm-1", "{key}");
+    }
+}
+
+#[test]
+fn unmanaged_nodes_join_where_there_is_no_other_if_they_are_azure_vms() {
+    let mut rig = Rig::new();
+    rig.rename_node("vm-1", "on-premises", "metal://1").label_node("on-premises", MANAGED, "false");
+    assert_eq!(
+        rig.label_node("vm-0", MANAGED, "false").apply(web()).pools(),
+        ["kubernetes/kubernetes: vm-0"]
+    );
+}
