@@ -28,6 +28,8 @@ pub struct PublicIp {
     pub family: Family,
     pub sku: Sku,
     pub is_static: bool,
+    /// The public IP prefix that its address was taken from.
+    pub prefix: Option<ResourceId>,
     pub tags: Tags,
     pub ip_tags: IpTags,
     pub dns_label: Option<String>,
@@ -47,6 +49,7 @@ impl PublicIp {
             family: Family::named(json::text(&properties["publicIPAddressVersion"])),
             sku: json::sku(&body),
             is_static: json::is(&properties["publicIPAllocationMethod"], "Static"),
+            prefix: json::link(&properties["publicIPPrefix"]),
             tags: json::tags(&body),
             ip_tags: json::items(&properties["ipTags"]).iter().map(ip_tag).collect(),
             dns_label: properties["dnsSettings"]["domainNameLabel"].as_str().map(str::to_owned),

@@ -20,7 +20,9 @@ pub async fn read(context: &Context, source: &Source) -> Result<Found, ArmError>
         Source::List(id) => arm.list(id, query(config, id)).await.map(Found::Resources),
         Source::One(id) => Ok(Found::Resources(get(arm, config, id).await?.into_iter().collect())),
         Source::Zones => {
-            let provider = format!("/subscriptions/{}/providers/Microsoft.Compute", config.subscription_id);
+            // Each subscription has its own zones, and addresses are made in the network's.
+            let subscription = &config.network_subscription_id;
+            let provider = format!("/subscriptions/{subscription}/providers/Microsoft.Compute");
             Ok(Found::Zones(zones_of_region(&arm.get_json(&provider.into(), &[]).await?, &config.location)))
         }
         Source::Namespace(name) => {

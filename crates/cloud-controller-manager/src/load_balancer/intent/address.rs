@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use azure_cloud::{arm::ResourceId, family::Family};
 use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::{annotations::*, reader::Reader};
+use super::{Draft, annotations::*, reader::Reader};
 use crate::load_balancer::{names::StackNames, notice::quoted};
 
 /// Azure's own virtual address for DNS and health probes.
@@ -20,29 +20,34 @@ pub enum AddressChoice {
     Pinned(IpAddr),
 }
 
-impl AddressChoice {
-    pub fn read(
-        spec: &ServiceSpec,
-        reader: Reader<'_>,
-        names: &StackNames,
-        internal: bool,
-    ) -> Result<Self, String> {
+impl Draft<'_> {
+    pub(super) fn address(&self, names: &StackNames) -> Result<AddressChoice, String> {
+        let (reader, internal) = (self.reader, self.reader.is_on(&INTERNAL));
         if !internal {
             if let Some(name) = by_family(reader, names, &IP_NAME, &IP_NAME_V6)? {
-                return Ok(Self::Named(name));
+                return Ok(AddressChoice::Named(name));
             }
             if let Some(prefix) = by_family(reader, names, &IP_PREFIX, &IP_PREFIX_V6)? {
-                return Ok(Self::FromPrefix(prefix.into()));
+                return Ok(AddressChoice::FromPrefix(prefix.into()));
             }
         }
-        match pinned(spec, reader, names.family)? {
-            Some((address, field)) if !internal && !is_public(address) => Err(format!(
+        // The operator of an Azure Stack chooses its public range, which is often a private one.
+        let may_be_public =
+            |address| !is_reserved(address) && (self.config.azure_stack || !is_private(address));
+        match pinned(self.spec, reader, names.family)? {
+            Some((address, field)) if !internal && !may_be_public(address) => Err(format!(
                 "{field} is \"{address}\": expected a public address. For a private one, set {} to \"true\"",
                 reader.key(&INTERNAL)
             )),
-            Some((address, _)) => Ok(Self::Pinned(address)),
-            None => Ok(Self::Any),
+            Some((address, _)) => Ok(AddressChoice::Pinned(address)),
+            None => Ok(AddressChoice::Any),
         }
+    }
+}
+
+impl AddressChoice {
+    pub fn prefix(&self) -> Option<&ResourceId> {
+        if let Self::FromPrefix(prefix) = self { Some(prefix) } else { None }
     }
 
     /// Whether it names something that exists apart from this Service, and may be shared.
@@ -86,17 +91,19 @@ pub fn pinned(
     }
 }
 
-fn is_public(address: IpAddr) -> bool {
+fn is_private(address: IpAddr) -> bool {
+    match address {
+        // 100.64.0.0/10 is the range for carrier-grade NAT.
+        IpAddr::V4(v4) => v4.is_private() || matches!(v4.octets(), [100, 64..=127, ..]),
+        IpAddr::V6(v6) => v6.is_unique_local(),
+    }
+}
+
+/// No cloud hands out such an address.
+fn is_reserved(address: IpAddr) -> bool {
     let is_special = match address {
-        IpAddr::V4(v4) => {
-            let is_carrier_nat = matches!(v4.octets(), [100, 64..=127, ..]);
-            v4.is_private()
-                || v4.is_link_local()
-                || v4.is_broadcast()
-                || is_carrier_nat
-                || v4 == PLATFORM_ADDRESS
-        }
-        IpAddr::V6(v6) => v6.is_unique_local() || v6.is_unicast_link_local(),
+        IpAddr::V4(v4) => v4.is_link_local() || v4.is_broadcast() || v4 == PLATFORM_ADDRESS,
+        IpAddr::V6(v6) => v6.is_unicast_link_local(),
     };
-    !(is_special || address.is_loopback() || address.is_multicast() || address.is_unspecified())
+    is_special || address.is_loopback() || address.is_multicast() || address.is_unspecified()
 }

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use azure_cloud::{arm::ResourceId, config::CloudConfig};
+use azure_cloud::{arm::ResourceId, config::CloudConfig, family::Family, tags::TagHistory};
 
 use super::{KnownNode, Write};
 use crate::load_balancer::{
@@ -88,6 +88,23 @@ pub struct Memory {
     pub obstructed: BTreeSet<ResourceId>,
     /// Set while another writer has changed the security group: when it was last read without that change.
     pub group_intact_at: Option<Tick>,
+    /// Of the resources whose tags Azure has overridden or refused.
+    pub tags: HashMap<ResourceId, TagHistory>,
+    /// The same for the `ipTags` of public IPs.
+    pub ip_tags: HashMap<ResourceId, TagHistory>,
+    /// Public IPs whose DNS label could not be removed at the last try.
+    pub stuck_labels: BTreeSet<ResourceId>,
+    /// The private addresses in a Service's status that Azure says something else has.
+    pub taken_addresses: BTreeSet<(Uid, IpAddr)>,
+    /// The public IP prefix that each Service asked for when it was first seen, or last settled.
+    pub settled_prefixes: HashMap<(Uid, Family), Option<ResourceId>>,
+}
+
+impl Memory {
+    pub fn tag_history(&self, id: &ResourceId) -> &TagHistory {
+        static NONE: TagHistory = TagHistory::EMPTY;
+        self.tags.get(id).unwrap_or(&NONE)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,25 +1,30 @@
 //! Ties each family of a Service to the frontend that it has, or to the one that it needs.
 
+mod guests;
+mod managed;
 mod private;
 mod public;
 
-use std::{cell::RefCell, collections::HashMap, net::IpAddr};
+use std::{
+    cell::{OnceCell, RefCell},
+    collections::{HashMap, HashSet},
+    net::IpAddr,
+};
 
 use azure_cloud::{
     arm::ResourceId,
     network::{Frontend, FrontendAddress, PublicIp},
 };
 
+pub use guests::may_share;
+
 use super::{
     Obstacle, Write,
     case::{Binding, Case, Target},
     public_ip::Labels,
-    world::{World, is_internal},
+    world::World,
 };
-use crate::load_balancer::{
-    intent::{AddressChoice, Intent, Stack},
-    names,
-};
+use crate::load_balancer::intent::{AddressChoice, Intent, Stack};
 
 pub struct Binder<'w, 'a> {
     world: &'w World<'a>,
@@ -28,6 +33,10 @@ pub struct Binder<'w, 'a> {
     /// How many Services pin each public address or IP name.
     pins: HashMap<String, usize>,
     labels: Labels,
+    /// The public IPs that older Services in this plan are about to create.
+    new_ips: HashSet<ResourceId>,
+    /// Most plans never need them.
+    node_addresses: OnceCell<HashSet<IpAddr>>,
     /// For each list that an address is pinned in.
     ips_by_address: RefCell<HashMap<ResourceId, HashMap<IpAddr, &'a PublicIp>>>,
 }
@@ -45,7 +54,15 @@ impl<'w, 'a> Binder<'w, 'a> {
         }
         let private =
             frontends.filter_map(|frontend| Some((frontend.private_address()?, frontend))).collect();
-        Self { world, private, pins, labels: Labels::default(), ips_by_address: RefCell::default() }
+        Self {
+            world,
+            private,
+            pins,
+            labels: Labels::default(),
+            new_ips: HashSet::new(),
+            node_addresses: OnceCell::new(),
+            ips_by_address: RefCell::default(),
+        }
     }
 
     /// The frontend, on one of the cluster's load balancers, that has an address which the Service pins or
@@ -59,7 +76,7 @@ impl<'w, 'a> Binder<'w, 'a> {
             _ => self.frontend_left_to_guests(case, stack),
         };
         let is_usable = |id: ResourceId| {
-            is_internal(&id) == intent.internal
+            world.is_internal(&id) == intent.internal
                 && world.balancer(&id).is_some_and(|balancer| world.is_ours(balancer))
         };
         intent.stacks.iter().filter_map(of_stack).find(|frontend| is_usable(frontend.id.top()))
@@ -81,19 +98,14 @@ impl<'w, 'a> Binder<'w, 'a> {
         };
         let mut bindings = Vec::new();
         for (stack, ip) in intent.stacks.iter().zip(ips) {
-            let (service, family) = (case.service, stack.names.family);
             let target = match ip {
                 Some(ip) => self.public_target(case, ip, balancer)?,
                 None if intent.internal => self.private_target(case, intent, stack, balancer)?,
                 // Its IP is being replaced, so this family is taken off the load balancer.
                 None => continue,
             };
-            let pool = if intent.local && world.has_several_balancers() {
-                names::local_pool(&service.namespace, &service.name, family)
-            } else {
-                names::cluster_pool(world.cluster_name, family)
-            };
-            bindings.push(Binding { stack, target, ip, pool: balancer.child("backendAddressPools", &pool) });
+            let pool = world.pool_for(case, intent, stack.names.family, balancer);
+            bindings.push(Binding { stack, target, ip, pool });
         }
         Ok(bindings)
     }

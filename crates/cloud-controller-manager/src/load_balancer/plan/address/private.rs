@@ -1,14 +1,17 @@
 //! Private addresses, which exist only as frontends.
 
+use std::net::IpAddr;
+
 use azure_cloud::{
     arm::ResourceId,
     family::Family,
-    network::{Frontend, FrontendAddress},
+    network::{Frontend, FrontendAddress, Subnet},
 };
 
 use super::Binder;
 use crate::load_balancer::{
     intent::{AddressChoice, Intent, Stack},
+    notice::Notice,
     plan::{
         Obstacle,
         case::{Case, Target},
@@ -25,10 +28,18 @@ fn subnet_and_family(frontend: &Frontend) -> Option<(&ResourceId, Family)> {
     }
 }
 
+fn published_in(case: &Case<'_>, family: Family, subnet: &Subnet) -> Option<IpAddr> {
+    case.service.published.iter().copied().find(|address| {
+        Family::of(*address) == family
+            && subnet.contains(*address)
+            && !case.service.hints.additional_ips.contains(address)
+    })
+}
+
 impl<'a> Binder<'_, 'a> {
     pub(super) fn private_target(
         &self,
-        case: &Case<'a>,
+        case: &mut Case<'a>,
         intent: &Intent,
         stack: &Stack,
         balancer: &ResourceId,
@@ -80,20 +91,48 @@ impl<'a> Binder<'_, 'a> {
             );
             return Err(world.azure.lacks(Source::One(subnet_id), case.known.seen, message));
         }
-        let published = case
-            .service
-            .published
-            .iter()
-            .filter(|address| !case.service.hints.additional_ips.contains(address));
-        let mut previous =
-            held.iter().filter_map(|frontend| frontend.private_address()).chain(published.copied());
-        let address = pinned
-            .or_else(|| previous.find(|address| Family::of(*address) == family && subnet.contains(*address)));
+        let kept = (held.iter().filter_map(|frontend| frontend.private_address()))
+            .find(|address| subnet.contains(*address));
+        let published = published_in(case, family, subnet).filter(|_| pinned.or(kept).is_none());
+        let taken = published.filter(|address| self.is_taken(case, *address, &subnet_id));
+        let address = pinned.or(kept).or(published.filter(|_| taken.is_none()));
+        // With no address to keep, it goes back to a frontend of its own that others have kept meanwhile.
+        let was_its_own = |frontend: &&Frontend| {
+            frontend.id.is_within(balancer)
+                && subnet_and_family(frontend) == Some((&subnet_id, family))
+                && stack.names.fits_frontend(frontend.id.name())
+        };
+        if let Some(frontend) = case.frontends().find(was_its_own).filter(|_| address.is_none()) {
+            return Ok(Target::Existing(frontend));
+        }
         let zones =
             match held.first().filter(|frontend| frontend.id.is_within(balancer) && is_its_own(frontend)) {
                 Some(replaced) => replaced.zones.clone(),
                 None => world.azure.zones()?,
             };
+        if let Some(taken) = taken {
+            let message =
+                format!("its frontend is gone and something else has {taken}, so it gets a new address");
+            case.notices.push(Notice::warning("AddressInUse", message));
+        }
         Ok(Target::New { address: FrontendAddress::Private { subnet: subnet_id, family, address }, zones })
+    }
+
+    /// A status can outlive its frontend, and Azure then gives the address to whatever comes next.
+    fn is_taken(&self, case: &Case<'a>, address: IpAddr, subnet: &ResourceId) -> bool {
+        let world = self.world;
+        let is_anothers = |frontend: &Frontend| {
+            frontend.private_address() == Some(address)
+                && subnet_and_family(frontend).is_some_and(|(its, _)| its == subnet)
+                && case.frontends().all(|held| held.id != frontend.id)
+        };
+        // The address of a Node that is not Ready may be as stale as the Service's.
+        let node_addresses = self.node_addresses.get_or_init(|| {
+            let nodes = world.cluster.nodes.values().filter(|known| !known.is_deleted && known.node.ready);
+            nodes.flat_map(|known| &known.internal_ips).copied().collect()
+        });
+        world.memory.taken_addresses.contains(&(case.uid(), address))
+            || node_addresses.contains(&address)
+            || world.balancers.iter().flat_map(|balancer| &balancer.frontends).any(is_anothers)
     }
 }

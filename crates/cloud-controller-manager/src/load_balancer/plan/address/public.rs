@@ -9,7 +9,7 @@ use azure_cloud::{
     tags::Tags,
 };
 
-use super::Binder;
+use super::{Binder, managed::Found};
 use crate::load_balancer::{
     intent::{AddressChoice, Intent, Stack, annotations::IP_TAGS},
     notice::Notice,
@@ -20,11 +20,6 @@ use crate::load_balancer::{
     },
     snapshot::Source,
 };
-
-enum Found<'a> {
-    Existing(&'a PublicIp),
-    Missing(ResourceId),
-}
 
 impl<'a> Binder<'_, 'a> {
     /// One entry for each stack. `None` is an IP that must be deleted and made again.
@@ -43,6 +38,7 @@ impl<'a> Binder<'_, 'a> {
             match found {
                 Found::Existing(ip) => {
                     case.trail.addresses.extend(ip.address);
+                    self.warn_of_other_prefix(case, stack, ip);
                     self.labels.check_shared(self.world, case, intent, ip)?;
                     if self.must_replace(case, intent, stack, ip) {
                         case.wait_for(format!("public IP {} to be replaced", ip.id().name()));
@@ -53,6 +49,7 @@ impl<'a> Binder<'_, 'a> {
                     ips.push(Some(ip));
                 }
                 Found::Missing(id) => {
+                    self.new_ips.insert(id.clone());
                     needed.push(Write::new(
                         &id,
                         Action::CreateIp(self.new_ip(case, intent, stack, &id)?),
@@ -78,28 +75,11 @@ impl<'a> Binder<'_, 'a> {
                 unread.into()
             });
         }
-        let prefix = match &stack.address {
-            AddressChoice::Any => None,
-            AddressChoice::FromPrefix(prefix) => Some(prefix.name()),
-            _ => return self.pinned_ip(case, stack).map(Found::Existing),
-        };
-        let (mut existing, mut unused) = (Vec::new(), None);
-        for id in stack.names.public_ips(self.world.cluster_name, prefix).map(|name| list.join(&name)) {
-            match azure.public_ip(&id)? {
-                Some(ip) => existing.extend((ip.family == stack.names.family).then_some(ip)),
-                None => unused = unused.or(Some(id)),
-            }
+        if stack.address.is_pin() {
+            self.pinned_ip(case, stack).map(Found::Existing)
+        } else {
+            self.managed_ip(case, stack, &list)
         }
-        // Upstream can leave a second IP of the family behind. The one that clients know wins.
-        let is_idle = |ip: &&PublicIp| {
-            let is_published = ip.address.is_some_and(|address| case.service.published.contains(&address));
-            (!is_published, self.world.frontend_of_ip(ip.id()).is_none())
-        };
-        let found =
-            existing.into_iter().min_by_key(is_idle).map(Found::Existing).or(unused.map(Found::Missing));
-        found.ok_or_else(|| {
-            Obstacle::Failed("the name of its public IP is taken by one of the other family".into())
-        })
     }
 
     /// The frontend of its own IP, if guests kept that while it was away. They cannot follow it elsewhere.
@@ -157,18 +137,18 @@ impl<'a> Binder<'_, 'a> {
         let (world, sku) = (self.world, self.world.config.load_balancer.sku);
         let dns_label = self.labels.for_new_ip(world, case, intent, stack.names.family, id)?;
         let ownership = Ownership::of_new_ip(world, case.service, dns_label.is_some());
+        let none = Tags::default();
+        let wanted = ownership.tags(&world.config.tags, &none, &intent.tags);
         Ok(NewPublicIp {
             site: Site::of(world.config),
             sku,
             family: stack.names.family,
             zones: world.azure.zones()?,
-            prefix: match &stack.address {
-                AddressChoice::FromPrefix(prefix) if sku == Sku::Standard => Some(prefix.clone()),
-                _ => None,
-            },
+            prefix: stack.address.prefix().filter(|_| sku == Sku::Standard).cloned(),
             dns_label,
             ip_tags: intent.ip_tags.as_ref().map(|wanted| wanted.tags.clone()).unwrap_or_default(),
-            tags: ownership.tags(&world.config.tags, &Tags::default(), &intent.tags),
+            tags: (world.memory.tag_history(id).to_write(&none, &wanted))
+                .unwrap_or_else(|| ownership.only_own_tags(&none)),
         })
     }
 
@@ -192,13 +172,15 @@ impl<'a> Binder<'_, 'a> {
             "the IP is pinned or shared"
         } else if wanted.is_doubtful {
             "part of the annotation is malformed"
+        } else if wanted.tags.iter().all(|(kind, tag)| ip.ip_tags.get(kind) == Some(tag)) {
+            "it has all of them, and a policy may have added the others"
         } else if world.memory.new_ips.contains_key(ip.id()) {
             "Azure did not keep them when the IP was created"
         } else {
             return true;
         };
         let message = format!(
-            "public IP {} lacks the IP tags of {}, and is not replaced because {why_not}",
+            "public IP {} differs from the IP tags of {}, and is not replaced because {why_not}",
             ip.id().name(),
             IP_TAGS.full_key()
         );

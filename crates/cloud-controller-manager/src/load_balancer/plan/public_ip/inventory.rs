@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use azure_cloud::{arm::ResourceId, network::PublicIp};
 
-use super::Ownership;
+use super::{Ownership, service_prefix_in};
 use crate::load_balancer::{
     intent::Goal,
-    names,
     plan::{Action, case::Case, world::World},
     snapshot::Source,
 };
@@ -59,7 +58,7 @@ fn made_for(world: &World<'_>, ip: &PublicIp, user: &str) -> Option<String> {
     let is_namesake = |prefix: &String| {
         world.owner_of(prefix).is_none_or(|creator| creator.key().eq_ignore_ascii_case(user))
     };
-    names::prefix_in_public_ip(world.cluster_name, ip.id().name()).filter(is_namesake)
+    service_prefix_in(world.cluster_name, ip.id().name()).filter(is_namesake)
 }
 
 /// A live Service that only has the name of an earlier one has no say over that one's IP.

@@ -98,7 +98,8 @@ impl Labels {
         family: Family,
         id: &ResourceId,
     ) -> Result<Availability, Obstacle> {
-        let lists = [world.azure.ip_list(None)].into_iter().chain(case.trail.ip_lists.iter().cloned());
+        let lists =
+            [world.azure.ip_list(None)].into_iter().chain(&case.trail.ip_lists | &case.known.trail.ip_lists);
         let mut ips = lists.filter_map(|list| world.azure.public_ips(&list).ok()).flatten();
         let has_label = |ip: &&PublicIp| {
             ip.id() != id

@@ -1,9 +1,12 @@
 //! Public IPs that exist: keeping their settings right, and releasing them.
 
 mod inventory;
+mod label_moves;
 mod labels;
+mod names;
 mod ownership;
 mod release;
+mod tags;
 mod upkeep;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -15,8 +18,10 @@ use azure_cloud::{
 
 pub use inventory::Inventory;
 pub use labels::Labels;
+pub use names::{IpNames, service_prefix_in};
 pub use ownership::{CLUSTER, Ownership, USERS};
 
+use self::label_moves::LabelMoves;
 use super::{Action, Write, case::Case, security::Closing, world::World};
 use crate::load_balancer::intent::Goal;
 
@@ -39,6 +44,7 @@ struct IpPlanner<'p, 'a> {
     /// Frontends that some Service has.
     held_frontends: HashSet<&'a ResourceId>,
     labels: Labels,
+    label_moves: LabelMoves<'a>,
 }
 
 pub fn plan<'a>(
@@ -52,8 +58,9 @@ pub fn plan<'a>(
     let ips = &inventory.ips;
     let mut users = users_by_ip(cases, ips);
     let held_frontends = cases.iter().flat_map(Case::frontends).map(|frontend| &frontend.id).collect();
+    let (labels, label_moves) = (Labels::default(), LabelMoves::find(world, cases, inventory, &users));
     let mut planner =
-        IpPlanner { world, cases, inventory, closing, stranded, held_frontends, labels: Labels::default() };
+        IpPlanner { world, cases, inventory, closing, stranded, held_frontends, labels, label_moves };
     let (planned, in_the_way) =
         (writes.iter().map(|write| write.id.clone()).collect::<HashSet<_>>(), failed_in_the_way(world));
     for ip in ips.values().filter(|ip| !planned.contains(ip.id())) {
@@ -62,6 +69,7 @@ pub fn plan<'a>(
             release::Verdict::Delete(write) => write.map(|write| *write),
             release::Verdict::Stay { ownership, leavers } => planner.upkeep(ip, &users, ownership, &leavers),
         };
+        let write = write.or(planner.give_up_label(ip));
         writes.extend(write.filter(|write| !in_the_way.contains(&write.id)));
     }
     let heal = |id: &ResourceId| Write::new(id, Action::EditIp(PublicIpEdit::default()), []);

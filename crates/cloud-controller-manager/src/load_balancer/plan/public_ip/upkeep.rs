@@ -1,14 +1,12 @@
-//! The tags, IP tags and DNS label of a public IP that stays.
+//! The one write that a public IP which stays may need: its DNS label, its tags, or a cure for state `Failed`.
 
 use azure_cloud::{
     arm::ProvisioningState,
     network::{PublicIp, PublicIpEdit},
-    tags::{TagPolicy, Tags},
 };
 
 use super::{IpPlanner, Ownership, Users, labels::Availability};
 use crate::load_balancer::{
-    intent::Intent,
     notice::Notice,
     plan::{Action, Obstacle, Write},
 };
@@ -24,8 +22,20 @@ impl IpPlanner<'_, '_> {
         if users.bound.is_empty() && leavers.is_empty() {
             return None;
         }
-        let config = self.world.config;
-        let intents: Vec<_> = users.bound.iter().filter_map(|&at| self.cases[at].intent()).collect();
+        // It holds up every write of its load balancer, so it is healed before the change is tried again.
+        if self.world.azure.snapshot.was_left_failed(ip.id()) {
+            return Some(self.awaited_edit(ip, PublicIpEdit::default(), &[&users.bound, leavers].concat()));
+        }
+        // A name that stays in the tag keeps the IP for good. It goes alone, so nothing else gets it refused.
+        if let Some(ownership) = ownership.as_ref().filter(|_| !leavers.is_empty()) {
+            let history = self.world.memory.tag_history(ip.id());
+            if let tags @ Some(_) =
+                history.to_write_unless_refused(&ip.tags, &ownership.only_own_tags(&ip.tags))
+            {
+                return Some(self.awaited_edit(ip, PublicIpEdit { tags, ..Default::default() }, leavers));
+            }
+        }
+
         let mut edit = PublicIpEdit::default();
         if let Some((label, setter)) = self.label(ip, users) {
             edit.dns_label = Some(label.clone())
@@ -38,38 +48,28 @@ impl IpPlanner<'_, '_> {
             }
         }
         if let Some(ownership) = ownership {
-            let wanted: Vec<_> = intents
-                .iter()
-                .filter_map(|intent| intent.ip_tags.as_ref())
-                .map(|wanted| &wanted.tags)
-                .collect();
-            if config.load_balancer.mutate_ip_tags && !wanted.contains(&&ip.ip_tags) {
-                edit.ip_tags = wanted.first().copied().cloned();
-            }
-            // The annotation of a user that is not being served is unknown, and may override or want any tag.
-            let policy = if users.kept.is_empty() && !intents.is_empty() {
-                &config.tags
-            } else {
-                &TagPolicy::default()
-            };
-            edit.tags = Some(ownership.tags(policy, &ip.tags, &annotated_tags(&intents, &ip.tags)))
-                .filter(|tags| *tags != ip.tags);
+            edit.tags = self.new_tags(ip, users, &ownership);
+            // One kind at a time, so that a refusal tells which is at fault.
+            edit.ip_tags = self.new_ip_tags(ip, users).filter(|_| edit.tags.is_none());
         }
-        // It holds up every write of its load balancer, so it is healed before the change is tried again.
-        if self.world.azure.snapshot.was_left_failed(ip.id()) {
-            edit = PublicIpEdit::default();
+        if edit.dns_label.is_some() || ip.resource.state == ProvisioningState::Failed {
+            Some(self.awaited_edit(ip, edit, &users.bound))
+        } else {
+            (edit != PublicIpEdit::default()).then(|| self.edit(ip, edit, &users.bound))
         }
-        if edit == PublicIpEdit::default() && ip.resource.state != ProvisioningState::Failed {
-            return None;
-        }
-        let involved = users.bound.iter().chain(leavers);
-        let obstacle = Obstacle::Waiting(format!("public IP {} to be updated", ip.id().name()));
-        involved.clone().for_each(|&at| self.cases[at].block_unless_moving(obstacle.clone()));
+    }
+
+    pub(super) fn edit(&self, ip: &PublicIp, edit: PublicIpEdit, cases: &[usize]) -> Write {
         let balancer = self.world.frontend_of_ip(ip.id()).map(|frontend| frontend.id.top());
-        Some(
-            Write::new(ip.id(), Action::EditIp(edit), involved.map(|&at| self.cases[at].uid()))
-                .depending_on(balancer),
-        )
+        Write::new(ip.id(), Action::EditIp(edit), cases.iter().map(|&at| self.cases[at].uid()))
+            .depending_on(balancer)
+    }
+
+    /// A write without which these Services are neither ready nor removed.
+    fn awaited_edit(&mut self, ip: &PublicIp, edit: PublicIpEdit, cases: &[usize]) -> Write {
+        let obstacle = Obstacle::Waiting(format!("public IP {} to be updated", ip.id().name()));
+        cases.iter().for_each(|&at| self.cases[at].block_unless_moving(obstacle.clone()));
+        self.edit(ip, edit, cases)
     }
 
     /// The label that the IP is to have, and the Service that says so.
@@ -81,13 +81,18 @@ impl IpPlanner<'_, '_> {
             match self.labels.claim(self.world, case, label, ip.family, ip.id()) {
                 Ok(Availability::Free) => {}
                 Ok(Availability::Soon(old)) => {
-                    let message = format!(
-                        "the DNS label {label} moves to the new address once public IP {} is gone or has lost it",
-                        old.name()
-                    );
-                    case.notices.push(Notice::warning("CreateOrUpdatePublicIPAddress", message));
+                    if !self.label_moves.takes_label_from(&old) {
+                        let message = format!(
+                            "the DNS label {label} moves to the new address once public IP {} is gone or has lost it",
+                            old.name()
+                        );
+                        case.notices.push(Notice::warning("CreateOrUpdatePublicIPAddress", message));
+                    }
                     case.has_leftovers = true;
                     return None;
+                }
+                Err(_) if self.label_moves.is_exchange(ip, label) => {
+                    return Some((String::new(), case.service.key()));
                 }
                 Err(obstacle) => {
                     case.block_unless_moving(obstacle);
@@ -97,12 +102,4 @@ impl IpPlanner<'_, '_> {
         }
         Some((label.clone(), case.service.key()))
     }
-}
-
-/// Where the users of an IP disagree about a tag, the value that it has stays, else the oldest wins.
-fn annotated_tags(intents: &[&Intent], current: &Tags) -> Tags {
-    let pairs = || intents.iter().rev().flat_map(|intent| intent.tags.iter());
-    let in_force =
-        pairs().filter(|(key, value)| current.get(key).is_some_and(|held| held.eq_ignore_ascii_case(value)));
-    pairs().chain(in_force).collect()
 }

@@ -102,7 +102,8 @@ fn plan_group<'a>(
         .iter()
         .for_each(|&at| cases[at].wait_for(format!("security group {} to be written", id.name())));
 
-    let tags = world.config.tags.for_shared(&group.tags);
+    let tags = (world.config.tags.for_shared(&group.tags))
+        .and_then(|wanted| world.memory.tag_history(id).to_write(&group.tags, &wanted));
     // Two clusters on one group would otherwise drop each other's addresses in turn, for ever.
     let only_repairs = world
         .memory

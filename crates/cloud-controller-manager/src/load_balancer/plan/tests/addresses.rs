@@ -84,6 +84,16 @@ fn a_public_service_cannot_pin_an_address_that_is_not_public() {
 }
 
 #[test]
+fn on_azure_stack_a_public_ip_in_a_private_range_can_be_pinned() {
+    let mut rig =
+        Rig::with(json!({"cloud": "AzureStackCloud", "resourceManagerEndpoint": "https://stack.invalid/"}));
+    rig.azure.add_ip("router", "10.250.30.40", json!({}));
+    assert_eq!(rig.apply(web().pinned("10.250.30.40")).status("web"), "10.250.30.40");
+    assert_eq!(rig.security_rules(), ["500: allow Tcp Internet -> 10.250.30.40 port 80"]);
+    rig.apply(api().pinned("127.0.0.1")).assert_fails("api", "expected a public address");
+}
+
+#[test]
 fn a_new_ip_is_static_zone_redundant_and_from_its_prefix() {
     let mut rig = Rig::new();
     rig.apply(web().with(PREFIX, "/prefixes/block").with(GROUP, "other"));

@@ -1,8 +1,12 @@
 //! Resource tags. Azure matches their keys in any letter case.
 
+mod history;
+
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
+
+pub use history::TagHistory;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
