@@ -97,6 +97,18 @@ async fn mistakes_are_caught_when_they_are_made_and_block_nothing_else() -> Resu
         ("aws-load-balancer-type", "nlb"),
     ];
     assert_eq!(apply(&cluster, &service("new", &fine)).await?, (true, String::new()));
+    let emptied = [
+        (TIMEOUT, ""),
+        ("azure-load-balancer-disable-tcp-reset", " "),
+        ("port_80_health-probe_port", " "),
+        ("port_80_health-probe_protocol", ""),
+        ("azure-dns-label-name", " "),
+        ("azure-pip-name", ""),
+        ("azure-shared-securityrule", ""),
+        ("azure-allowed-ip-ranges", "192.0.2.0/24"),
+        ("azure-allowed-service-tags", ""),
+    ];
+    assert_eq!(apply(&cluster, &service("new", &emptied)).await?, (true, String::new()));
     let doubtful = [
         (INTERNAL, "True"),
         ("azure-load-balancer-internl", "true"),

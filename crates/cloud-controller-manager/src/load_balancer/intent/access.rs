@@ -46,7 +46,9 @@ impl Access {
         let in_spec = ranges_in(listed, SPEC_RANGES, "InvalidSourceRanges");
         let mut annotated = Vec::new();
         for annotation in [&ALLOWED_RANGES, &SOURCE_RANGES] {
-            let items = reader.text(annotation).map(|text| annotation.syntax.items(text)).unwrap_or_default();
+            // A blank list closes the Service, as it does under upstream. Read as absent, it would open it.
+            let items =
+                reader.verbatim(annotation).map(|text| annotation.syntax.items(text)).unwrap_or_default();
             annotated.extend(ranges_in(
                 items,
                 &format!("annotation {}", reader.key(annotation)),
@@ -54,7 +56,8 @@ impl Access {
             ));
         }
 
-        let service_tags = reader.lenient(&SERVICE_TAGS);
+        let service_tags = reader.lenient(&SERVICE_TAGS).unwrap_or_default();
+        let rules_disabled = reader.is_on(&DISABLE_SECURITY_RULES);
         let contradiction = if !in_spec.is_empty() && !annotated.is_empty() {
             let annotation =
                 if reader.text(&ALLOWED_RANGES).is_some() { &ALLOWED_RANGES } else { &SOURCE_RANGES };
@@ -63,10 +66,11 @@ impl Access {
                 &format!("{SPEC_RANGES} is set too; expected ranges in only one of them"),
             ))
         } else {
-            // Read as absent, an empty list would open the Service to the Internet.
-            service_tags.as_ref().filter(|tags| tags.is_empty()).map(|_| reader.refusal(&SERVICE_TAGS))
+            // With nothing else to narrow it, an empty list read as absent would let the Internet in.
+            let has_sources = !service_tags.is_empty() || !in_spec.is_empty() || !annotated.is_empty();
+            let is_open = !(has_sources || has_bad_range || rules_disabled || reader.is_on(&INTERNAL));
+            (is_open && reader.verbatim(&SERVICE_TAGS).is_some()).then(|| reader.refusal(&SERVICE_TAGS))
         };
-        let service_tags = service_tags.unwrap_or_default();
         if !in_spec.is_empty() && !service_tags.is_empty() {
             let message = format!(
                 "{SPEC_RANGES} and service tags both apply; beside tags, prefer {}",
@@ -82,7 +86,7 @@ impl Access {
             ));
         }
         Self {
-            rules_disabled: reader.is_on(&DISABLE_SECURITY_RULES),
+            rules_disabled,
             on_nodes: reader.is_on(&DISABLE_FLOATING_IP),
             service_tags,
             deny_all: has_bad_range || (reader.is_on(&DENY_ALL) && !ranges.is_empty()),

@@ -9,6 +9,8 @@ use crate::load_balancer::notice::quoted;
 pub const PREFIX: &str = "service.beta.kubernetes.io/";
 /// Stands for a Service port's number in a key.
 pub const PORT: &str = "<port>";
+/// What the keys of a Private Link service start with.
+pub const LINK_PREFIX: &str = "azure-pls-";
 /// Keys that older releases read. They do no harm, and are near no current key.
 pub const RETIRED: [&str; 2] = ["azure-load-balancer-mixed-protocols", "azure-shared-securityrule"];
 
@@ -95,7 +97,7 @@ annotations! {
         IP_RESOURCE_TAGS: Pairs = "azure-pip-tags", Pairs,
             "Resource tags for a public IP that the provider created. They win over the config's tags.";
         IP_TAGS: Pairs = "azure-pip-ip-tags", Pairs,
-            "`ipTags` for a public IP that the provider created. **A change replaces the IP and its address**, unless `enableIPTagMutationForExistingPublicIP` is on or the IP is pinned or shared.";
+            "`ipTags` for a public IP that the provider created. **A change replaces the IP and its address**, unless `enableIPTagMutationForExistingPublicIP` is on or the IP is pinned or shared. An empty value removes the tags only with that setting.";
         ADDITIONAL_IPS: List<AnyAddress> = "azure-additional-public-ips", List(AnyAddress, Commas),
             "Further addresses for the Service's status and security rules. The load balancer is not told of them.";
     }
@@ -128,10 +130,10 @@ annotations! {
             "Seconds between probes. Interval times count must stay under 120.";
         PROBE_COUNT: Integer = "azure-load-balancer-health-probe-num-of-probe", Integer { min: 2, max: 23, default: 2 },
             "Probes in a row that take a node out of rotation, or put it back.";
-        PORT_PROBE_PORT: Choice = "port_<port>_health-probe_port", Choice("a Service port's name or number, or a port from 1 to 65535"),
+        PORT_PROBE_PORT: Text = "port_<port>_health-probe_port", Text("a Service port's name or number, or a port from 1 to 65535"),
             "What to probe for this TCP port: another Service port's node port, or else that very port on the node. It wins over the probe of `externalTrafficPolicy: Local`.";
         PORT_PROBE_PROTOCOL: ProbeProtocolName = "port_<port>_health-probe_protocol", ProbeProtocolName,
-            "The protocol for this port. It wins over `appProtocol`.";
+            "The protocol for this port. It wins over `appProtocol`. An empty value leaves an existing TCP probe as it is.";
         PORT_PROBE_PATH: Text = "port_<port>_health-probe_request-path", Text("a path"),
             "The path for this port.";
         PORT_PROBE_INTERVAL: Integer = "port_<port>_health-probe_interval", Integer { min: 5, max: 59, default: 5 },
@@ -145,7 +147,7 @@ annotations! {
         SOURCE_RANGES: List<Text> = "load-balancer-source-ranges", List(Text("a CIDR with no host bits"), Commas),
             "The same. The two lists are merged.";
         SERVICE_TAGS: List<Text> = "azure-allowed-service-tags", List(Text("an Azure service tag"), Commas),
-            "Service tags that may connect, besides any ranges.";
+            "Service tags that may connect, besides any ranges. An empty value is refused where it would let the whole Internet in.";
         DENY_ALL: Flag = "azure-deny-all-except-load-balancer-source-ranges", Flag::AnyCase,
             "Also blocks the virtual network, which Azure's default rules let in. It acts only beside a range, and covers every port of the address.";
         DISABLE_SECURITY_RULES: Flag = "azure-disable-load-balancer-nsg-rule", Flag::AnyCase,

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::annotations::{Entry, PORT, PREFIX, RETIRED, entries};
+use super::{
+    annotations::{Entry, PORT, PREFIX, RETIRED, entries},
+    syntax::is_blank,
+};
 use crate::load_balancer::notice::{Notice, quoted};
 
 const MAX_WARNINGS: usize = 16;
@@ -10,7 +13,8 @@ const IGNORED: &str = "IgnoredAnnotation";
 
 /// `ports` are those that a key may name.
 pub fn audit(annotations: &BTreeMap<String, String>, ports: &[u16]) -> Vec<Notice> {
-    annotations.iter().filter_map(|(key, value)| check(key, value, ports)).take(MAX_WARNINGS).collect()
+    let set = annotations.iter().filter(|(_, value)| !is_blank(value));
+    set.filter_map(|(key, value)| check(key, value, ports)).take(MAX_WARNINGS).collect()
 }
 
 fn check(key: &str, value: &str, ports: &[u16]) -> Option<Notice> {

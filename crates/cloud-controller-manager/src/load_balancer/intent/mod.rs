@@ -86,7 +86,6 @@ pub struct IpTagsIntent {
 /// A Service on its way to becoming an [`Intent`].
 struct Draft<'a> {
     spec: &'a ServiceSpec,
-    annotations: &'a BTreeMap<String, String>,
     reader: Reader<'a>,
     config: &'a CloudConfig,
     prefix: &'a str,
@@ -104,11 +103,7 @@ impl Draft<'_> {
                 family: *family,
                 dual_stack: families.len() > 1,
             };
-            Ok(Stack {
-                address: AddressChoice::read(self.spec, reader, &names, internal)?,
-                rules: self.rules(&names)?,
-                names,
-            })
+            Ok(Stack { address: self.address(&names)?, rules: self.rules(&names)?, names })
         };
         let stacks: Vec<_> = families.iter().map(stack).collect::<Result<_, String>>()?;
         reader.get(&ADDITIONAL_IPS)?;
@@ -123,6 +118,9 @@ impl Draft<'_> {
                 "a pinned address or IP name already decides the load balancer; expected only one of them",
             ));
         }
+        // A blank value asks for no IP tags, which is not worth replacing an IP for.
+        let in_place = self.config.load_balancer.mutate_ip_tags;
+        let ip_tags = if in_place { reader.verbatim(&IP_TAGS) } else { reader.text(&IP_TAGS) };
         Ok(Intent {
             internal,
             open_by_default: !self.has_internal_rules(),
@@ -131,7 +129,7 @@ impl Draft<'_> {
             subnet: self.subnet()?,
             dns_label: if internal { None } else { reader.get(&DNS_LABEL)? },
             tags: reader.get(&IP_RESOURCE_TAGS)?.unwrap_or_default(),
-            ip_tags: reader.text(&IP_TAGS).map(|text| IpTagsIntent {
+            ip_tags: ip_tags.map(|text| IpTagsIntent {
                 tags: Pairs::ip_tags(text),
                 is_doubtful: Pairs.surprise(text).is_some(),
             }),

@@ -16,8 +16,8 @@ pub struct PrivateLinkIntent {
     pub proxy_protocol: bool,
     pub visibility: BTreeSet<String>,
     pub auto_approval: BTreeSet<String>,
-    /// A key that only the link's owner may set, if the Service has one.
-    pub owner_setting: Option<String>,
+    /// The keys that the Service has, of those that only the link's owner may set.
+    pub stated: Vec<&'static str>,
 }
 
 impl Draft<'_> {
@@ -48,9 +48,8 @@ impl Draft<'_> {
         let set = |annotation| reader.lenient(annotation).into_iter().flatten().collect::<BTreeSet<String>>();
         let visibility = set(&LINK_VISIBILITY);
         let is_owner_setting =
-            |key: &&str| key.starts_with("azure-pls-") && ![LINK_CREATE.key, LINK_GROUP.key].contains(key);
-        let mut owner_settings =
-            entries().map(Entry::key).filter(is_owner_setting).map(|key| format!("{PREFIX}{key}"));
+            |key: &&str| key.starts_with(LINK_PREFIX) && ![LINK_CREATE.key, LINK_GROUP.key].contains(key);
+        let stated = entries().map(Entry::key).filter(is_owner_setting).filter(|key| reader.has(key));
         Ok(PrivateLinkIntent {
             name: reader.get(&LINK_NAME)?,
             subnet: reader
@@ -63,7 +62,7 @@ impl Draft<'_> {
             proxy_protocol: reader.is_on(&LINK_PROXY_PROTOCOL),
             visibility: if visibility.contains("*") { ["*".to_owned()].into() } else { visibility },
             auto_approval: set(&LINK_AUTO_APPROVAL),
-            owner_setting: owner_settings.find(|key| self.annotations.contains_key(key)),
+            stated: stated.collect(),
         })
     }
 }

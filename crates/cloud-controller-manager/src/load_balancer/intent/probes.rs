@@ -16,6 +16,15 @@ pub struct ProbeIntent {
     pub probe: Probe,
     /// The port whose `appProtocol` alone made this an HTTP probe of `/`, which few backends answer.
     pub inferred_for: Option<u16>,
+    /// Upstream reads a port's blank protocol as TCP. Such a probe stays, since an HTTP one may well fail.
+    pub may_stay_tcp: bool,
+}
+
+impl ProbeIntent {
+    pub fn is_met_by(&self, held: &Probe) -> bool {
+        let as_tcp = || Probe { protocol: ProbeProtocol::Tcp, path: String::new(), ..self.probe.clone() };
+        self.probe.is_met_by(held) || (self.may_stay_tcp && as_tcp().is_met_by(held))
+    }
 }
 
 impl Draft<'_> {
@@ -53,7 +62,7 @@ impl Draft<'_> {
                 interval_seconds,
                 threshold,
             };
-            Ok(Some(ProbeIntent { probe, inferred_for: None }))
+            Ok(Some(ProbeIntent { probe, inferred_for: None, may_stay_tcp: false }))
         };
         if let Some(shared) =
             self.config.load_balancer.shared_probe.as_ref().filter(|_| self.uses_shared_probe())
@@ -88,6 +97,7 @@ impl Draft<'_> {
         Ok(ProbeIntent {
             probe: Probe { name, protocol, port: self.probed_port(port)?, path, interval_seconds, threshold },
             inferred_for: is_inferred.then_some(port.number),
+            may_stay_tcp: annotated.is_none() && reader.verbatim(&PORT_PROBE_PROTOCOL).is_some(),
         })
     }
 

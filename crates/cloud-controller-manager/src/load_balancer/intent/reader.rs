@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    annotations::{Annotation, PORT},
-    syntax::{Flag, Integer, Syntax},
+    annotations::{Annotation, PORT, PREFIX},
+    syntax::{Flag, Integer, Syntax, is_blank},
 };
 use crate::load_balancer::notice::quoted;
 
@@ -28,13 +28,27 @@ impl<'a> Reader<'a> {
         annotation.full_key().replace(PORT, &self.port.to_string())
     }
 
+    /// Blank counts as absent, since emptying a value is how a chart's default is undone.
     pub fn text<S>(&self, annotation: &Annotation<S>) -> Option<&'a str> {
+        self.verbatim(annotation).filter(|text| !is_blank(text))
+    }
+
+    /// Even if it is blank.
+    pub fn verbatim<S>(&self, annotation: &Annotation<S>) -> Option<&'a str> {
         self.annotations.get(&self.key(annotation)).map(String::as_str)
     }
 
+    /// Whether a key, given without the common prefix, has a value that is not blank.
+    pub fn has(&self, key: &str) -> bool {
+        let key = format!("{PREFIX}{}", key.replace(PORT, &self.port.to_string()));
+        self.annotations.get(&key).is_some_and(|text| !is_blank(text))
+    }
+
     pub fn get<S: Syntax>(&self, annotation: &Annotation<S>) -> Result<Option<S::Value>, String> {
-        let Some(text) = self.text(annotation) else { return Ok(None) };
-        annotation.syntax.parse(text).map_err(|_| self.refusal(annotation))
+        let Some(text) = self.verbatim(annotation) else { return Ok(None) };
+        let syntax = &annotation.syntax;
+        let value = if is_blank(text) { syntax.parse_blank(text) } else { syntax.parse(text) };
+        value.map_err(|_| self.refusal(annotation))
     }
 
     /// For what must be known even of an invalid Service. [`Self::get`] reports the mistake.
@@ -67,7 +81,7 @@ impl<'a> Reader<'a> {
         format!(
             "annotation {} is {}: {complaint}",
             self.key(annotation),
-            quoted(self.text(annotation).unwrap_or_default())
+            quoted(self.verbatim(annotation).unwrap_or_default())
         )
     }
 }

@@ -12,7 +12,10 @@ fn page() -> String {
          [load-balancers.md](load-balancers.md) has examples.\n\n\
          A value that is not accepted gives a `SyncLoadBalancerFailed` event, and the Service keeps what it has in Azure.\n\
          A boolean is never refused: anything but `true` is off, with a warning unless it is `false`. An unknown key gives a\n\
-         warning with the nearest known one. `{}` and `{}` have no effect.\n",
+         warning with the nearest known one. `{}` and `{}` have no effect.\n\n\
+         A value that is empty, only spaces or `null` counts as absent, so it undoes a chart's default. The exceptions are\n\
+         in the tables. Spaces alone are refused for a pinned address, an IP's name or a prefix, where reading them as\n\
+         absent would give the address up.\n",
         RETIRED[0], RETIRED[1],
     );
     for (section, entries) in SECTIONS {

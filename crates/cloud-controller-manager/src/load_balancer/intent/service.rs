@@ -53,6 +53,7 @@ pub enum Goal {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hints {
     pub ip_group: Option<String>,
+    pub wants_link: bool,
     pub link_group: Option<String>,
     pub pinned_addresses: Vec<IpAddr>,
     pub ip_names: Vec<String>,
@@ -81,7 +82,7 @@ impl Service {
             let numbers =
                 hints.ports.iter().map(|port| port.number).chain(port_number(spec.health_check_node_port));
             notices.extend(audit(annotations, &numbers.collect::<Vec<_>>()));
-            let draft = Draft { spec, annotations, reader, config, prefix: &prefix, ports: &hints.ports };
+            let draft = Draft { spec, reader, config, prefix: &prefix, ports: &hints.ports };
             notices.extend(draft.unused_settings());
             let intent =
                 hints.access.contradiction.clone().map_or_else(|| draft.intent(service.labels()), Err);
@@ -147,6 +148,7 @@ impl Hints {
         let additional = ADDITIONAL_IPS.syntax.items(reader.text(&ADDITIONAL_IPS).unwrap_or_default());
         Self {
             ip_group: reader.lenient(&IP_GROUP),
+            wants_link: reader.is_on(&LINK_CREATE),
             link_group: reader.lenient(&LINK_GROUP),
             pinned_addresses: Family::BOTH
                 .into_iter()

@@ -19,6 +19,11 @@ pub trait Syntax: Sync {
     /// `Ok(None)` is a value that means the same as no annotation.
     fn parse(&self, text: &str) -> Result<Option<Self::Value>, Refused>;
 
+    /// Takes the place of [`Self::parse`] for a value that is empty or only spaces.
+    fn parse_blank(&self, _text: &str) -> Result<Option<Self::Value>, Refused> {
+        Ok(None)
+    }
+
     /// How a value that is accepted is read, if its author is likely to expect something else.
     fn surprise(&self, _text: &str) -> Option<String> {
         None
@@ -26,6 +31,10 @@ pub trait Syntax: Sync {
 }
 
 pub struct Refused;
+
+pub fn is_blank(text: &str) -> bool {
+    text.trim().is_empty()
+}
 
 /// Live clusters depend on how strictly each boolean is read, so the three readings stay apart.
 pub enum Flag {
@@ -115,10 +124,11 @@ impl Syntax for Choice {
     }
 
     fn parse(&self, text: &str) -> Result<Option<String>, Refused> {
-        match Text(self.0).parse(text)? {
-            None if !text.is_empty() => Err(Refused),
-            value => Ok(value),
-        }
+        Text(self.0).parse(text)
+    }
+
+    fn parse_blank(&self, text: &str) -> Result<Option<String>, Refused> {
+        if text.is_empty() { Ok(None) } else { Err(Refused) }
     }
 }
 
@@ -135,6 +145,10 @@ impl<S: Syntax<Value = String>> Syntax for Name<S> {
     fn parse(&self, text: &str) -> Result<Option<String>, Refused> {
         if text.contains('/') || text.trim().len() > 360 { Err(Refused) } else { self.0.parse(text) }
     }
+
+    fn parse_blank(&self, text: &str) -> Result<Option<String>, Refused> {
+        self.0.parse_blank(text)
+    }
 }
 
 pub struct DnsLabel;
@@ -147,10 +161,14 @@ impl Syntax for DnsLabel {
     }
 
     fn parse(&self, text: &str) -> Result<Option<String>, Refused> {
-        let label = Choice("").parse(text)?.unwrap_or_default().to_lowercase();
+        let label = text.trim().to_lowercase();
         let is_label =
             label.len() <= 63 && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         if is_label { Ok(Some(label)) } else { Err(Refused) }
+    }
+
+    fn parse_blank(&self, text: &str) -> Result<Option<String>, Refused> {
+        Ok(text.is_empty().then(String::new))
     }
 }
 
@@ -164,9 +182,11 @@ impl Syntax for Address {
     }
 
     fn parse(&self, text: &str) -> Result<Option<IpAddr>, Refused> {
-        let address =
-            |text: String| text.parse().ok().filter(|address| Family::of(*address) == self.0).ok_or(Refused);
-        Choice("").parse(text)?.map(address).transpose()
+        text.trim().parse().ok().filter(|address| Family::of(*address) == self.0).map(Some).ok_or(Refused)
+    }
+
+    fn parse_blank(&self, text: &str) -> Result<Option<IpAddr>, Refused> {
+        Choice("").parse_blank(text).map(|_| None)
     }
 }
 

@@ -11,7 +11,7 @@ use kube::ResourceExt;
 
 use crate::{
     load_balancer::{
-        intent::{AddressChoice, Goal, Port, Service, annotations::*},
+        intent::{AddressChoice, Goal, Port, Service, annotations::*, syntax::is_blank},
         names::SHARED_PROBE,
     },
     preview::{
@@ -99,10 +99,11 @@ impl<'a> Origins<'a> {
         Some(origin.unwrap_or(DEFAULT.into()))
     }
 
-    /// The first of these keys that the Service has.
+    /// The first of these keys that the Service has a value for.
     fn annotation(&self, keys: &[&str], port: u16) -> Option<String> {
         let mut keys = keys.iter().map(|key| key.replace(PORT, &port.to_string()));
-        let key = keys.find(|key| self.object.annotations().contains_key(&format!("{PREFIX}{key}")))?;
+        let value = |key: &String| self.object.annotations().get(&format!("{PREFIX}{key}"));
+        let key = keys.find(|key| value(key).is_some_and(|text| !is_blank(text)))?;
         Some(format!("annotation {key}"))
     }
 
@@ -134,7 +135,10 @@ impl<'a> Origins<'a> {
         }
         let health_port =
             self.object.spec.as_ref()?.health_check_node_port.and_then(|port| u16::try_from(port).ok());
-        let health_port = health_port.filter(|port| part.name.contains(&format!("-TCP-{port}")));
+        let is_aimed =
+            port.is_some_and(|port| self.annotation(&[PORT_PROBE_PORT.key], port.number).is_some());
+        let health_port =
+            health_port.filter(|port| !is_aimed && value_of(&part.fields, "port") == port.to_string());
         let number = health_port.or(port.map(|port| port.number)).unwrap_or_default();
         let set = |keys: &[&str]| self.annotation(keys, number);
         match field {

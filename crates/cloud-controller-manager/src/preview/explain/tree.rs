@@ -112,7 +112,7 @@ impl<'a> Tracer<'a> {
             stop.next.push(self.rule(balancer, rule, address));
         }
         let links = of_type(self.all, ResourceType::PrivateLinkService).map(PrivateLink::read);
-        let links = links.filter(|link| link.settings.frontends.contains(&frontend.id));
+        let links = links.filter(|link| link.is_on(&frontend.id));
         stop.next.extend(links.map(|link| self.stop(parts::private_link(&link), None)));
         match frontend.public_ip().and_then(|id| self.all.get(id)) {
             Some(ip) => {

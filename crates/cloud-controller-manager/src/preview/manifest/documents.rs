@@ -93,8 +93,21 @@ fn collect(mut document: Value, services: &mut Vec<Service>) -> anyhow::Result<(
     Ok(())
 }
 
+/// As `kubectl apply` does: a null annotation is stored as an empty one, and a null label is left out.
+fn resolve_nulls(document: &mut Value) {
+    if let Some(Value::Object(annotations)) = document.pointer_mut("/metadata/annotations") {
+        annotations.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+    }
+    for pointer in ["/metadata/labels", "/spec/selector"] {
+        if let Some(Value::Object(labels)) = document.pointer_mut(pointer) {
+            labels.retain(|_, value| !value.is_null());
+        }
+    }
+}
+
 /// Refuses the mistakes that the API server would, and that would otherwise be planned as something else.
-fn service(document: Value) -> anyhow::Result<Service> {
+fn service(mut document: Value) -> anyhow::Result<Service> {
+    resolve_nulls(&mut document);
     let mut annotations = document["metadata"]["annotations"].as_object().into_iter().flatten();
     if let Some((key, value)) = annotations.find(|(_, value)| value.is_boolean() || value.is_number()) {
         bail!("annotation {key} is {value}: expected text, so put it in quotes");

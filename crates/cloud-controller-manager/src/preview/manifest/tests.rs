@@ -47,6 +47,22 @@ fn services_are_found_however_the_file_was_saved() {
 }
 
 #[test]
+fn nulls_are_stored_as_kubectl_stores_them() {
+    let read = |metadata: &str| {
+        let text = format!(
+            "{}  selector: {{app: web, tier: ~}}\n",
+            WEB.replace("  name: web\n", &format!("  name: web\n{metadata}"))
+        );
+        parse(text.as_bytes()).unwrap().remove(0)
+    };
+    let service = read("  annotations:\n    a: null\n    b:\n    c: 'null'\n  labels: {d: null, e: f}\n");
+    assert_eq!(json!(service.annotations()), json!({"a": "", "b": "", "c": "null"}));
+    assert_eq!(json!(service.labels()), json!({"e": "f"}));
+    assert_eq!(json!(service.spec.unwrap().selector), json!({"app": "web"}));
+    assert!(read("  annotations:\n  labels: null\n").annotations().is_empty());
+}
+
+#[test]
 fn a_mistake_is_named() {
     let bomb: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
     for (text, cause) in [

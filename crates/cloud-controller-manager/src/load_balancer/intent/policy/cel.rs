@@ -10,6 +10,11 @@ pub trait Cel: Sync {
         None
     }
 
+    /// Whether [`Self::parses`] is asked about a blank value too. Otherwise that always passes.
+    fn judges_blank(&self) -> bool {
+        false
+    }
+
     /// False for a value that parses, but is read otherwise than its author will expect.
     fn is_plain(&self) -> Option<String> {
         None
@@ -45,6 +50,10 @@ impl Cel for Choice {
     fn parses(&self) -> Option<String> {
         Some("v == '' || v.trim() != ''".into())
     }
+
+    fn judges_blank(&self) -> bool {
+        true
+    }
 }
 
 impl<S: Cel> Cel for Name<S> {
@@ -52,11 +61,15 @@ impl<S: Cel> Cel for Name<S> {
         let inner = self.0.parses().map(|test| format!(" && ({test})")).unwrap_or_default();
         Some(format!("!v.contains('/') && size(v.trim()) <= 360{inner}"))
     }
+
+    fn judges_blank(&self) -> bool {
+        self.0.judges_blank()
+    }
 }
 
 impl Cel for DnsLabel {
     fn parses(&self) -> Option<String> {
-        Some("v == '' || v.trim().matches('^(?i)[a-z0-9-]{1,63}$')".into())
+        Some("v.trim().matches('^(?i)[a-z0-9-]{1,63}$')".into())
     }
 }
 
@@ -64,6 +77,10 @@ impl Cel for Address {
     fn parses(&self) -> Option<String> {
         let not = if self.0 == Family::V4 { "!" } else { "" };
         Some(format!("v == '' || {not}v.contains(':') && {IS_IP}"))
+    }
+
+    fn judges_blank(&self) -> bool {
+        true
     }
 }
 

@@ -20,11 +20,11 @@ fn is_read_if(key: &str) -> Option<String> {
     let is_any = |entries: &[&dyn Entry]| entries.iter().any(|entry| entry.key() == key);
     let unset = |entries: &[&dyn Entry]| {
         let keys: Vec<_> = entries.iter().map(|entry| format!("'{PREFIX}{}'", entry.key())).collect();
-        format!("![{}].exists(k, k in variables.all)", keys.join(", "))
+        format!("![{}].exists(k, variables.all[?k].orValue('') != '')", keys.join(", "))
     };
     let family = if is_any(&[&IPV6, &IP_NAME_V6, &IP_PREFIX_V6]) { "'IPv6'" } else { "'IPv4'" };
     let has_family = format!("{family} in object.spec.ipFamilies");
-    Some(if is_any(&[&ADDITIONAL_IPS, &SERVICE_TAGS]) {
+    Some(if is_any(&[&ADDITIONAL_IPS]) {
         "true".into()
     } else if is_any(&[&INTERNAL_SUBNET]) {
         "variables.internal".into()
@@ -38,12 +38,28 @@ fn is_read_if(key: &str) -> Option<String> {
         let unchosen = unset(&[&IP_NAME, &IP_NAME_V6, &IP_PREFIX, &IP_PREFIX_V6]);
         format!("{has_family} && (variables.internal || {unchosen})")
     } else if is_any(&[&IDLE_TIMEOUT]) {
-        format!("!variables.all.exists(k, {})", is_key(NO_RULE.key))
+        format!("!variables.all.exists(k, {} && variables.all[k].trim() != '')", is_key(NO_RULE.key))
     } else if is_any(&[&LINK_NAME, &LINK_GROUP, &LINK_SUBNET, &LINK_ADDRESS_COUNT, &LINK_ADDRESSES]) {
         format!("variables.all[?'{}'].orValue('').trim().lowerAscii() == 'true'", LINK_CREATE.full_key())
     } else {
         return None;
     })
+}
+
+/// An empty list of service tags is refused only where nothing else keeps the Internet out.
+fn empty_service_tags() -> String {
+    let (ranges, no_rules) =
+        ([&ALLOWED_RANGES, &SOURCE_RANGES].map(Annotation::full_key), DISABLE_SECURITY_RULES.full_key());
+    let excuse = format!(
+        "variables.internal || size(object.spec.?loadBalancerSourceRanges.orValue([])) > 0 || \
+         ['{}'].exists(k, k in variables.all) || variables.all[?'{no_rules}'].orValue('').lowerAscii() == 'true' || ",
+        ranges.join("', '")
+    );
+    validation(&SERVICE_TAGS, &excuse, HAS_ITEM)
+}
+
+fn unless_blank(test: String) -> String {
+    format!("v.trim() == '' || ({test})")
 }
 
 fn is_key(key: &str) -> String {
@@ -65,7 +81,7 @@ fn unknown_keys() -> String {
     let known: Vec<_> = entries().map(|entry| entry.key().replace(PORT, "[0-9]+")).collect();
     let start = PREFIX.replace('.', "[.]");
     let unknown = format!(
-        "variables.changed.filter(k, k.matches('^(?i){start}(azure|port)') && !k.matches('^{start}({})$'))",
+        "variables.changed.filter(k, variables.all[k].trim() != '' && k.matches('^(?i){start}(azure|port)') && !k.matches('^{start}({})$'))",
         known.join("|")
     );
     let message = format!("'these annotations are unknown or retired, and ignored: ' + {unknown}.join(', ')");
@@ -116,10 +132,10 @@ spec:
 }
 
 fn manifest() -> String {
-    let (mut errors, mut doubts) = (String::new(), unknown_keys());
+    let (mut errors, mut doubts) = (empty_service_tags(), unknown_keys());
     for (entry, syntax) in SYNTAXES {
         let key = entry.key();
-        let parses = if key == SERVICE_TAGS.key { Some(HAS_ITEM.into()) } else { syntax.parses() };
+        let parses = if syntax.judges_blank() { syntax.parses() } else { syntax.parses().map(unless_blank) };
         match (parses, is_read_if(key).as_deref()) {
             (None, _) => {}
             (Some(test), None) => doubts += &validation(*entry, "", &test),
@@ -130,7 +146,7 @@ fn manifest() -> String {
             }
         }
         let has_ranges = [ALLOWED_RANGES.key, SOURCE_RANGES.key].contains(&key);
-        let is_plain = if has_ranges { Some(ARE_RANGES.into()) } else { syntax.is_plain() };
+        let is_plain = if has_ranges { Some(ARE_RANGES.into()) } else { syntax.is_plain().map(unless_blank) };
         doubts.extend(is_plain.map(|test| validation(*entry, "", &test)));
     }
     format!(
