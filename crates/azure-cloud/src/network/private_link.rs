@@ -100,6 +100,10 @@ impl PrivateLink {
         &self.resource.id
     }
 
+    pub fn is_on(&self, frontend: &ResourceId) -> bool {
+        self.settings.frontends.contains(frontend)
+    }
+
     /// The body that gives it `wanted`. Only the settings that differ are touched.
     pub fn body_with(&self, wanted: &PrivateLinkSettings) -> Value {
         let held = &self.settings;

@@ -190,9 +190,18 @@ impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
             && self.services.values().chain(self.forecast.services.values()).any(names_it)
     }
 
+    /// A cloud can lack Private Link, and an identity needs no right to it while no Service asks for a link.
+    fn is_about_unused_links(&self, source: &Source, error: &ArmError) -> bool {
+        let mut services = self.services.values().chain(self.forecast.services.values());
+        matches!(source, Source::List(id) if id.resource_type() == Some(ResourceType::PrivateLinkService))
+            && (error.is_unsupported_type()
+                || (error.status == Some(403) && !services.any(|service| service.hints.wants_link)))
+    }
+
     fn finish(self, last: Step) -> Forecast {
-        let failures =
-            self.replica.failures().filter(|(source, error)| !self.is_a_services_typo(source, error));
+        let failures = self.replica.failures().filter(|(source, error)| {
+            !self.is_a_services_typo(source, error) && !self.is_about_unused_links(source, error)
+        });
         let unread = failures.map(|(source, error)| super::read_failure(source, error)).collect();
         let published = self.services.into_iter().map(|(uid, service)| (uid, service.published.clone()));
         Forecast {

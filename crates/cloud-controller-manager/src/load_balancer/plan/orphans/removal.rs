@@ -15,6 +15,7 @@ use crate::load_balancer::{
         Action, Write,
         case::Case,
         pool::{Pools, is_preconfigured},
+        private_link,
         security::rules,
         world::World,
     },
@@ -34,12 +35,10 @@ pub fn plan<'a>(
         (!world.config.security_group_name.is_empty()).then(|| Source::One(azure.security_group_id()));
     let sources = [azure.balancer_list(), azure.ip_list(None)].map(Source::List).into_iter().chain(group);
     let unread = sources.filter(|source| azure.require(source.clone(), since).is_err()).count();
-    let link_groups = cases.iter().map(|case| case.service.hints.link_group.as_deref()).chain([None]);
     let (mut links, mut are_links_hidden) = (HashSet::new(), false);
-    for group in BTreeSet::from_iter(link_groups) {
-        match azure.private_links(&azure.link_list(group)) {
+    for list in private_link::all_lists(world) {
+        match private_link::links_in(world, &list) {
             Ok(found) => links.extend(found.flat_map(|link| &link.settings.frontends)),
-            Err(unread) if unread.is_missing() => {}
             Err(unread) if unread.is_out_of_reach() => are_links_hidden = true,
             Err(_) => return,
         }

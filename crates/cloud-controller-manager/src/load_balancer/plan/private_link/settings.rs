@@ -4,44 +4,75 @@ use std::collections::BTreeSet;
 
 use azure_cloud::{
     arm::ResourceId,
-    network::{Frontend, PrivateLink, PrivateLinkAddress, PrivateLinkSettings},
+    network::{Frontend, MAX_NAME_BYTES, PrivateLink, PrivateLinkAddress, PrivateLinkSettings},
+    tags::{TagPolicy, Tags},
 };
 
-use super::OWNER_TAG;
+use super::{
+    inheritance::{INHERITED_TAG, inherit},
+    ownership::OWNER_TAG,
+};
 use crate::load_balancer::{
     intent::{PrivateLinkIntent, Service},
     names::cut,
     plan::{public_ip::CLUSTER, world::World},
 };
 
-const MAX_NAME_BYTES: usize = 80;
-
+/// Also returns why the link goes without some of its tags, if it does.
 pub fn settings(
     world: &World<'_>,
     service: &Service,
     wanted: &PrivateLinkIntent,
     id: &ResourceId,
-    subnet: &ResourceId,
     frontend: &Frontend,
     existing: Option<&PrivateLink>,
-) -> PrivateLinkSettings {
+) -> (PrivateLinkSettings, Option<String>) {
+    let key = service.key();
+    let (wanted, inherited) =
+        existing.map_or_else(|| (wanted.clone(), String::new()), |link| inherit(wanted, link, &key));
     let held = existing.map(|link| link.settings.clone()).unwrap_or_default();
     let fold =
         |items: &BTreeSet<String>| items.iter().map(|item| item.to_lowercase()).collect::<BTreeSet<_>>();
     let either = |held: BTreeSet<String>, wanted: &BTreeSet<String>| {
         if fold(&held) == fold(wanted) { held } else { wanted.clone() }
     };
-    let addresses = addresses(wanted, id.name(), subnet);
-    let ownership = [(CLUSTER[0], world.cluster_name), (OWNER_TAG, &service.key())].into_iter().collect();
-    PrivateLinkSettings {
+    let addresses =
+        addresses(&wanted, id.name(), &world.azure.virtual_network().child("subnets", &wanted.subnet));
+    let (tags, tag_problem) = tags(world, id, existing.map(|link| &link.settings.tags), &key, &inherited);
+    let settings = PrivateLinkSettings {
         frontends: if held.frontends.is_empty() { vec![frontend.id.clone()] } else { held.frontends },
         addresses: if meaning(&held.addresses) == meaning(&addresses) { held.addresses } else { addresses },
         proxy_protocol: wanted.proxy_protocol,
         fqdns: either(held.fqdns, &wanted.fqdns),
         visibility: either(held.visibility, &wanted.visibility),
         auto_approval: either(held.auto_approval, &wanted.auto_approval),
-        tags: world.config.tags.apply(&held.tags, &ownership),
+        tags,
+    };
+    (settings, tag_problem)
+}
+
+/// Where Azure refuses the config's tags, the link still gets those that say whose it is.
+fn tags(
+    world: &World<'_>,
+    id: &ResourceId,
+    held: Option<&Tags>,
+    owner: &str,
+    inherited: &str,
+) -> (Tags, Option<String>) {
+    let current = held.cloned().unwrap_or_default();
+    let mut kept = current.clone();
+    let mut ownership: Tags = [(CLUSTER[0], world.cluster_name), (OWNER_TAG, owner)].into_iter().collect();
+    if inherited.is_empty() {
+        kept.remove(INHERITED_TAG);
+    } else {
+        ownership.set(INHERITED_TAG, inherited);
     }
+    let (history, wanted) = (world.memory.tag_history(id), world.config.tags.apply(&kept, &ownership));
+    let tags = history
+        .to_write(&current, &wanted)
+        .or_else(|| history.to_write(&current, &TagPolicy::default().apply(&kept, &ownership)))
+        .or_else(|| held.cloned());
+    (tags.unwrap_or(ownership), history.problem(&current, &wanted))
 }
 
 fn addresses(wanted: &PrivateLinkIntent, link: &str, subnet: &ResourceId) -> Vec<PrivateLinkAddress> {

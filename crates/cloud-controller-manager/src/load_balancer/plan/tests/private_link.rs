@@ -8,7 +8,7 @@ const COUNT: &str = "azure-pls-ip-configuration-ip-address-count";
 const ADDRESSES: &str = "azure-pls-ip-configuration-ip-address";
 const SUBNET: &str = "azure-pls-ip-configuration-subnet";
 
-fn linked(service: Manifest) -> Manifest {
+pub fn linked(service: Manifest) -> Manifest {
     service.internal().with("azure-pls-create", " True ")
 }
 
@@ -141,10 +141,11 @@ fn a_link_is_written_again_only_when_it_differs_or_has_failed() {
 }
 
 #[test]
-fn a_guest_shares_the_link_but_may_not_shape_or_inherit_it() {
+fn a_guest_shares_the_link_but_may_not_shape_it() {
     let (mut rig, guest) = (Rig::new(), || linked(api()).pinned("10.0.0.100"));
     assert_eq!(rig.apply(linked(web())).apply(guest()).status("api"), "10.0.0.100");
-    rig.delete("web").apply(guest().with(COUNT, "2")).assert_fails("api", "is held by Service shop/web");
+    rig.apply(guest().with(COUNT, "2")).assert_fails("api", "is held by Service shop/web");
+    rig.apply(guest()).delete("web");
     assert_eq!(rig.links(), ["pls-WEB on kubernetes-internal/WEB"]);
     assert_eq!(rig.delete("api").links(), NONE);
 }
