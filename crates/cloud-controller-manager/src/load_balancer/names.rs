@@ -1,9 +1,13 @@
-//! Names in Azure. They are upstream's to the byte, because another name means another address.
+//! Names in Azure. They are upstream's to the byte wherever that is valid, because another name means
+//! another address.
 
-use azure_cloud::family::Family;
+use azure_cloud::{
+    family::Family,
+    network::{fit_name, hashed_name},
+};
 
 pub const SHARED_PROBE: &str = "cluster-service-shared-health-probe";
-const INTERNAL_SUFFIX: &str = "-internal";
+pub const INTERNAL_SUFFIX: &str = "-internal";
 pub const PREFIX_BYTES: usize = 32;
 /// Azure allows 80, and the IPv6 suffix takes 5.
 const STEM_BYTES: usize = 75;
@@ -17,34 +21,50 @@ pub fn service_prefix(uid: &str) -> String {
     cut(&format!("a{}", uid.replace('-', "")), PREFIX_BYTES).to_owned()
 }
 
+/// Whether a name is one that some Service would give to a frontend, rule or probe.
+pub fn is_a_services(name: &str) -> bool {
+    name.split_at_checked(PREFIX_BYTES).is_some_and(|(prefix, rest)| {
+        prefix.starts_with(['a', 'A'])
+            && prefix.bytes().all(|byte| byte.is_ascii_hexdigit())
+            && (rest.is_empty() || rest.starts_with(['-', '_']))
+    })
+}
+
 /// The part of a child's name that would be its Service's prefix.
 pub fn prefix_of(name: &str) -> String {
     cut(name, PREFIX_BYTES).to_lowercase()
 }
 
-/// The prefix of the Service that a public IP was made for, if its name tells.
-pub fn prefix_in_public_ip(cluster: &str, name: &str) -> Option<String> {
-    let name = name.to_lowercase();
-    let prefix = name.strip_prefix(&format!("{}-", cluster.to_lowercase()))?.get(..PREFIX_BYTES)?;
-    prefix.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| prefix.to_owned())
+fn balancer_suffix(internal: bool) -> &'static str {
+    if internal { INTERNAL_SUFFIX } else { "" }
 }
 
 pub fn balancer(stem: &str, internal: bool) -> String {
-    format!("{stem}{}", if internal { INTERNAL_SUFFIX } else { "" })
+    fit_name(stem, balancer_suffix(internal))
 }
 
-/// A load balancer's stem, in lower case, and whether it is internal.
-pub fn split_balancer(name: &str) -> (String, bool) {
-    let name = name.to_lowercase();
-    name.strip_suffix(INTERNAL_SUFFIX).map_or((name.clone(), false), |stem| (stem.to_owned(), true))
+/// For when a load balancer of the other kind has the usual name, as `a-internal` can be either.
+pub fn spare_balancer(stem: &str, internal: bool) -> String {
+    hashed_name(stem, stem, balancer_suffix(internal))
 }
 
 pub fn cluster_pool(cluster: &str, family: Family) -> String {
-    format!("{cluster}{}", if family == Family::V6 { "-IPv6" } else { "" })
+    fit_name(cluster, if family == Family::V6 { "-IPv6" } else { "" })
 }
 
-pub fn local_pool(namespace: &str, name: &str, family: Family) -> String {
-    format!("{namespace}-{name}{}", if family == Family::V6 { "-ipv6" } else { "" })
+fn local_pool_suffix(family: Family) -> &'static str {
+    if family == Family::V6 { "-ipv6" } else { "" }
+}
+
+/// It can be too long, and `a-b/c` has the same one as `a/b-c`.
+pub fn usual_local_pool(namespace: &str, name: &str, family: Family) -> String {
+    format!("{namespace}-{name}{}", local_pool_suffix(family))
+}
+
+/// The usual name of a Local Service's pool, then one that is always valid and its own.
+pub fn local_pools(namespace: &str, name: &str, family: Family) -> [String; 2] {
+    let (stem, key) = (format!("{namespace}-{name}"), format!("{namespace}/{name}"));
+    [usual_local_pool(namespace, name, family), hashed_name(&stem, &key, local_pool_suffix(family))]
 }
 
 /// The names of one address family of one Service.
@@ -95,17 +115,6 @@ impl StackNames {
             .zip(as_stack(true))
             .any(|(one, other)| name.eq_ignore_ascii_case(&one) || name.eq_ignore_ascii_case(&other))
     }
-
-    /// The usual name, then those that the IP has, or needs, after the number of families changed.
-    pub fn public_ips(&self, cluster: &str, ip_prefix: Option<&str>) -> [String; 3] {
-        let whole = format!(
-            "{cluster}-{}{}",
-            self.prefix,
-            ip_prefix.map(|name| format!("-{name}")).unwrap_or_default()
-        );
-        let stem = cut(&whole, STEM_BYTES);
-        [format!("{stem}{}", self.suffix()), format!("{stem}-{}", self.family), stem.to_owned()]
-    }
 }
 
 #[cfg(test)]
@@ -121,22 +130,10 @@ mod tests {
 
     #[test]
     fn only_the_ipv6_half_of_a_dual_stack_service_has_a_suffix() {
-        let usual = |names: StackNames| {
-            [
-                names.frontends().next().unwrap(),
-                names.rule("TCP", 443),
-                names.public_ips("c", None)[0].clone(),
-            ]
-        };
-        assert_eq!(
-            usual(names(None, Family::V6, false)),
-            [P.to_owned(), format!("{P}-TCP-443"), format!("c-{P}")]
-        );
+        let usual = |names: StackNames| [names.frontends().next().unwrap(), names.rule("TCP", 443)];
+        assert_eq!(usual(names(None, Family::V6, false)), [P.to_owned(), format!("{P}-TCP-443")]);
         assert_eq!(usual(names(None, Family::V4, true)), usual(names(None, Family::V4, false)));
-        assert_eq!(
-            usual(names(None, Family::V6, true)),
-            [format!("{P}-IPv6"), format!("{P}-TCP-443-IPv6"), format!("c-{P}-IPv6")]
-        );
+        assert_eq!(usual(names(None, Family::V6, true)), [format!("{P}-IPv6"), format!("{P}-TCP-443-IPv6")]);
     }
 
     #[test]
@@ -145,18 +142,11 @@ mod tests {
         let long = names(Some(&subnet), Family::V6, true);
         assert_eq!(long.frontends().next().unwrap(), format!("{P}-{}012_-IPv6", "s".repeat(38)));
         assert_eq!(long.rule("TCP", 443), format!("{P}-{}-TCP-443-IPv6", "s".repeat(34)));
-        assert_eq!(long.public_ips("c", Some(&subnet))[0], format!("c-{P}-{}01-IPv6", "s".repeat(38)));
         assert!(long.frontends().all(|name| name.len() <= 80));
     }
 
     #[test]
     fn a_cut_never_splits_a_character() {
         assert!(names(Some(&"é".repeat(60)), Family::V4, false).rule("UDP", 53).len() <= STEM_BYTES);
-    }
-
-    #[test]
-    fn a_generated_ip_name_gives_its_service_away() {
-        assert_eq!(prefix_in_public_ip("Shop", &format!("shop-{P}-IPv6")).as_deref(), Some(P));
-        assert_eq!(prefix_in_public_ip("shop", "shop-reserved-for-the-storefront-and-nothing-else"), None);
     }
 }

@@ -9,10 +9,7 @@ use azure_cloud::{
 };
 
 use super::{Obstacle, case::Case, placement::Placer, pool, world::World};
-use crate::load_balancer::{
-    intent::{Goal, Intent, annotations::MODE},
-    names,
-};
+use crate::load_balancer::intent::{Goal, Intent, annotations::MODE};
 
 const ANY_SET: &str = "__auto__";
 
@@ -25,9 +22,15 @@ fn primary_set<'a>(world: &World<'a>) -> (&'static str, &'a str) {
 
 /// The VM set, in lower case, whose machines alone may join a Basic load balancer.
 pub fn vm_set_of(world: &World<'_>, balancer: &ResourceId) -> Option<String> {
-    let (stem, _) = names::split_balancer(balancer.name());
-    let is_primary = stem.eq_ignore_ascii_case(world.default_stem());
-    Some(if is_primary { primary_set(world).1.to_lowercase() } else { stem }).filter(|set| !set.is_empty())
+    let stem = world.stem_of(balancer);
+    if stem.eq_ignore_ascii_case(world.default_stem()) {
+        return Some(primary_set(world).1.to_lowercase()).filter(|set| !set.is_empty());
+    }
+    // A name that was cut to fit does not spell out its set's.
+    let gives_the_name = |set: &String| {
+        [true, false].into_iter().any(|internal| world.balancer_id(set, internal) == *balancer)
+    };
+    Some(sets_with_workers(world).into_iter().flatten().find(gives_the_name).unwrap_or(stem))
 }
 
 pub fn place(
@@ -78,11 +81,7 @@ pub fn place(
 }
 
 fn sets_with_workers(world: &World<'_>) -> Result<BTreeSet<String>, Obstacle> {
-    let workers = world
-        .cluster
-        .nodes
-        .values()
-        .filter(|known| !known.is_deleted && !pool::is_control_plane(&known.node));
+    let workers = world.cluster.nodes.values().filter(|known| !known.is_deleted && !known.is_control_plane());
     Ok(workers
         .filter_map(|known| pool::vm_set_of_node(world, known).transpose())
         .collect::<Result<_, _>>()?)

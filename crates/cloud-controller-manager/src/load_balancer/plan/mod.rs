@@ -11,6 +11,7 @@ mod case;
 mod conflicts;
 mod inputs;
 mod known_node;
+mod machine_names;
 mod orphans;
 mod placement;
 mod pool;
@@ -34,6 +35,7 @@ pub use azure::{Demand, Demands};
 pub use inputs::{Cluster, Hold, Hosts, KnownService, Memory, Migration, Options, Settings, Trail};
 pub use known_node::KnownNode;
 pub use orphans::{Orphan, OrphanKind};
+pub use private_link::private_link_remedy;
 pub use write::{Action, Write};
 
 use self::{azure::Azure, case::Case, world::World};

@@ -9,14 +9,9 @@ use azure_cloud::{
 };
 use kube::core::{Selector, SelectorExt};
 
-use super::{
-    Action, Obstacle, basic,
-    case::Case,
-    world::{World, is_internal},
-};
+use super::{Action, Obstacle, basic, case::Case, world::World};
 use crate::load_balancer::{
     intent::{Intent, annotations::CONFIGURATIONS},
-    names,
     snapshot::Labels,
 };
 
@@ -40,7 +35,7 @@ impl<'w, 'a> Placer<'w, 'a> {
     ) -> Result<ResourceId, Obstacle> {
         let world = self.world;
         let pinned = pinned.map(|frontend| frontend.id.top());
-        let current = self.current(case).find(|id| is_internal(id) == intent.internal);
+        let current = self.current(case).find(|id| world.is_internal(id) == intent.internal);
         let chosen = if world.has_several_balancers() {
             self.among_entries(case, intent, pinned)?
         } else if world.config.load_balancer.sku == Sku::Basic {
@@ -86,7 +81,7 @@ impl<'w, 'a> Placer<'w, 'a> {
         pinned: Option<ResourceId>,
     ) -> Result<ResourceId, Obstacle> {
         let world = self.world;
-        let stem = |id: &ResourceId| names::split_balancer(id.name()).0;
+        let stem = |id: &ResourceId| world.stem_of(id);
         let homes: Vec<_> = self.current(case).collect();
         let eligible = self.eligible(case, intent, &homes.iter().map(stem).collect::<Vec<_>>())?;
         let ids: Vec<_> =
@@ -101,8 +96,8 @@ impl<'w, 'a> Placer<'w, 'a> {
         let is_free =
             intent.configurations.is_empty() && !intent.stacks.iter().any(|stack| stack.address.is_pin());
         let mut homes: Vec<_> =
-            homes.iter().filter(|id| !is_free || is_internal(id) == intent.internal).collect();
-        homes.sort_by_key(|id| is_internal(id) != intent.internal);
+            homes.iter().filter(|id| !is_free || world.is_internal(id) == intent.internal).collect();
+        homes.sort_by_key(|id| world.is_internal(id) != intent.internal);
         let stay = homes
             .into_iter()
             .map(|id| world.balancer_id(&stem(id), intent.internal))

@@ -10,7 +10,7 @@ use super::{
     case::{Case, Serving, Stance},
     placement::Placer,
     private_link::{Attached, attached_to},
-    world::{World, is_internal},
+    world::World,
 };
 use crate::load_balancer::{
     intent::{Goal, Intent},
@@ -100,7 +100,7 @@ fn serve<'a>(
 ) -> Result<Stance<'a>, Obstacle> {
     let balancer = placer.place(case, intent, binder.pinned_frontend(case, intent))?;
     let bindings = binder.bind(case, intent, &balancer, writes)?;
-    let is_rival = |other: &ResourceId| *other != balancer && is_internal(other) == intent.internal;
+    let is_rival = |other: &ResourceId| *other != balancer && world.is_internal(other) == intent.internal;
 
     // Azure lets neither an address nor a backend port be on two load balancers of one kind.
     let mut is_moving = false;

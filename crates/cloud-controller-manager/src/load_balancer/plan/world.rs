@@ -1,6 +1,6 @@
 //! The inputs of one plan, indexed.
 
-use std::{collections::HashMap, net::IpAddr};
+use std::{cell::OnceCell, collections::HashMap, net::IpAddr};
 
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId, ResourceType},
@@ -10,7 +10,9 @@ use azure_cloud::{
 
 use super::{
     Cluster, Memory, Obstacle, Options, Settings, Write,
+    address::may_share,
     azure::Azure,
+    balancer::oldest_by_pool_name,
     case::{Case, Holding},
 };
 use crate::load_balancer::{
@@ -33,6 +35,8 @@ pub struct World<'a> {
     frontends: HashMap<&'a ResourceId, &'a Frontend>,
     frontends_by_ip: HashMap<&'a ResourceId, &'a Frontend>,
     rules_by_frontend: HashMap<&'a ResourceId, Vec<&'a Rule>>,
+    /// Needed only while a Local Service has no pool yet.
+    oldest_by_pool_name: OnceCell<HashMap<String, &'a Service>>,
 }
 
 impl<'a> World<'a> {
@@ -71,6 +75,7 @@ impl<'a> World<'a> {
                 .filter_map(|frontend| Some((frontend.public_ip()?, frontend)))
                 .collect(),
             rules_by_frontend,
+            oldest_by_pool_name: OnceCell::new(),
             balancers,
         }
     }
@@ -79,8 +84,8 @@ impl<'a> World<'a> {
         self.balancers.iter().copied().find(|balancer| balancer.id() == id)
     }
 
-    pub fn balancer_id(&self, stem: &str, internal: bool) -> ResourceId {
-        self.azure.balancer_list().join(&names::balancer(stem, internal))
+    pub fn oldest_with_pool_name(&self, name: &str) -> Option<&'a Service> {
+        self.oldest_by_pool_name.get_or_init(|| oldest_by_pool_name(self.cluster)).get(name).copied()
     }
 
     /// The stem of the load balancers that hold Services unless something says otherwise.
@@ -187,8 +192,12 @@ impl<'a> World<'a> {
             }
             for frontend in &balancer.frontends {
                 // A guest whose ports all go without rules is tied to its frontend by its status alone.
-                let guests = self.known_address(frontend).and_then(|address| publishers.get(&address));
-                let guests = guests.into_iter().flatten().copied().filter(|_| self.is_named_ours(balancer));
+                let address = self.known_address(frontend).filter(|_| self.is_named_ours(balancer));
+                let is_guest = |at: &usize| {
+                    address.is_some_and(|address| may_share(self, cases[*at].service, frontend, address))
+                };
+                let guests = address.and_then(|address| publishers.get(&address));
+                let guests = guests.into_iter().flatten().copied().filter(is_guest);
                 owner(frontend.id.name())
                     .into_iter()
                     .chain(guests)
@@ -207,12 +216,6 @@ impl<'a> World<'a> {
         }
     }
 
-    pub fn is_named_ours(&self, balancer: &LoadBalancer) -> bool {
-        let (stem, _) = names::split_balancer(balancer.id().name());
-        let entries = self.config.load_balancer.entries.iter().map(|entry| entry.name.as_str());
-        entries.chain([self.default_stem(), self.cluster_name]).any(|name| name.eq_ignore_ascii_case(&stem))
-    }
-
     /// Whether it has the cluster's name, or something of a Service on it.
     pub fn is_ours(&self, balancer: &LoadBalancer) -> bool {
         let children = balancer.frontends.iter().map(|frontend| frontend.id.name());
@@ -221,8 +224,4 @@ impl<'a> World<'a> {
                 .chain(balancer.rules.iter().map(|rule| rule.name.as_str()))
                 .any(|name| self.owner_of(name).is_some())
     }
-}
-
-pub fn is_internal(balancer: &ResourceId) -> bool {
-    names::split_balancer(balancer.name()).1
 }

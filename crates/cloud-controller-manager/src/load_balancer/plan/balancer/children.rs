@@ -89,7 +89,7 @@ impl<'a> Composer<'_, 'a> {
     ) {
         let Some(intent) = &wanted.probe else { return };
         let held = held.get(&intent.probe.name.to_lowercase());
-        if held.is_some_and(|held| intent.probe.is_met_by(held)) {
+        if held.is_some_and(|held| intent.is_met_by(held)) {
             return;
         }
         self.involved.insert(position);

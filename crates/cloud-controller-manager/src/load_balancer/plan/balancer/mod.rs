@@ -2,6 +2,8 @@
 
 mod children;
 mod frontends;
+mod identity;
+mod pool_choice;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,12 +13,13 @@ use azure_cloud::{
     tags::Tags,
 };
 
+pub use self::pool_choice::oldest_by_pool_name;
 use super::{
     Action, Write,
     case::{Case, Stance},
     pool::{self, Pools},
     security::Closing,
-    world::{World, is_internal},
+    world::World,
 };
 use crate::load_balancer::{
     intent::{Goal, Uid},
@@ -103,7 +106,7 @@ fn role(world: &World<'_>, case: &Case<'_>, id: &ResourceId, closing: &Closing) 
         }
         // Between public and internal, the old address serves until the status shows the new one.
         Stance::Serve(serving) => {
-            vacate_if(is_internal(id) == serving.intent.internal || serving.is_published(case.service))
+            vacate_if(world.is_internal(id) == serving.intent.internal || serving.is_published(case.service))
         }
         Stance::Leave => vacate_if(!closing.is_under_way_for(world, case)),
         // A write that failed halfway can leave the settings that made it fail.
@@ -149,11 +152,11 @@ impl<'a> Composer<'_, 'a> {
             return None;
         }
         if self.roles.values().any(|role| *role != Role::Stay) {
-            self.edit.tags = self
-                .world
-                .config
-                .tags
-                .for_shared(self.existing.map_or(&Tags::default(), |balancer| &balancer.tags));
+            let none = Tags::default();
+            let current = self.existing.map_or(&none, |balancer| &balancer.tags);
+            let wanted = self.world.config.tags.for_shared(current);
+            self.edit.tags =
+                wanted.and_then(|wanted| self.world.memory.tag_history(self.id).to_write(current, &wanted));
         }
         let ips: Vec<_> = held
             .iter()

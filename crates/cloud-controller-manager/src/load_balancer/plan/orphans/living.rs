@@ -57,7 +57,8 @@ impl<'a> Living<'a> {
     pub fn has_pool(&self, name: &str) -> bool {
         let is_its = |service: &&Service| {
             Family::BOTH.into_iter().any(|family| {
-                names::local_pool(&service.namespace, &service.name, family).eq_ignore_ascii_case(name)
+                let pools = names::local_pools(&service.namespace, &service.name, family);
+                pools.iter().any(|pool| pool.eq_ignore_ascii_case(name))
             })
         };
         self.services.iter().any(is_its)

@@ -59,8 +59,7 @@ impl<'a> Survey<'_, 'a> {
             site.probes.push(probe);
         }
         // Clusters can share a load balancer that the config names, so there its name is no mark.
-        let has_our_name =
-            names::split_balancer(balancer.id().name()).0.eq_ignore_ascii_case(self.world.cluster_name);
+        let has_our_name = self.world.stem_of(balancer.id()).eq_ignore_ascii_case(self.world.cluster_name);
         loose.retain(|_| has_our_name);
         for (id, mut site) in sites {
             let is_marked = self.add_frontend(&mut site, id).map(|is_tagged| {

@@ -12,7 +12,7 @@ use crate::load_balancer::{
     names::{self, PREFIX_BYTES},
     plan::{
         case::Case,
-        public_ip::{CLUSTER, Inventory, Ownership, USERS},
+        public_ip::{CLUSTER, Inventory, Ownership, USERS, service_prefix_in},
         security::rules::is_managed,
         world::World,
     },
@@ -64,17 +64,14 @@ impl<'s, 'a> Survey<'s, 'a> {
 
     /// Whether a name is one that a Service would give, and that no Service does.
     pub(super) fn is_ownerless(&self, name: &str) -> bool {
-        let Some((prefix, rest)) = name.split_at_checked(PREFIX_BYTES) else { return false };
         self.world.owner_of(name).is_none()
-            && prefix.starts_with(['a', 'A'])
-            && prefix.bytes().all(|byte| byte.is_ascii_hexdigit())
-            && (rest.is_empty() || rest.starts_with(['-', '_']))
+            && names::is_a_services(name)
             && !self.living().has_prefix(&names::prefix_of(name))
     }
 
     pub(super) fn is_orphan(&self, ip: &PublicIp) -> bool {
         let Some(ownership) = Ownership::of(self.world, ip) else { return false };
-        let is_abandoned = match names::prefix_in_public_ip(self.world.cluster_name, ip.id().name()) {
+        let is_abandoned = match service_prefix_in(self.world.cluster_name, ip.id().name()) {
             Some(prefix) => self.is_ownerless(&prefix),
             None => {
                 cluster_tag(ip).is_some() && !ownership.users.iter().any(|user| self.living().has_key(user))
@@ -85,7 +82,7 @@ impl<'s, 'a> Survey<'s, 'a> {
 
     pub(super) fn add_ip(&self, site: &mut Site<'a>, ip: &'a PublicIp) {
         let world = self.world;
-        let prefix = names::prefix_in_public_ip(world.cluster_name, ip.id().name());
+        let prefix = service_prefix_in(world.cluster_name, ip.id().name());
         let mut users = Ownership::of(world, ip).into_iter().flat_map(|ownership| ownership.users);
         site.spare_if(users.any(|user| self.living().has_key(&user)), NAMESAKE);
         site.spare_if(cluster_tag(ip).is_none(), "its public IP has no tag that names the cluster");

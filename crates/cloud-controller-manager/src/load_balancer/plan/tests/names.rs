@@ -50,13 +50,13 @@ fn long_names_are_cut_to_leave_room_for_the_suffix() {
     let (mut rig, subnet) = (Rig::new(), "a-subnet-whose-name-goes-on-and-on-until-12345-and-more");
     rig.azure.add_subnet(subnet, &["10.0.2.0/24"]);
     rig.apply(web().subnet(subnet));
-    rig.apply(api().with("azure-pip-prefix-id", "/prefixes/a-prefix-whose-name-goes-on-to-12345"));
+    rig.apply(api().with("azure-pip-prefix-id", "/prefixes/a-prefix-whose-name-goes-on-till-12345"));
     assert_eq!(
         rig.rules()[1],
         "WEB-a-subnet-whose-name-goes-on-and-on--TCP-80: \
          Tcp WEB-a-subnet-whose-name-goes-on-and-on-until-_:80 -> kubernetes:80, TCP reset"
     );
-    assert_eq!(rig.ips(), ["kubernetes-API-a-prefix-whose-name-goes-on-to- 198.51.100.1 for shop/api"]);
+    assert_eq!(rig.ips(), ["kubernetes-API-a-prefix-whose-name-goes-on-til 198.51.100.1 for shop/api"]);
 }
 
 #[test]
