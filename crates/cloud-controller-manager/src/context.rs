@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use azure_cloud::{arm::ArmClient, config::CloudConfig};
+use azure_cloud::{arm::ArmClient, compute::Machines, config::CloudConfig};
 
 use crate::{
     cluster::{NodeInfo, Watched},
@@ -13,6 +13,8 @@ use crate::{
 pub struct Context {
     pub config: Arc<CloudConfig>,
     pub arm: ArmClient,
+    /// Shared, so that the controllers together stay within the quota of each list.
+    pub machines: Arc<Machines>,
     pub cluster_name: String,
     /// Acts as this controller.
     pub kube: kube::Client,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail, ensure};
 use azure_cloud::{
     cloud::{Hooks, connect, imds_endpoint, imds_http_client},
-    compute::Machines,
+    compute::{Machines, NameMatch},
     config::{Loaded, VmType, process_environment},
     imds::{Imds, Instance},
     node::{Facts, GROUP_LABEL, vm_of_provider_id},
@@ -47,7 +47,7 @@ impl Source {
         let name = self.imds.instance().await?.name;
         ensure!(!name.is_empty(), "IMDS gives no name for the VM");
         ensure!(
-            node_name == self.local_name || node_name.eq_ignore_ascii_case(&name),
+            [&self.local_name, &name].into_iter().any(|local| NameMatch::of(node_name, local).is_some()),
             "this machine is {:?}; set NODE_NAME if it is Node {node_name}",
             self.local_name
         );
@@ -58,10 +58,10 @@ impl Source {
         let name = node.name_any();
         let Some(arm) = &self.arm else {
             // IMDS describes only this VM, and a wrong provider ID can never be corrected.
-            if name != self.local_name {
+            if NameMatch::of(&name, &self.local_name).is_none() {
                 bail!("this machine is {:?}; set NODE_NAME if it is Node {name}", self.local_name);
             }
-            return Ok(Facts::from_imds(&self.imds, self.imds.instance().await?).await);
+            return Ok(Facts::from_imds(&self.imds, self.imds.instance().await?, node).await);
         };
         if arm.config.cloud.use_instance_metadata {
             let instance = self.imds.instance().await?;
@@ -69,14 +69,14 @@ impl Source {
                 VmType::Vmss => &self.local_name,
                 VmType::VmssFlex | VmType::Standard => &instance.name,
             };
-            if name.eq_ignore_ascii_case(local_name) {
+            if NameMatch::of(&name, local_name).is_some() {
                 // These two become labels in IMDS mode only.
                 let instance = Instance {
                     sub_fault_domain: String::new(),
                     interconnect_group: String::new(),
                     ..instance
                 };
-                return Ok(Facts::from_imds(&self.imds, instance).await);
+                return Ok(Facts::from_imds(&self.imds, instance, node).await);
             }
         }
         arm.facts(node).await
@@ -101,6 +101,7 @@ impl Arm {
         let labelled = node.labels().get(GROUP_LABEL).filter(|group| !group.is_empty());
         let home = labelled.unwrap_or(&self.config.cloud.resource_group);
         let found = machines.by_id_or_name(vm.as_ref(), &node.name_any(), home).await?;
-        Ok(Facts::from_arm(machines, found.context("Azure has no VM for this Node")?).await?)
+        Ok(Facts::from_arm(machines, found.context("no VM, or more than one, matches this Node")?, node)
+            .await?)
     }
 }

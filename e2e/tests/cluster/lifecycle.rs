@@ -37,8 +37,13 @@ async fn a_stopped_machine_taints_its_node_and_a_deleted_one_removes_it() -> Res
     let _controller = cluster.controller().start()?;
     for machine in &machines {
         until_tainted(&cluster, machine, true).await?;
-        cluster.azure().set_power(&machine.id, Power::Running);
         cluster.set_ready(machine, true).await?;
+        until_tainted(&cluster, machine, false).await?;
+        cluster.set_ready(machine, false).await?;
+        until_tainted(&cluster, machine, true).await?;
+        cluster.azure().set_power(&machine.id, Power::Running);
+        let without_network = json!({"conditions": [{"type": "Ready", "status": "False"}]});
+        cluster.nodes().patch_status(&machine.node_name, without_network).await?;
         until_tainted(&cluster, machine, false).await?;
         cluster.azure().delete_machine(&machine.id);
         cluster.set_ready(machine, false).await?;
@@ -71,5 +76,37 @@ async fn only_a_definite_not_found_deletes_a_node() -> Result<()> {
 
     cluster.azure().clear_faults();
     until_gone(&cluster, &machine).await?;
+    cluster.finish()
+}
+
+#[tokio::test]
+async fn a_node_that_matches_no_vm_is_told_why_and_deleted_only_if_nothing_speaks_for_it() -> Result<()> {
+    let cluster = cluster().await?;
+    let taken = cluster.add_node(MachineSpec::plain("taken")).await?;
+    let unclaimed = cluster.azure().add_machine(&MachineSpec::uniform("pool"))?.private_ip.to_string();
+    let kept = [
+        ("reporting", "", "False", "192.0.2.1", "its kubelet reports"),
+        ("renamed", "", "Unknown", &unclaimed, "has its address"),
+        ("taken.other.example", "", "Unknown", "192.0.2.2", "may be another Node's"),
+        ("of-k3s", "k3s://of-k3s", "Unknown", "192.0.2.3", "names no Azure VM"),
+        ("ready", "", "True", "192.0.2.4", "computer name ready"),
+    ];
+    let reused = taken.private_ip.to_string();
+    for (name, id, ready, address, _) in kept.into_iter().chain([("gone", "", "Unknown", &*reused, "")]) {
+        let status = json!({
+            "conditions": [{"type": "Ready", "status": ready}],
+            "addresses": [{"type": "InternalIP", "address": address}],
+        });
+        cluster
+            .nodes()
+            .create(json!({"metadata": {"name": name}, "spec": {"providerID": id}, "status": status}))
+            .await?;
+    }
+    let _controller = cluster.controller().start()?;
+    cluster.until("the Node is deleted", async || cluster.nodes().check_gone("gone").await).await?;
+    for (name, .., reason) in kept {
+        cluster.event(name, "Warning", &["VMNotFound", reason]).await?;
+        cluster.nodes().get(name).await?;
+    }
     cluster.finish()
 }

@@ -7,9 +7,9 @@ use crate::arm::{ArmError, Reference, Resource, ResourceId};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
-    /// Its VM, if it is that VM's primary interface.
-    pub primary_of: Option<ResourceId>,
-    /// The private address of each IP configuration, in Azure's order.
+    pub vm: Option<ResourceId>,
+    pub is_primary: bool,
+    /// The private address of each IP configuration: the primary one's, then the rest in Azure's order.
     pub addresses: Vec<IpAddr>,
     /// The private address of the primary IP configuration.
     pub primary_address: Option<IpAddr>,
@@ -20,18 +20,22 @@ pub struct Interface {
 impl Interface {
     pub fn read(resource: &Resource) -> Result<Self, ArmError> {
         let Properties { primary, virtual_machine, ip_configurations } = resource.view::<Body>()?.properties;
-        let all: Vec<_> =
+        let mut all: Vec<_> =
             ip_configurations.into_iter().map(|configuration| configuration.properties).collect();
-        let main = match all.as_slice() {
-            [only] => Some(only),
-            several => several.iter().find(|configuration| configuration.primary),
-        };
+        // Where none is flagged, the first IPv4 one stands in: an IPv6 configuration cannot be primary.
+        all.sort_by_key(|configuration| (!configuration.primary, configuration.private.contains(':')));
+        let main = all.first();
         Ok(Self {
-            primary_of: virtual_machine.filter(|_| primary).map(|vm| vm.id),
+            vm: virtual_machine.map(|vm| vm.id),
+            is_primary: primary,
             addresses: all.iter().filter_map(|configuration| configuration.private.parse().ok()).collect(),
             primary_address: main.and_then(|main| main.private.parse().ok()),
             public_ip: main.and_then(|main| main.public.as_ref()).map(|public| public.id.clone()),
         })
+    }
+
+    pub(super) fn has_all(&self, addresses: &[IpAddr]) -> bool {
+        addresses.iter().all(|address| self.addresses.contains(address))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the provider needs to know of a VM, whatever its kind.
 
-use super::lenient;
+use super::{NameMatch, lenient};
 use crate::arm::{ArmError, ProvisioningState, Reference, Resource, ResourceId};
 
 /// A plain VM, a VM of a flexible scale set, or an instance of a uniform one.
@@ -11,7 +11,10 @@ pub struct Machine {
     pub computer_name: String,
     /// Its scale set or availability set.
     pub vm_set: Option<ResourceId>,
+    /// The interface that it flags as primary, or else its first.
     pub primary_interface: Option<ResourceId>,
+    pub flags_primary_interface: bool,
+    pub secondary_interfaces: Vec<ResourceId>,
     pub state: ProvisioningState,
     /// Such as `running` or `deallocated`. Only a read with the instance view has it.
     pub power: Option<String>,
@@ -26,17 +29,27 @@ impl Machine {
     pub fn read(resource: &Resource) -> Result<Self, ArmError> {
         let Body { location, zones, sku, properties } = resource.view()?;
         let view = properties.instance_view;
-        let interfaces = properties.network_profile.network_interfaces;
-        let primary = match interfaces.as_slice() {
-            [only] => Some(only),
-            several => several.iter().find(|interface| interface.properties.primary),
+        // A uniform instance has the flag in its configuration, which goes by the interface's name.
+        let configurations = properties.network_profile_configuration.network_interface_configurations;
+        let is_primary = |interface: &InterfaceReference| {
+            interface.properties.primary
+                || configurations.iter().any(|configuration| {
+                    configuration.properties.primary
+                        && configuration.name.eq_ignore_ascii_case(interface.id.name())
+                })
         };
+        let mut interfaces = properties.network_profile.network_interfaces;
+        interfaces.sort_by_key(|interface| !is_primary(interface));
+        let flags_primary_interface = interfaces.first().is_some_and(is_primary);
+        let mut interfaces = interfaces.into_iter().map(|interface| interface.id);
         let set = properties.virtual_machine_scale_set.or(properties.availability_set);
         Ok(Self {
             id: resource.id.clone(),
             computer_name: properties.os_profile.computer_name.to_lowercase(),
             vm_set: if resource.id.is_top_level() { set.map(|set| set.id) } else { Some(resource.id.top()) },
-            primary_interface: primary.map(|interface| interface.id.clone()),
+            primary_interface: interfaces.next(),
+            flags_primary_interface,
+            secondary_interfaces: interfaces.collect(),
             state: resource.state,
             power: view
                 .statuses
@@ -49,10 +62,22 @@ impl Machine {
         })
     }
 
-    /// Whether a Node of this name runs on it.
-    pub fn is_named(&self, node: &str) -> bool {
-        let name = if self.computer_name.is_empty() { self.id.name() } else { &self.computer_name };
-        name.eq_ignore_ascii_case(node)
+    pub(super) fn host_name(&self) -> &str {
+        if self.computer_name.is_empty() { self.id.name() } else { &self.computer_name }
+    }
+
+    /// How well a Node's name fits its host name or, unless it is a uniform instance, its resource name.
+    pub fn name_match(&self, node: &str) -> Option<NameMatch> {
+        let resource_name = self.id.is_top_level().then(|| self.id.name());
+        [&*self.computer_name]
+            .into_iter()
+            .chain(resource_name)
+            .filter_map(|name| NameMatch::of(node, name))
+            .max()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.power.as_deref() == Some("running")
     }
 
     /// Whether it is off and at rest. While an operation runs it may be on its way back up.
@@ -69,6 +94,7 @@ lenient! {
         hardware_profile: HardwareProfile,
         os_profile: OsProfile,
         network_profile: NetworkProfile,
+        network_profile_configuration: NetworkConfiguration,
         instance_view: InstanceView,
         virtual_machine_scale_set: Option<Reference>,
         availability_set: Option<Reference>,
@@ -77,6 +103,8 @@ lenient! {
     struct OsProfile { computer_name: String }
     struct NetworkProfile { network_interfaces: Vec<InterfaceReference> }
     struct InterfaceReference { id: ResourceId, properties: Primacy }
+    struct NetworkConfiguration { network_interface_configurations: Vec<InterfaceConfiguration> }
+    struct InterfaceConfiguration { name: String, properties: Primacy }
     struct Primacy { primary: bool }
     struct InstanceView { platform_fault_domain: Option<i64>, statuses: Vec<Status> }
     struct Status { code: String }
@@ -121,15 +149,28 @@ mod tests {
         let body = json!({"sku": {"name": "Standard_B2s"}, "zones": null, "properties": {
             "osProfile": {"computerName": "Pool000007"}, "networkProfile": {"networkInterfaces": interfaces}}});
         let instance = machine(&set.child("virtualMachines", "7"), body);
-        assert!(instance.is_named("pool000007") && !instance.is_named("7"));
+        assert_eq!(["pool000007", "7"].map(|node| instance.name_match(node)), [Some(NameMatch::Exact), None]);
         assert_eq!((instance.vm_set, instance.size.as_str()), (Some(set), "Standard_B2s"));
         assert_eq!(instance.primary_interface, Some("/first".into()));
     }
 
     #[test]
-    fn a_vm_made_from_a_disk_goes_by_its_own_name() {
-        assert!(
-            machine(&ResourceType::VirtualMachine.id("s", "g", "Restored"), json!({})).is_named("restored")
+    fn an_instance_may_flag_its_primary_interface_in_its_configuration_only() {
+        let id = ResourceType::ScaleSet.id("s", "g", "pool").child("virtualMachines", "7");
+        let [storage, main] = ["storage", "main"].map(|name| id.child("networkInterfaces", name));
+        let configurations = json!([{"name": "storage"}, {"name": "Main", "properties": {"primary": true}}]);
+        let instance = machine(
+            &id,
+            json!({"properties": {
+            "networkProfile": {"networkInterfaces": [{"id": storage}, {"id": main}]},
+            "networkProfileConfiguration": {"networkInterfaceConfigurations": configurations}}}),
         );
+        assert_eq!((instance.primary_interface, instance.secondary_interfaces), (Some(main), vec![storage]));
+    }
+
+    #[test]
+    fn a_vm_made_from_a_disk_goes_by_its_own_name() {
+        let vm = machine(&ResourceType::VirtualMachine.id("s", "g", "Restored"), json!({}));
+        assert_eq!(vm.host_name(), "Restored");
     }
 }

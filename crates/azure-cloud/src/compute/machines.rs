@@ -1,12 +1,14 @@
 //! Reading VMs from ARM. "Not found" is always ARM's own answer to a read made for that question.
 
-use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
 use super::{
-    Interface, Machine,
+    ByName, Machine,
     by_name::Lists,
+    instance_lists::InstanceLists,
+    private_addresses::InterfacesByVm,
     shared_reads::{Freshness, SharedReads},
 };
 use crate::{
@@ -14,7 +16,6 @@ use crate::{
     config::{CloudConfig, VmType},
 };
 
-const INTERFACES_MAX_AGE: Duration = Duration::from_secs(5 * 60);
 /// Long enough that a burst of new Nodes stays within the read quota of their scale set.
 const SET_TAGS_MAX_AGE: Duration = Duration::from_secs(10);
 
@@ -22,8 +23,8 @@ pub struct Machines {
     pub(super) arm: ArmClient,
     pub(super) config: Arc<CloudConfig>,
     pub(super) lists: Lists,
-    /// For each collection of interfaces, the addresses of each VM's primary one.
-    interfaces: SharedReads<HashMap<ResourceId, Vec<IpAddr>>>,
+    pub(super) instances: InstanceLists,
+    pub(super) interfaces: SharedReads<InterfacesByVm>,
     set_tags: SharedReads<Value>,
 }
 
@@ -33,20 +34,28 @@ impl Machines {
             arm,
             config,
             lists: Lists::default(),
-            interfaces: SharedReads::default(),
+            instances: InstanceLists::new(),
+            // Network's quota is large, so only the number of lists is limited, and not their length.
+            interfaces: SharedReads::rate_limited(|_| 1),
             set_tags: SharedReads::default(),
         }
     }
 
     /// Reads one VM with its instance view. `None` if it is gone.
     pub async fn by_id(&self, vm: &ResourceId) -> Result<Option<Machine>, ArmError> {
-        match self.arm.get(vm, &[("$expand", "instanceView")]).await {
-            Ok(found) => Ok(found.as_ref().map(Machine::read).transpose()?.filter(|vm| !self.is_gone(vm))),
-            Err(error) if error.kind == ErrorKind::ScopeNotFound && self.group_was_deleted(vm).await => {
-                Ok(None)
+        let found = match self.arm.get(vm, &[("$expand", "instanceView")]).await {
+            Ok(found) => {
+                self.instances.forget_miss(vm);
+                found.as_ref().map(Machine::read).transpose()?
             }
-            Err(error) => Err(error),
-        }
+            Err(error) if error.may_be_gone_instance() && !vm.is_top_level() => {
+                let listed = self.instances.since_miss(&self.arm, vm).await?;
+                listed.iter().find(|instance| instance.id == *vm).cloned()
+            }
+            Err(error) if error.kind == ErrorKind::ScopeNotFound && self.group_was_deleted(vm).await => None,
+            Err(error) => return Err(error),
+        };
+        Ok(found.filter(|vm| !self.is_gone(vm)))
     }
 
     /// Reads the VM of a program's own Node. Its provider ID may be older than a move of the VM.
@@ -61,7 +70,10 @@ impl Machines {
         {
             return Ok(Some(machine));
         }
-        self.by_name(node, home, &[]).await
+        Ok(match self.by_name(node, home, &[]).await? {
+            ByName::Found(machine, _) => Some(*machine),
+            ByName::Ambiguous(_) | ByName::NotFound => None,
+        })
     }
 
     /// A VM that is being deleted counts as gone. As upstream does, we wait for a flexible one to vanish.
@@ -81,48 +93,6 @@ impl Machines {
         its != ours
             && self.arm.get_json(&its, &[]).await.is_err_and(|error| error.has_code("ResourceGroupNotFound"))
             && self.arm.get_json(&ours, &[]).await.is_ok()
-    }
-
-    pub async fn primary_interface(&self, machine: &Machine) -> Result<Interface, ArmError> {
-        let missing =
-            || ArmError::new(ErrorKind::Unavailable, format!("{} has no primary interface", machine.id));
-        let id = machine.primary_interface.as_ref().ok_or_else(missing)?;
-        Interface::read(&self.arm.get(id, &[]).await?.ok_or_else(missing)?)
-    }
-
-    /// The addresses of a VM's primary interface, from a list that it shares with its neighbours.
-    ///
-    /// The list may be minutes old, so it is believed only if it holds all that the caller `expects`.
-    pub async fn listed_addresses(&self, vm: &ResourceId, expects: &[IpAddr]) -> Option<Vec<IpAddr>> {
-        if expects.is_empty() {
-            return None;
-        }
-        let collection = if vm.is_top_level() {
-            ResourceType::NetworkInterface.in_group(vm.subscription(), vm.resource_group())
-        } else {
-            vm.top().join("networkInterfaces")
-        };
-        let freshness = Freshness::within(INTERFACES_MAX_AGE);
-        let mut listed =
-            self.interfaces.get(&collection, freshness, self.list_interfaces(&collection)).await.ok()?;
-        if !listed.contains_key(vm) {
-            // A new VM seldom comes alone, so one more list is cheaper than two reads for each.
-            listed = self
-                .interfaces
-                .get(&collection, freshness.strict(), self.list_interfaces(&collection))
-                .await
-                .ok()?;
-        }
-        listed.get(vm).filter(|addresses| expects.iter().all(|address| addresses.contains(address))).cloned()
-    }
-
-    async fn list_interfaces(
-        &self,
-        collection: &ResourceId,
-    ) -> Result<HashMap<ResourceId, Vec<IpAddr>>, ArmError> {
-        let listed = self.arm.list(collection, &[]).await?;
-        let interfaces = listed.iter().filter_map(|resource| Interface::read(resource).ok());
-        Ok(interfaces.filter_map(|interface| Some((interface.primary_of?, interface.addresses))).collect())
     }
 
     /// The address of a public IP. A dynamic one has none while its VM is deallocated.

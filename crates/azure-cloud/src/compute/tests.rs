@@ -1,5 +1,9 @@
 //! Lookups against a canned ARM that sits behind the real client.
 
+mod addresses;
+mod instance_lists;
+mod names;
+
 use std::sync::{Arc, Mutex};
 
 use azure_core::http::{
@@ -7,7 +11,7 @@ use azure_core::http::{
 };
 use serde_json::{Value, json};
 
-use super::Machines;
+use super::{ByName, Machines};
 use crate::{
     arm::{ArmClient, ArmOptions, ErrorKind, ResourceId, ResourceType},
     config::{CloudConfig, VmType},
@@ -50,6 +54,16 @@ impl Arm {
 
     fn add_vm(&self, id: &ResourceId, host: &str) {
         self.add(id, json!({"osProfile": {"computerName": host}}));
+    }
+
+    fn add_set(&self, name: &str) -> ResourceId {
+        let set = ResourceType::ScaleSet.id("s", "g", name);
+        self.add(&set, json!({}));
+        set
+    }
+
+    fn calls_to(&self, ending: &str) -> usize {
+        self.calls.lock().unwrap().iter().filter(|path| path.ends_with(ending)).count()
     }
 
     fn fail(&self, part: &'static str, status: u16, code: &'static str) {
@@ -96,7 +110,11 @@ fn vm(group: &str, name: &str) -> ResourceId {
 
 async fn find(machines: &Machines, node: &str) -> Result<Option<String>, ErrorKind> {
     let found = machines.by_name(node, "g", &["other".into()]).await.map_err(|error| error.kind)?;
-    Ok(found.map(|machine| machine.id.short().to_owned()))
+    Ok(match found {
+        ByName::Found(machine, _) => Some(machine.id.short().to_owned()),
+        ByName::Ambiguous(vms) => Some(format!("any of {}", vms.len())),
+        ByName::NotFound => None,
+    })
 }
 
 #[tokio::test]

@@ -2,11 +2,14 @@
 
 use std::{net::IpAddr, time::Duration};
 
-use reqwest::StatusCode;
+use hyper_util::client::legacy::connect::HttpInfo;
+use reqwest::{Response, StatusCode};
 use url::Url;
 
 use super::{Disruption, Instance, instance};
 
+/// It is always JSON, and is not documented to take a `format`.
+const SCHEDULED_EVENTS: &str = "/metadata/scheduledevents";
 /// IMDS is on the VM's own host: an answer that takes longer is not coming.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 /// The first question about Scheduled Events turns them on, which can take two minutes.
@@ -34,13 +37,16 @@ impl Imds {
     }
 
     pub async fn instance(&self) -> Result<Instance, ImdsError> {
-        Ok(Instance::read(&self.get("/metadata/instance", "2021-10-01", CALL_TIMEOUT).await?)?)
+        let reply = self.get("/metadata/instance", "2021-10-01", CALL_TIMEOUT).await?;
+        let source_address =
+            reply.extensions().get::<HttpInfo>().map(|connection| connection.local_addr().ip());
+        Ok(Instance::read(&reply.bytes().await?, source_address)?)
     }
 
     /// Pairs of a private address and its Standard public IP, which the instance document lacks.
     pub async fn standard_public_ips(&self) -> Result<Vec<(IpAddr, IpAddr)>, ImdsError> {
         match self.get("/metadata/loadbalancer", "2020-10-01", CALL_TIMEOUT).await {
-            Ok(body) => Ok(instance::public_ips_of_load_balancer(&body)?),
+            Ok(reply) => Ok(instance::public_ips_of_load_balancer(&reply.bytes().await?)?),
             // The document exists only for a VM with a Standard public IP or load balancer.
             Err(ImdsError::Status { status: StatusCode::NOT_FOUND, .. }) => Ok(Vec::new()),
             Err(error) => Err(error),
@@ -51,16 +57,25 @@ impl Imds {
     /// one early for every VM that it lists.
     pub async fn disruption(&self, vm: &str, is_first_call: bool) -> Result<Option<Disruption>, ImdsError> {
         let patience = if is_first_call { FIRST_EVENTS_TIMEOUT } else { CALL_TIMEOUT };
-        Ok(Disruption::read(&self.get("/metadata/scheduledevents", "2020-07-01", patience).await?, vm)?)
+        let reply = self.get(SCHEDULED_EVENTS, "2020-07-01", patience).await?;
+        Ok(Disruption::read(&reply.bytes().await?, vm)?)
     }
 
-    async fn get(&self, path: &'static str, version: &str, patience: Duration) -> Result<Vec<u8>, ImdsError> {
+    async fn get(
+        &self,
+        path: &'static str,
+        version: &str,
+        patience: Duration,
+    ) -> Result<Response, ImdsError> {
         let mut url = self.endpoint.clone();
         url.set_path(path);
-        url.query_pairs_mut().append_pair("api-version", version).append_pair("format", "json");
+        url.query_pairs_mut().append_pair("api-version", version);
+        if path != SCHEDULED_EVENTS {
+            url.query_pairs_mut().append_pair("format", "json");
+        }
         let reply = self.http.get(url).header("Metadata", "true").timeout(patience).send().await?;
         match reply.status() {
-            StatusCode::OK => Ok(reply.bytes().await?.into()),
+            StatusCode::OK => Ok(reply),
             status => Err(ImdsError::Status { path, status }),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::{arm::ResourceId, compute::lenient};
+use crate::{arm::ResourceId, compute::lenient, family::Family};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Instance {
@@ -14,8 +14,10 @@ pub struct Instance {
     pub fault_domain: String,
     pub sub_fault_domain: String,
     pub interconnect_group: String,
-    /// The first address of each family on the first interface, IPv4 first.
-    pub addresses: Vec<AddressPair>,
+    /// The addresses of each interface. IMDS promises no order, and flags none as primary.
+    pub interfaces: Vec<Vec<AddressPair>>,
+    /// Where the request came from. IMDS answers only the primary address of the primary interface.
+    pub source_address: Option<IpAddr>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,15 +27,16 @@ pub struct AddressPair {
 }
 
 impl Instance {
-    pub(super) fn read(body: &[u8]) -> serde_json::Result<Self> {
+    pub(super) fn read(body: &[u8], source_address: Option<IpAddr>) -> serde_json::Result<Self> {
         let Document { compute, network } = serde_json::from_slice(body)?;
-        let interface = network.interface.into_iter().next().unwrap_or_default();
-        let first_pair = |family: Family| {
-            let first = family.ip_address.first()?;
+        let pair = |entry: &Address| {
             Some(AddressPair {
-                private: address(&first.private_ip_address)?,
-                public: address(&first.public_ip_address),
+                private: address(&entry.private_ip_address)?,
+                public: address(&entry.public_ip_address),
             })
+        };
+        let pairs = |Interface { ipv4, ipv6 }: &Interface| {
+            ipv4.ip_address.iter().chain(&ipv6.ip_address).filter_map(pair).collect()
         };
         let interconnect =
             compute.tags_list.into_iter().find(|tag| tag.name == "Platform_Interconnect_Group");
@@ -46,8 +49,25 @@ impl Instance {
             fault_domain: compute.platform_fault_domain,
             sub_fault_domain: compute.platform_sub_fault_domain,
             interconnect_group: interconnect.unwrap_or_default().value,
-            addresses: [interface.ipv4, interface.ipv6].into_iter().filter_map(first_pair).collect(),
+            interfaces: network.interface.iter().map(pairs).collect(),
+            source_address,
         })
+    }
+
+    /// One address of each family, IPv4 first: the first of `preferred` that the VM has, or else the
+    /// primary one, or else the first on the same interface.
+    pub fn addresses(&self, preferred: &[IpAddr]) -> Vec<AddressPair> {
+        let on_vm = |address: &IpAddr| {
+            self.interfaces.iter().find_map(|interface| {
+                Some((interface, interface.iter().find(|pair| pair.private == *address)?))
+            })
+        };
+        let known: Vec<_> = preferred.iter().chain(&self.source_address).filter_map(on_vm).collect();
+        let interface = known.first().map(|(interface, _)| *interface);
+        let interface = interface.or_else(|| self.interfaces.iter().find(|interface| !interface.is_empty()));
+        let candidates = known.iter().map(|(_, pair)| *pair).chain(interface.into_iter().flatten());
+        let first_of = |family| candidates.clone().find(|pair| Family::of(pair.private) == family).copied();
+        Family::BOTH.into_iter().filter_map(first_of).collect()
     }
 }
 
@@ -77,8 +97,8 @@ lenient! {
     }
     struct Tag { name: String, value: String }
     struct Network { interface: Vec<Interface> }
-    struct Interface { ipv4: Family, ipv6: Family }
-    struct Family { ip_address: Vec<Address> }
+    struct Interface { ipv4: Addresses, ipv6: Addresses }
+    struct Addresses { ip_address: Vec<Address> }
     struct Address { private_ip_address: String, public_ip_address: String }
     struct BalancerDocument { loadbalancer: Balancer }
     struct Balancer { public_ip_addresses: Vec<PublicIp> }
@@ -92,23 +112,35 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_the_first_address_of_each_family_on_the_first_interface_counts() {
+    fn the_order_of_interfaces_and_addresses_counts_only_where_nothing_else_does() {
         let family = |privates: &[&str]| json!({"ipAddress": Vec::from_iter(privates.iter().map(|ip| json!({"privateIpAddress": ip, "publicIpAddress": ""})))});
         let interfaces = json!([
+            {},
             {"ipv4": family(&["10.0.0.4", "10.0.0.5"]), "ipv6": family(&["fd00::4"])},
             {"ipv4": family(&["10.1.0.4"])},
         ]);
-        let instance =
-            Instance::read(json!({"network": {"interface": interfaces}}).to_string().as_bytes()).unwrap();
-        let pairs =
-            ["10.0.0.4", "fd00::4"].map(|ip| AddressPair { private: ip.parse().unwrap(), public: None });
-        assert_eq!(instance.addresses, pairs);
+        let body = json!({"network": {"interface": interfaces}}).to_string();
+        for (preferred, source, expected) in [
+            ("", "127.0.0.1", "10.0.0.4 fd00::4"),
+            ("", "10.0.0.5", "10.0.0.5 fd00::4"),
+            ("", "10.1.0.4", "10.1.0.4"),
+            ("10.9.9.9 10.1.0.4", "10.0.0.4", "10.1.0.4"),
+            ("fd00::4", "10.1.0.4", "10.1.0.4 fd00::4"),
+        ] {
+            let instance = Instance::read(body.as_bytes(), source.parse().ok()).unwrap();
+            let chosen = instance.addresses(&Vec::from_iter(preferred.split(' ').filter_map(address)));
+            assert_eq!(
+                Vec::from_iter(chosen.iter().map(|pair| pair.private.to_string())).join(" "),
+                expected
+            );
+        }
     }
 
     #[test]
     fn the_interconnect_tag_must_match_exactly() {
         let tags = json!([{"name": "platform_interconnect_group", "value": "a"}, {"name": "Platform_Interconnect_Group", "value": "b"}]);
-        let instance = Instance::read(json!({"compute": {"tagsList": tags}}).to_string().as_bytes()).unwrap();
+        let instance =
+            Instance::read(json!({"compute": {"tagsList": tags}}).to_string().as_bytes(), None).unwrap();
         assert_eq!(instance.interconnect_group, "b");
     }
 

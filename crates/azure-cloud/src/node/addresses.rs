@@ -6,23 +6,45 @@ use k8s_openapi::api::core::v1::{Node, NodeAddress};
 use kube::ResourceExt;
 
 use super::{Facts, NodeError, Role, Source};
+use crate::family::Family;
 
 /// The kubelet's `--node-ip`.
 pub const PROVIDED_IP: &str = "alpha.kubernetes.io/provided-node-ip";
 const INTERNAL: &str = "InternalIP";
 const EXTERNAL: &str = "ExternalIP";
 
+fn provided(node: &Node) -> impl Iterator<Item = &str> {
+    let items = node.annotations().get(PROVIDED_IP).into_iter().flat_map(|list| list.split(','));
+    items.map(str::trim).filter(|item| !item.is_empty())
+}
+
+pub(super) fn provided_ips(node: &Node) -> Vec<IpAddr> {
+    provided(node).filter_map(|item| item.parse().ok()).collect()
+}
+
+pub(super) fn internal_ips(node: &Node) -> Vec<IpAddr> {
+    published(node).iter().filter(|entry| entry.type_ == INTERNAL).filter_map(ip_of).collect()
+}
+
+fn published(node: &Node) -> &[NodeAddress] {
+    node.status.as_ref().and_then(|status| status.addresses.as_deref()).unwrap_or_default()
+}
+
 /// The Node's new addresses, or `None` if they would differ in order at most.
 pub(super) fn changed(node: &Node, facts: &Facts, role: Role) -> Result<Option<Vec<NodeAddress>>, NodeError> {
-    let published = node.status.as_ref().and_then(|status| status.addresses.as_deref()).unwrap_or_default();
+    let published = published(node);
     let mut wanted = of_vm(&node.name_any(), facts)?;
     if facts.public_unknown {
         wanted.extend(published.iter().filter(|entry| entry.type_ == EXTERNAL).cloned());
     }
-    let provided = node.annotations().get(PROVIDED_IP).into_iter().flat_map(|list| list.split(','));
-    let provided: Vec<_> = provided.map(str::trim).filter(|item| !item.is_empty()).collect();
+    let provided: Vec<_> = provided(node).collect();
     match role {
         Role::NodeManager { .. } => {
+            for ip in
+                provided_ips(node).into_iter().filter(|ip| facts.source.private_addresses().contains(ip))
+            {
+                set_internal_ip(&mut wanted, ip);
+            }
             if let Some(stray) =
                 provided.iter().find(|item| !wanted.iter().any(|entry| entry.address == **item))
             {
@@ -41,6 +63,15 @@ fn entry(kind: &str, address: impl ToString) -> NodeAddress {
 
 fn ip_of(entry: &NodeAddress) -> Option<IpAddr> {
     entry.address.parse().ok()
+}
+
+/// A Node has one internal address of each family.
+fn set_internal_ip(entries: &mut Vec<NodeAddress>, ip: IpAddr) {
+    let is_of_family = |held: &NodeAddress| ip_of(held).map(Family::of) == Some(Family::of(ip));
+    match entries.iter_mut().find(|held| held.type_ == INTERNAL && is_of_family(held)) {
+        Some(held) => *held = entry(INTERNAL, ip),
+        None => entries.push(entry(INTERNAL, ip)),
+    }
 }
 
 fn of_vm(node: &str, facts: &Facts) -> Result<Vec<NodeAddress>, NodeError> {
@@ -63,10 +94,7 @@ fn led_by_provided(
     published: &[NodeAddress],
     source: &Source,
 ) -> Result<Vec<NodeAddress>, NodeError> {
-    let on_interface = match source {
-        Source::Arm { on_interface } => on_interface.as_slice(),
-        Source::Imds => &[],
-    };
+    let on_interface = source.private_addresses();
     let mut entries = Vec::new();
     for item in provided {
         let found = item.parse().ok().and_then(|ip: IpAddr| {
@@ -159,6 +187,15 @@ mod tests {
         );
         assert_eq!(outcome("", "10.0.0.4, 10.0.0.9", &dual, MANAGER), "refused");
         assert_eq!(outcome("", "fd00:0::4", &dual, MANAGER), "refused");
+    }
+
+    #[test]
+    fn through_arm_the_node_manager_takes_any_address_of_the_vm_that_the_kubelet_asks_for() {
+        assert_eq!(
+            outcome("", "10.0.0.5,fd00::4", &from_arm(), MANAGER),
+            "InternalIP=10.0.0.5 Hostname=n ExternalIP=192.0.2.1 InternalIP=fd00::4"
+        );
+        assert_eq!(outcome("", "10.0.0.9", &from_arm(), MANAGER), "refused");
     }
 
     #[test]

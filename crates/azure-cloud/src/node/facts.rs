@@ -2,7 +2,9 @@
 
 use std::net::IpAddr;
 
-use super::NodeError;
+use k8s_openapi::api::core::v1::Node;
+
+use super::{NodeError, addresses};
 use crate::{
     arm::{ResourceId, ResourceType},
     compute::{Machine, Machines},
@@ -29,13 +31,25 @@ pub struct Facts {
 pub enum Source {
     #[default]
     Imds,
-    /// Only the primary IP configuration is published, but the interface may have more.
+    /// Only the primary IP configuration is published, but the kubelet may ask for another.
     Arm { on_interface: Vec<IpAddr> },
 }
 
+impl Source {
+    /// The addresses that are not published unless the kubelet asks. IMDS's are chosen by that already.
+    pub(super) fn private_addresses(&self) -> &[IpAddr] {
+        match self {
+            Self::Arm { on_interface } => on_interface,
+            Self::Imds => &[],
+        }
+    }
+}
+
 impl Facts {
-    pub async fn from_imds(imds: &Imds, instance: Instance) -> Self {
-        let (mut addresses, mut public_unknown) = (instance.addresses, false);
+    pub async fn from_imds(imds: &Imds, instance: Instance, node: &Node) -> Self {
+        // A Node keeps its address while its VM has it, whatever order IMDS lists them in.
+        let preferred = [addresses::provided_ips(node), addresses::internal_ips(node)].concat();
+        let (mut addresses, mut public_unknown) = (instance.addresses(&preferred), false);
         if addresses.iter().all(|pair| pair.public.is_none()) {
             match imds.standard_public_ips().await {
                 Ok(known) => addresses.iter_mut().for_each(|pair| {
@@ -63,8 +77,8 @@ impl Facts {
         }
     }
 
-    pub async fn from_arm(machines: &Machines, machine: Machine) -> Result<Self, NodeError> {
-        let interface = machines.primary_interface(&machine).await?;
+    pub async fn from_arm(machines: &Machines, machine: Machine, node: &Node) -> Result<Self, NodeError> {
+        let interface = machines.primary_interface(&machine, &addresses::provided_ips(node)).await?;
         let private = interface.primary_address.ok_or(NodeError::Missing("private address"))?;
         let public = match &interface.public_ip {
             Some(public_ip) => machines.public_address(public_ip).await?,
@@ -106,13 +120,40 @@ mod tests {
         let server = TestServer::start(move |_| Answer::json(status, document.clone())).await;
         let instance = Instance {
             id: ResourceType::VirtualMachine.id("AB", "Shop", "Shop-AB"),
-            addresses: vec![AddressPair {
+            interfaces: vec![vec![AddressPair {
                 private: "10.0.0.4".parse().unwrap(),
                 public: basic_public_ip.parse().ok(),
-            }],
+            }]],
             ..Instance::default()
         };
-        Facts::from_imds(&Imds::new(server.url.clone(), imds_http_client().unwrap()), instance).await
+        Facts::from_imds(
+            &Imds::new(server.url.clone(), imds_http_client().unwrap()),
+            instance,
+            &Node::default(),
+        )
+        .await
+    }
+
+    #[tokio::test]
+    async fn the_kubelets_address_wins_then_the_published_one_then_the_one_that_asked_imds() {
+        let interface = |address| json!({"ipv4": {"ipAddress": [{"privateIpAddress": address}]}});
+        let document =
+            json!({"network": {"interface": (["10.0.0.4", "10.1.0.4", "127.0.0.1"].map(interface))}});
+        let server = TestServer::start(move |_| Answer::json(200, document.clone())).await;
+        let imds = Imds::new(server.url.clone(), imds_http_client().unwrap());
+        for (provided, published, expected) in [
+            ("10.1.0.4", "10.0.0.4", "10.1.0.4"),
+            ("", "10.1.0.4", "10.1.0.4"),
+            ("", "10.9.0.4", "127.0.0.1"),
+        ] {
+            let node = json!({
+                "metadata": {"annotations": {addresses::PROVIDED_IP: provided}},
+                "status": {"addresses": [{"type": "InternalIP", "address": published}]},
+            });
+            let (instance, node) = (imds.instance().await.unwrap(), serde_json::from_value(node).unwrap());
+            let facts = Facts::from_imds(&imds, instance, &node).await;
+            assert_eq!(facts.addresses, [AddressPair { private: expected.parse().unwrap(), public: None }]);
+        }
     }
 
     #[tokio::test]

@@ -30,6 +30,8 @@ pub struct NodeInfo {
     pub taints: Vec<Taint>,
     pub addresses: Vec<NodeAddress>,
     pub ready: bool,
+    /// `Ready` is the kubelet's own word, and not the `Unknown` that follows its silence.
+    pub kubelet_reports: bool,
     pub network_unavailable: Option<Condition>,
 }
 
@@ -51,6 +53,8 @@ impl From<&Node> for NodeInfo {
             taints: spec.and_then(|spec| spec.taints.clone()).unwrap_or_default(),
             addresses: status.and_then(|status| status.addresses.clone()).unwrap_or_default(),
             ready: condition("Ready").is_some_and(|ready| ready.status == "True"),
+            kubelet_reports: condition("Ready")
+                .is_some_and(|ready| matches!(&*ready.status, "True" | "False")),
             network_unavailable: condition("NetworkUnavailable"),
         }
     }

@@ -2,10 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use azure_cloud::node::{Facts, NodeWriter, Role, UNINITIALISED, is_uninitialised};
+use azure_cloud::{
+    arm::ErrorKind,
+    node::{Facts, NodeWriter, Role, UNINITIALISED, is_uninitialised},
+};
 
 use super::{
-    locate::{Locator, is_ours},
+    locate::{Locator, vm_id},
     visits::{Next, Visits},
 };
 use crate::{
@@ -34,7 +37,7 @@ pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
     let refreshes = REFRESHES.run(
         context.nodes.clone(),
         &context.progress,
-        |node| (!node.has_taint(UNINITIALISED) && is_ours(node)).then_some(()),
+        |node| (!node.has_taint(UNINITIALISED) && is_refreshed(node)).then_some(()),
         |node, _| controller.refresh(node),
     );
     tokio::select! {
@@ -44,9 +47,18 @@ pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
     }
 }
 
-/// A Node with another provider's ID is left to that provider, unless it is labelled as unmanaged.
+/// An unmanaged Node only loses its taint, and Kubernetes expects a provider ID by then.
 fn can_be_initialised(node: &NodeInfo) -> bool {
-    node.has_taint(UNINITIALISED) && (is_ours(node) || node.is_unmanaged() && node.provider_id.is_some())
+    node.has_taint(UNINITIALISED) && (!node.is_unmanaged() || node.provider_id.is_some())
+}
+
+/// A distribution that wrote its own provider ID, such as k3s, may be writing the addresses too.
+fn is_refreshed(node: &NodeInfo) -> bool {
+    !node.is_unmanaged() && !has_foreign_id(node)
+}
+
+fn has_foreign_id(node: &NodeInfo) -> bool {
+    node.provider_id.is_some() && vm_id(node).is_none()
 }
 
 struct Controller<'a> {
@@ -64,10 +76,15 @@ impl Controller<'_> {
             if latest.is_unmanaged() {
                 self.writer.release_unmanaged(&node).await?;
             } else {
-                let machine = self.locator.required_machine_of(&latest).await?;
-                self.writer
-                    .initialise(&node, &Facts::from_arm(&self.locator.machines, machine).await?)
-                    .await?;
+                let machine = match self.locator.required_machine_of(&latest).await {
+                    // It is probably another provider's to initialise.
+                    Err(error) if error.kind == ErrorKind::NotFound && has_foreign_id(&latest) => {
+                        return Ok(Next::After(self.period));
+                    }
+                    machine => machine?,
+                };
+                let facts = Facts::from_arm(self.locator.machines, machine, &node).await?;
+                self.writer.initialise(&node, &facts).await?;
             }
             self.events.record(latest.reference(), Severity::Normal, "Synced", "The Node is initialised");
         }
@@ -76,12 +93,12 @@ impl Controller<'_> {
 
     async fn refresh(&self, seen: Arc<NodeInfo>) -> anyhow::Result<Next> {
         // A Node without a VM is the lifecycle controller's business.
-        if let Some(machine) = self.locator.machine_of(&seen).await? {
-            let facts = Facts::from_arm(&self.locator.machines, machine).await?;
+        if let Ok(machine) = self.locator.machine_of(&seen).await? {
             let node = self.writer.read(&seen.name).await?;
             if let Some(node) =
                 node.filter(|node| node.metadata.uid.as_ref() == Some(&seen.uid) && !is_uninitialised(node))
             {
+                let facts = Facts::from_arm(self.locator.machines, machine, &node).await?;
                 self.writer.refresh(&node, &facts).await?;
             }
         }
@@ -96,12 +113,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_unmanaged_node_needs_a_provider_id_and_a_foreign_one_is_left_alone() {
+    fn only_an_unmanaged_node_needs_a_provider_id_to_be_initialised() {
         for (managed, provider_id, expected) in [
             ("", None, true),
             ("false", None, false),
             ("false", Some("metal://4"), true),
-            ("", Some("metal://4"), false),
+            ("", Some("k3s://a"), true),
         ] {
             let node = NodeInfo {
                 labels: [("kubernetes.azure.com/managed".into(), managed.into())].into(),
@@ -112,5 +129,15 @@ mod tests {
             assert_eq!(can_be_initialised(&node), expected, "{managed} {provider_id:?}");
             assert!(!can_be_initialised(&NodeInfo { taints: Vec::new(), ..node }));
         }
+    }
+
+    #[test]
+    fn addresses_are_refreshed_for_any_spelling_of_an_azure_id_but_not_for_a_distributions() {
+        let azure = "azure:///subscriptions/s/resourcegroups/g/providers/microsoft.compute/virtualmachines/a";
+        let node = |id: Option<&str>| NodeInfo { provider_id: id.map(Into::into), ..Default::default() };
+        assert_eq!(
+            [None, Some(azure), Some("k3s://a")].map(|id| is_refreshed(&node(id))),
+            [true, true, false]
+        );
     }
 }

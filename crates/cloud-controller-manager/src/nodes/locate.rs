@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use azure_cloud::{
     arm::{ArmError, ErrorKind, ResourceId},
-    compute::{Machine, Machines},
-    node::vm_of_provider_id,
+    compute::{ByName, Machine, Machines, NameMatch, short_name},
+    node::{is_canonical_provider_id, vm_of_provider_id},
 };
 
 use crate::{cluster::NodeInfo, context::Context};
@@ -15,54 +15,142 @@ pub fn vm_id(node: &NodeInfo) -> Option<ResourceId> {
     vm_of_provider_id(node.provider_id.as_deref()?)
 }
 
-/// Whether a Node runs on an Azure VM, for all we can tell without asking Azure.
+pub fn has_canonical_id(node: &NodeInfo) -> bool {
+    node.provider_id.as_deref().is_some_and(is_canonical_provider_id)
+}
+
+/// Whether a Node is this provider's to delete and taint.
 pub fn is_ours(node: &NodeInfo) -> bool {
-    !node.is_unmanaged() && (node.provider_id.is_none() || vm_id(node).is_some())
+    !node.is_unmanaged() && (node.provider_id.is_none() || has_canonical_id(node))
+}
+
+/// Azure answered, but gave no VM that is surely the Node's.
+#[derive(Debug)]
+pub struct Unmatched {
+    /// What was tried, for people to read.
+    pub tried: String,
+    /// Some VM may be the Node's all the same.
+    pub is_ambiguous: bool,
 }
 
 pub struct Locator<'a> {
     context: &'a Context,
-    pub machines: Machines,
+    pub machines: &'a Machines,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, machines: Machines::new(context.arm.clone(), context.config.clone()) }
+        Self { context, machines: &context.machines }
     }
 
-    /// Reads the Node's VM. `None` is Azure's fresh and definite word that there is none.
-    pub async fn machine_of(&self, node: &NodeInfo) -> Result<Option<Machine>, ArmError> {
-        let config = &self.context.config;
-        let home = node.labelled_group().unwrap_or(&config.resource_group).to_lowercase();
-        let Some(vm) = vm_id(node) else {
-            return self.machines.by_name(&node.name, &home, &self.groups_besides(&home)).await;
+    /// Reads the Node's VM: by its provider ID and, unless that is canonical, by its name.
+    pub async fn machine_of(&self, node: &NodeInfo) -> Result<Result<Machine, Unmatched>, ArmError> {
+        let by_id = match (vm_id(node), &node.provider_id) {
+            (Some(vm), _) => match self.by_id(node, &vm).await? {
+                Some(machine) => return Ok(Ok(machine)),
+                None => format!("{vm} does not exist"),
+            },
+            (None, Some(other)) => format!("the provider ID {other:?} names no Azure VM"),
+            (None, None) => "the Node has no provider ID".to_owned(),
         };
-        if let Some(machine) = self.machines.by_id(&vm).await? {
+        if has_canonical_id(node) {
+            return Ok(Err(Unmatched { tried: by_id, is_ambiguous: false }));
+        }
+        let outcome = self.by_name(node).await?;
+        Ok(outcome
+            .map_err(|by_name| Unmatched { tried: format!("{by_id}, and {}", by_name.tried), ..by_name }))
+    }
+
+    /// As [`Self::machine_of`], for work that cannot go on without the VM.
+    pub async fn required_machine_of(&self, node: &NodeInfo) -> Result<Machine, ArmError> {
+        let outcome = self.machine_of(node).await?;
+        outcome.map_err(|Unmatched { tried, .. }| {
+            ArmError::new(ErrorKind::NotFound, format!("no VM matches: {tried}"))
+        })
+    }
+
+    /// A VM that has one of the Node's addresses, unless it has passed to another Node.
+    ///
+    /// A kubelet can claim any address, so this can save a Node but never identifies its VM.
+    pub async fn vm_with_address_of(&self, node: &NodeInfo) -> Result<Option<ResourceId>, ArmError> {
+        let addresses: Vec<_> = node.internal_ips().collect();
+        if addresses.is_empty() {
+            return Ok(None);
+        }
+        let found = self.machines.by_address(&addresses, &self.groups()).await?;
+        let mut unclaimed = found.into_iter().filter(|(vm, address)| {
+            !self.any_other_node(node, |other| {
+                other.ready && other.internal_ips().any(|held| held == *address)
+                    || vm_id(other).as_ref() == Some(vm)
+            })
+        });
+        Ok(unclaimed.next().map(|(vm, _)| vm))
+    }
+
+    async fn by_id(&self, node: &NodeInfo, vm: &ResourceId) -> Result<Option<Machine>, ArmError> {
+        if let Some(machine) = self.machines.by_id(vm).await? {
             return Ok(Some(machine));
         }
-        for moved in new_homes(&vm, &config.subscription_id, &home) {
-            if let Some(machine) =
-                self.machines.by_id(&moved).await?.filter(|machine| machine.is_named(&node.name))
-            {
+        for moved in new_homes(vm, &self.context.config.subscription_id, &self.home_of(node)) {
+            let found = self.machines.by_id(&moved).await?;
+            if let Some(machine) = found.filter(|machine| machine.name_match(&node.name).is_some()) {
                 return Ok(Some(machine));
             }
         }
         Ok(None)
     }
 
-    /// As [`Self::machine_of`], for work that cannot go on without the VM.
-    pub async fn required_machine_of(&self, node: &NodeInfo) -> Result<Machine, ArmError> {
-        self.machine_of(node)
-            .await?
-            .ok_or_else(|| ArmError::new(ErrorKind::NotFound, "Azure has no VM for the Node"))
+    async fn by_name(&self, node: &NodeInfo) -> Result<Result<Machine, Unmatched>, ArmError> {
+        let (name, home, groups) = (&node.name, self.home_of(node), self.groups());
+        let other_groups: Vec<_> = groups.iter().filter(|group| **group != home).cloned().collect();
+        let ambiguous = |tried| Ok(Err(Unmatched { tried, is_ambiguous: true }));
+        match self.machines.by_name(name, &home, &other_groups).await? {
+            ByName::Found(machine, NameMatch::WithoutSuffix) if self.is_anothers(node, &machine).await? => {
+                ambiguous(format!("{}, which has its short name, may be another Node's", machine.id))
+            }
+            ByName::Found(machine, _) => Ok(Ok(*machine)),
+            ByName::Ambiguous(vms) => {
+                let vms: Vec<_> = vms.iter().map(ResourceId::as_str).collect();
+                ambiguous(format!("several VMs have its short name: {}", vms.join(", ")))
+            }
+            ByName::NotFound => {
+                let names = Vec::from_iter(BTreeSet::from([name, short_name(name)])).join(" or ");
+                let tried = format!(
+                    "no VM or scale set instance has the name or computer name {names} in resource group {}",
+                    groups.join(" or ")
+                );
+                Ok(Err(Unmatched { tried, is_ambiguous: false }))
+            }
+        }
     }
 
-    fn groups_besides(&self, home: &str) -> Vec<String> {
+    /// Machines in different DNS zones can share a short name. The address then tells whose VM it is.
+    async fn is_anothers(&self, node: &NodeInfo, machine: &Machine) -> Result<bool, ArmError> {
+        if !self
+            .any_other_node(node, |other| other.kubelet_reports && machine.name_match(&other.name).is_some())
+        {
+            return Ok(false);
+        }
+        let addresses: Vec<_> = node.internal_ips().collect();
+        let interface = self.machines.primary_interface(machine, &addresses).await?;
+        Ok(!addresses.iter().any(|address| interface.addresses.contains(address)))
+    }
+
+    fn any_other_node(&self, node: &NodeInfo, test: impl Fn(&NodeInfo) -> bool) -> bool {
+        self.context.nodes.borrow().iter().flatten().any(|(name, other)| *name != node.name && test(other))
+    }
+
+    fn home_of(&self, node: &NodeInfo) -> String {
+        node.labelled_group().unwrap_or(&self.context.config.resource_group).to_lowercase()
+    }
+
+    /// The cluster's resource group, and those that Nodes' labels name.
+    fn groups(&self) -> Vec<String> {
         let listing = self.context.nodes.borrow();
         let labelled = listing.iter().flatten().filter_map(|(_, node)| node.labelled_group());
         let groups: BTreeSet<_> =
             labelled.chain([self.context.config.resource_group.as_str()]).map(str::to_lowercase).collect();
-        groups.into_iter().filter(|group| group != home).collect()
+        groups.into_iter().collect()
     }
 }
 
@@ -110,6 +198,7 @@ mod tests {
             (None, "false", false),
             (Some("metal://rack-4"), "", false),
             (Some("azure://a"), "", false),
+            (Some(azure.to_lowercase().as_str()), "", false),
         ] {
             let labels = [("kubernetes.azure.com/managed".into(), managed.into())].into();
             let node = NodeInfo { provider_id: provider_id.map(Into::into), labels, ..Default::default() };

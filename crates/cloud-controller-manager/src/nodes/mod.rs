@@ -8,4 +8,5 @@ pub mod out_of_service;
 pub mod pod_cidrs;
 mod schedule;
 mod taints;
+mod unmatched;
 pub(crate) mod visits;

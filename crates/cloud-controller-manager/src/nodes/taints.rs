@@ -34,6 +34,11 @@ impl TaintKind {
         node.taints.iter().any(|taint| self.matches(taint))
     }
 
+    /// The provider gives its taints no value. An operator's `out-of-service` taint usually has one.
+    fn is_providers(self, taint: &Taint) -> bool {
+        self.matches(taint) && taint.value.as_deref().unwrap_or_default().is_empty()
+    }
+
     /// Makes the taint present or absent as `wanted` says of the Node's very latest state.
     pub async fn settle(
         self,
@@ -41,24 +46,54 @@ impl TaintKind {
         seen: &NodeInfo,
         wanted: impl Fn(&NodeInfo) -> Option<bool>,
     ) -> kube::Result<()> {
-        let Some(latest) = call(api.get_opt(&seen.name)).await? else { return Ok(()) };
-        let node = NodeInfo::from(&latest);
-        let Some(present) =
-            wanted(&node).filter(|present| node.uid == seen.uid && *present != self.is_on(&node))
-        else {
-            return Ok(());
+        let taints = |node: &NodeInfo| {
+            let present = wanted(node).filter(|present| *present != self.is_on(node))?;
+            let others = node.taints.iter().filter(|taint| !self.matches(taint)).cloned();
+            Some(others.chain(present.then(|| self.taint())).collect())
         };
-        let others = node.taints.into_iter().filter(|taint| !self.matches(taint));
-        let taints: Vec<_> = others.chain(present.then(|| self.taint())).collect();
-        let patch =
-            json!({"metadata": {"resourceVersion": latest.resource_version()}, "spec": {"taints": taints}});
-        call(api.patch(&seen.name, &PatchParams::default(), &Patch::Merge(patch))).await?;
-        tracing::info!(
-            node = seen.name,
-            taint = self.key,
-            "{} a taint",
-            if present { "added" } else { "removed" }
-        );
-        Ok(())
+        replace(api, seen, taints).await
+    }
+}
+
+/// The Node's taints without those that the provider set for a shutdown, if it did.
+pub fn without_shutdown(node: &NodeInfo) -> Option<Vec<Taint>> {
+    let is_for_shutdown = |taint: &Taint| SHUT_DOWN.is_providers(taint) || OUT_OF_SERVICE.is_providers(taint);
+    let others = || node.taints.iter().filter(|taint| !is_for_shutdown(taint)).cloned().collect();
+    node.taints.iter().any(|taint| SHUT_DOWN.is_providers(taint)).then(others)
+}
+
+/// Gives the Node the taints that `wanted` derives from its very latest state, if any.
+pub async fn replace(
+    api: &Api<Node>,
+    seen: &NodeInfo,
+    wanted: impl Fn(&NodeInfo) -> Option<Vec<Taint>>,
+) -> kube::Result<()> {
+    let Some(latest) = call(api.get_opt(&seen.name)).await? else { return Ok(()) };
+    let node = NodeInfo::from(&latest);
+    let Some(taints) = wanted(&node).filter(|_| node.uid == seen.uid) else { return Ok(()) };
+    let patch =
+        json!({"metadata": {"resourceVersion": latest.resource_version()}, "spec": {"taints": taints}});
+    call(api.patch(&seen.name, &PatchParams::default(), &Patch::Merge(patch))).await?;
+    for (change, these, those) in [("added", &taints, &node.taints), ("removed", &node.taints, &taints)] {
+        for taint in these.iter().filter(|taint| !those.contains(taint)) {
+            tracing::info!(node = seen.name, taint = taint.key, "{change} a taint");
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_providers_taints_end_with_a_shutdown() {
+        let left =
+            |taints: &[Taint]| without_shutdown(&NodeInfo { taints: taints.to_vec(), ..Default::default() });
+        let operators = Taint { value: Some("nodeshutdown".into()), ..OUT_OF_SERVICE.taint() };
+        assert_eq!(left(&[SHUT_DOWN.taint(), OUT_OF_SERVICE.taint()]), Some(Vec::new()));
+        assert_eq!(left(&[SHUT_DOWN.taint(), operators.clone()]), Some(vec![operators]));
+        assert_eq!(left(&[OUT_OF_SERVICE.taint()]), None);
+        assert_eq!(left(&[Taint { value: Some("manual".into()), ..SHUT_DOWN.taint() }]), None);
     }
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt::Debug, sync::Arc};
 use anyhow::Context as _;
 use azure_cloud::{
     cloud::Hooks,
+    compute::Machines,
     config::CloudConfig,
     process::{KubeOptions, WriteGate, kube_client},
 };
@@ -48,8 +49,10 @@ pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
     let arm = startup::connect(&config, hooks).await.context(source.to_string())?;
     let nodes = list(&kube, |node: core::Node| Some(NodeInfo::from(&node))).await?;
     let nodes = nodes.into_iter().map(|node| (node.name.clone(), Arc::new(node))).collect();
+    let config = Arc::new(config.cloud);
     Ok(Context {
-        config: Arc::new(config.cloud),
+        machines: Arc::new(Machines::new(arm.clone(), config.clone())),
+        config,
         arm,
         cluster_name: flags.cluster_name.clone(),
         provider_kube: kube.clone(),

@@ -18,7 +18,7 @@ use crate::{
         plan::{Options, Settings},
         snapshot::{Found, Source},
     },
-    routes::preview::RoutePreview,
+    routes::{preview::RoutePreview, table_id},
 };
 
 const TRIES: usize = 3;
@@ -69,7 +69,7 @@ impl Survey {
     }
 
     async fn add_routes(&mut self, context: &Context, flags: &Flags, forecast: &mut Forecast) {
-        let id = RoutePreview::table(&context.config);
+        let id = table_id(&context.config);
         let table = match patiently(async || context.arm.get(&id, &[]).await).await {
             Ok(table) => table,
             Err(error) => return forecast.unread.push(read_failure(&Source::One(id), &error)),

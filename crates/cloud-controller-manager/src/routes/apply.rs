@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, Precondition, ProvisioningState, ResourceId, ResourceType},
+    arm::{ArmError, ErrorKind, Precondition, ProvisioningState},
     backoff::Backoff,
     network::{RouteTable, RouteTableEdit, Site},
     node::Routing,
-    tags::Tags,
+    tags::{TagHistory, Tags},
 };
 use tokio::{
     sync::watch,
@@ -22,6 +22,7 @@ use super::{
     drift::Drift,
     next_hops::NextHops,
     plan::{Change, Plan, plan},
+    table::{Lag, TableCache, table_id, wanted_tags},
 };
 use crate::{
     context::Context,
@@ -35,24 +36,19 @@ use crate::{
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
 /// Between the halves of a refused batch.
 const PAUSE: Duration = Duration::from_millis(100);
-/// After a refusal, tags stay out of writes for this long: they must not keep routes from being written.
-const TAG_HOLD: Duration = Duration::from_secs(60);
 
 pub struct Reconciler<'a> {
     context: &'a Context,
     settings: &'a Settings,
     hops: &'a watch::Sender<NextHops>,
     conditions: Conditions,
-    id: ResourceId,
-    /// The table as last read. A write from it is safe at any age, because it carries the ETag.
-    table: Option<RouteTable>,
-    next_read: Instant,
+    cache: TableCache,
     batching: Batching,
     drift: Drift,
     retries: Backoff,
     /// The write just before this pass, if it succeeded.
     last_written: Option<RouteTableEdit>,
-    tags_held_until: Instant,
+    tags: TagHistory,
 }
 
 /// When the next pass starts.
@@ -74,26 +70,17 @@ impl<'a> Reconciler<'a> {
         hops: &'a watch::Sender<NextHops>,
         conditions: Conditions,
     ) -> Self {
-        let config = &context.config;
-        let id = ResourceType::RouteTable.id(
-            &config.network_subscription_id,
-            &config.route_table_resource_group,
-            &config.route_table_name,
-        );
-        let (next_read, batching) = (Instant::now(), Batching::default());
         Self {
             context,
             settings,
             hops,
             drift: Drift::new(conditions.events.clone(), read_period(settings)),
             conditions,
-            id,
-            table: None,
-            next_read,
-            batching,
+            cache: TableCache::new(table_id(&context.config), read_period(settings)),
+            batching: Batching::default(),
             retries: RETRIES,
             last_written: None,
-            tags_held_until: next_read,
+            tags: TagHistory::default(),
         }
     }
 
@@ -107,10 +94,9 @@ impl<'a> Reconciler<'a> {
                 Then::AtOnce => {}
                 Then::After(wait) => sleep(wait).await,
                 Then::OnChange => {
-                    let due = self
-                        .batching
-                        .next_release()
-                        .map_or(self.next_read, |release| release.min(self.next_read));
+                    let next_read = self.cache.next_read;
+                    let due =
+                        self.batching.next_release().map_or(next_read, |release| release.min(next_read));
                     tokio::select! {
                         changed = nodes.changed() => changed.context(WATCH_ENDED)?,
                         _ = hops.changed() => {}
@@ -123,28 +109,28 @@ impl<'a> Reconciler<'a> {
     }
 
     async fn pass(&mut self) -> Then {
-        if let Err(error) = self.read().await {
-            tracing::warn!(table = self.id.name(), %error, "cannot read the route table; retrying");
+        if let Err(error) = self.cache.refresh(&self.context.arm).await {
+            tracing::warn!(table = self.cache.id.name(), %error, "cannot read the route table; retrying");
             return self.back_off(Some(&error));
         }
-        let state = self.table.as_ref().map_or(ProvisioningState::Succeeded, |table| table.resource.state);
-        if state.is_busy() {
-            self.table = None;
+        let state =
+            self.cache.table.as_ref().map_or(ProvisioningState::Succeeded, |table| table.resource.state);
+        let lag = self.cache.lag(Instant::now());
+        if state.is_busy() || lag == Some(Lag::Routes) {
+            self.cache.table = None;
             return self.back_off(None);
         }
         let mut plan = self.plan();
         metrics::routes_checked();
-        let routes = self.table.as_ref().map_or(&[][..], |table| &table.routes);
-        self.drift.review(&mut plan, routes, Instant::now().into_std());
+        self.drift.review(&mut plan, self.cache.routes(), Instant::now().into_std());
         let needs_healing = state == ProvisioningState::Failed;
         if needs_healing {
             // A failed table can show routes that never took effect.
             plan.routed.clear();
         }
         let batch = self.batching.select(&plan.changes, Instant::now());
-        let edit = plan
-            .edit(&batch, self.new_tags(!batch.is_empty()))
-            .or_else(|| needs_healing.then(RouteTableEdit::default));
+        let tags = if lag.is_none() { self.new_tags(!batch.is_empty()) } else { None };
+        let edit = plan.edit(&batch, tags).or_else(|| needs_healing.then(RouteTableEdit::default));
         let last_written = self.last_written.take();
         let Some(edit) = edit else {
             if !self.report(&plan).await {
@@ -156,13 +142,18 @@ impl<'a> Reconciler<'a> {
             return Then::OnChange;
         };
         let (written, _) = tokio::join!(self.write(&edit), self.report(&plan));
+        let now = Instant::now();
+        if written.is_ok() {
+            self.cache.written(&edit, now);
+        }
         // Whatever the outcome, only a new read tells what the table holds now.
-        let before = self.table.take();
+        let (routes, tags) =
+            self.cache.table.take().map(|table| (table.routes, table.tags)).unwrap_or_default();
         match written {
             Ok(()) => {
                 self.batching.accepted(&batch);
-                let routes = before.map(|table| table.routes).unwrap_or_default();
-                self.drift.written(&batch, &routes, Instant::now().into_std());
+                self.drift.written(&batch, &routes, now.into_std());
+                self.tags.succeeded(&tags, edit.tags.as_ref().unwrap_or(&tags));
                 // The same write twice running means that something, such as a policy, undoes it.
                 if last_written.as_ref() == Some(&*self.last_written.insert(edit)) {
                     return self.back_off(None);
@@ -170,19 +161,24 @@ impl<'a> Reconciler<'a> {
                 self.retries = RETRIES;
                 Then::AtOnce
             }
-            Err(error) if error.kind == ErrorKind::Refused && before.is_some() && edit.tags.is_some() => {
-                tracing::warn!(table = self.id.name(), %error, "cannot write the route table; retrying without tags");
-                self.tags_held_until = Instant::now() + TAG_HOLD;
-                Then::AtOnce
+            Err(error) if self.are_tags_to_blame(&edit, &error) => {
+                tracing::warn!(table = self.cache.id.name(), %error, "cannot write the route table; retrying without tags");
+                Then::After(PAUSE)
             }
             Err(error) => self.failed(&plan, &batch, &error).await,
         }
     }
 
+    /// If they are, the next writes go without them.
+    fn are_tags_to_blame(&mut self, edit: &RouteTableEdit, error: &ArmError) -> bool {
+        let (is_alone, now) = (edit.routes.is_empty(), Instant::now().into_std());
+        edit.tags.as_ref().is_some_and(|sent| self.tags.failed(sent, error, is_alone, now))
+    }
+
     async fn failed(&mut self, plan: &Plan, batch: &[&Change], error: &ArmError) -> Then {
-        tracing::warn!(table = self.id.name(), %error, "cannot write the route table; retrying");
+        tracing::warn!(table = self.cache.id.name(), %error, "cannot write the route table; retrying");
         if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Busy) {
-            let message = format!("Cannot write route table {}: {error}", self.id.name());
+            let message = format!("Cannot write route table {}: {error}", self.cache.id.name());
             batch.iter().for_each(|change| self.conditions.explain(&change.node, &message));
             self.conditions.set(plan.changes.iter().map(|change| &*change.node), Routing::Failed).await;
         }
@@ -195,22 +191,6 @@ impl<'a> Reconciler<'a> {
         self.back_off(Some(error))
     }
 
-    /// A missing table is asked for on every pass, so that it is created only just after a GET.
-    async fn read(&mut self) -> Result<(), ArmError> {
-        let etag = self.table.as_ref().and_then(|table| table.resource.etag.clone());
-        if etag.is_some() && Instant::now() < self.next_read {
-            return Ok(());
-        }
-        match self.context.arm.get(&self.id, &[]).await? {
-            Some(resource) if etag.is_some() && resource.etag == etag => {
-                self.table.iter_mut().for_each(|table| table.resource.state = resource.state);
-            }
-            resource => self.table = resource.map(RouteTable::read),
-        }
-        self.next_read = Instant::now() + read_period(self.settings);
-        Ok(())
-    }
-
     fn plan(&self) -> Plan {
         let nodes = self.context.nodes.borrow();
         let Some(nodes) = &*nodes else { return Plan::default() };
@@ -218,33 +198,36 @@ impl<'a> Reconciler<'a> {
             hops.retain(|name, _| nodes.contains_key(name));
             false
         });
-        let routes = self.table.as_ref().map_or(&[][..], |table| &table.routes);
-        plan(nodes, &self.hops.borrow(), routes, self.settings)
+        plan(nodes, &self.hops.borrow(), self.cache.routes(), self.settings)
     }
 
-    /// A table in another group is someone else's to tag, and none is created for its tags alone.
-    fn new_tags(&self, has_routes_to_write: bool) -> Option<Tags> {
-        let config = &self.context.config;
-        let current = match &self.table {
-            Some(_) if Instant::now() < self.tags_held_until => return None,
+    /// No table is created for its tags alone.
+    fn new_tags(&mut self, has_routes_to_write: bool) -> Option<Tags> {
+        let current = match &self.cache.table {
             Some(table) => &table.tags,
             None if has_routes_to_write => &Tags::default(),
             None => return None,
         };
-        config
-            .tags
-            .for_shared(current)
-            .filter(|_| config.route_table_resource_group.eq_ignore_ascii_case(&config.resource_group))
+        self.tags.expire(Instant::now().into_std());
+        let keys = self.tags.observe(current);
+        if !keys.is_empty() {
+            tracing::info!(
+                table = self.cache.id.name(),
+                ?keys,
+                "Azure changed these tags of the route table; leaving them"
+            );
+        }
+        self.tags.to_write(current, &wanted_tags(&self.context.config, current)?)
     }
 
     async fn write(&self, edit: &RouteTableEdit) -> Result<(), ArmError> {
-        let resource = self.table.as_ref().map(|table| &table.resource);
+        let resource = self.cache.table.as_ref().map(|table| &table.resource);
         let mut body = resource
             .map_or_else(|| RouteTable::new_body(&Site::of(&self.context.config)), |held| held.body());
         edit.apply(&mut body);
-        tracing::info!("writing {}{edit}", self.id.short());
+        tracing::info!("writing {}{edit}", self.cache.id.short());
         let started = Instant::now();
-        let outcome = self.context.arm.put(&self.id, &body, &Precondition::of(resource)).await;
+        let outcome = self.context.arm.put(&self.cache.id, &body, &Precondition::of(resource)).await;
         metrics::routes_written(
             edit.routes.put.len(),
             edit.routes.remove.len(),

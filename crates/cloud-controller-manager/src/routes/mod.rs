@@ -4,9 +4,11 @@ mod apply;
 mod batch;
 mod conditions;
 mod drift;
+mod names;
 mod next_hops;
 mod plan;
 pub(crate) mod preview;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -16,12 +18,13 @@ use ipnet::IpNet;
 use kube::{Api, core::Selector};
 use tokio::sync::watch;
 
+pub(crate) use self::table::table_id;
 use self::{apply::Reconciler, conditions::Conditions};
 use crate::{cluster::Recorder, context::Context, nodes::visits::reporting};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Routes into these ranges are ours.
+    /// Routes to parts of these ranges are ours.
     pub cluster_cidrs: Vec<IpNet>,
     /// `--route-reconciliation-period`: how often the table is read for other people's changes.
     pub period: Duration,

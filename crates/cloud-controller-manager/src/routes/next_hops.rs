@@ -25,7 +25,7 @@ pub type NextHops = HashMap<String, NextHop>;
 #[derive(Clone, Debug, PartialEq)]
 pub struct NextHop {
     pub asked_of: Identity,
-    /// The addresses of the VM's primary interface, or why they are unknown.
+    /// The VM's addresses, those of its primary interface first, or why they are unknown.
     pub addresses: Result<Vec<IpAddr>, String>,
 }
 
@@ -83,7 +83,7 @@ pub(super) async fn read(
         return Ok(addresses);
     }
     let machine = locator.required_machine_of(node).await?;
-    Ok(locator.machines.primary_interface(&machine).await?.addresses)
+    Ok(locator.machines.primary_interface(&machine, expected).await?.addresses)
 }
 
 /// A failure never replaces an answer to the same question. Returns whether anything changed.

@@ -11,13 +11,10 @@ use ipnet::IpNet;
 
 use super::{
     Settings,
+    names::{self, RouteNames},
     next_hops::{Identity, NextHops},
 };
 use crate::cluster::{Listing, NodeInfo};
-
-const SEPARATOR: &str = "____";
-/// ARM refuses the whole table for one longer name.
-const MAX_NAME_LENGTH: usize = 80;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -26,7 +23,7 @@ pub struct Plan {
     /// Nodes that lack a route which no write could give them, and why.
     pub stuck: Vec<(Arc<NodeInfo>, String)>,
     pub changes: Vec<Change>,
-    /// Routes into the cluster CIDR that no Node accounts for.
+    /// Routes to parts of the cluster CIDR that no Node accounts for.
     pub stale: Vec<String>,
     /// Working routes with an old-style name. They are not worth a write of their own.
     renames: ChildEdit<Route>,
@@ -73,6 +70,8 @@ struct Planner<'a> {
     settings: &'a Settings,
     hops: &'a NextHops,
     by_prefix: HashMap<IpNet, &'a Route>,
+    /// By name in lower case.
+    by_name: HashMap<String, &'a Route>,
     /// ARM takes one route for a prefix, even where two Nodes have the same pod CIDR.
     holders: HashMap<IpNet, &'a NodeInfo>,
 }
@@ -83,14 +82,18 @@ pub fn plan(nodes: &Listing<NodeInfo>, hops: &NextHops, routes: &[Route], settin
     for (node, block) in nodes.values().flat_map(|node| node.pod_blocks().map(move |block| (&**node, block)))
     {
         let rank = |node: &NodeInfo| {
-            (!by_prefix.get(&block).is_some_and(|route| is_named_for(route, node)), node.created)
+            (
+                !by_prefix.get(&block).is_some_and(|route| RouteNames::of(node, block).include(route)),
+                node.created,
+            )
         };
         let holder = holders.entry(block).or_insert(node);
-        if rank(node) < rank(holder) {
+        if holder.name != node.name && rank(node) < rank(holder) {
             *holder = node;
         }
     }
-    let planner = Planner { settings, hops, by_prefix, holders };
+    let by_name = routes.iter().map(|route| (route.name.to_ascii_lowercase(), route)).collect();
+    let planner = Planner { settings, hops, by_prefix, by_name, holders };
     let mut plan = Plan::default();
     for node in nodes.values().filter(|node| !node.pod_cidrs.is_empty()) {
         if node.is_unmanaged() {
@@ -100,19 +103,35 @@ pub fn plan(nodes: &Listing<NodeInfo>, hops: &NextHops, routes: &[Route], settin
         }
     }
 
-    let is_stale = |prefix: IpNet| planner.owns(prefix) && !planner.holders.contains_key(&prefix);
-    plan.stale = routes
-        .iter()
-        .filter(|route| route.prefix.is_some_and(is_stale))
-        .map(|route| route.name.clone())
-        .collect();
+    plan.stale =
+        routes.iter().filter(|route| planner.is_stale(route)).map(|route| route.name.clone()).collect();
     plan
 }
 
 impl<'a> Planner<'a> {
-    fn owns(&self, prefix: IpNet) -> bool {
-        let ends = [prefix.network(), prefix.broadcast()];
-        self.settings.cluster_cidrs.iter().any(|range| ends.iter().any(|end| range.contains(end)))
+    /// A route for a whole cluster CIDR is an operator's, unless a single Node had all of it.
+    fn owns(&self, route: &Route) -> bool {
+        let is_part = |range: &IpNet, prefix: IpNet| {
+            range.contains(&prefix)
+                && (range.prefix_len() < prefix.prefix_len() || names::spells_prefix(route))
+        };
+        route
+            .prefix
+            .is_some_and(|prefix| self.settings.cluster_cidrs.iter().any(|range| is_part(range, prefix)))
+    }
+
+    fn is_stale(&self, route: &Route) -> bool {
+        self.owns(route) && route.prefix.is_some_and(|prefix| !self.holders.contains_key(&prefix))
+    }
+
+    /// A write replaces the route of the same name, and two prefixes can be spelled alike.
+    fn free_name(&self, node: &NodeInfo, block: IpNet) -> String {
+        let names = RouteNames::of(node, block);
+        let usual = names.usual();
+        match self.by_name.get(&usual.to_ascii_lowercase()) {
+            Some(other) if other.prefix != Some(block) && !self.is_stale(other) => names.fallback(),
+            _ => usual,
+        }
     }
 
     fn add(&self, node: &Arc<NodeInfo>, plan: &mut Plan) {
@@ -123,7 +142,7 @@ impl<'a> Planner<'a> {
             match state {
                 State::Routed { legacy: Some(old) } => {
                     plan.renames.remove.push(old.name.clone());
-                    plan.renames.put.push(Route { name: route_name(node, block), ..old.clone() });
+                    plan.renames.put.push(Route { name: self.free_name(node, block), ..old.clone() });
                 }
                 State::Needs { route, replacing } => {
                     routes.remove.extend(replacing.map(|old| old.name.clone()));
@@ -143,11 +162,10 @@ impl<'a> Planner<'a> {
             return State::Stuck(format!("Node {} has the same pod CIDR", holder.name));
         }
         let held = self.by_prefix.get(&block).copied();
-        let own = held.filter(|route| is_named_for(route, node));
+        let names = RouteNames::of(node, block);
+        let own = held.filter(|route| names.include(route));
         let hop = self.hops.get(&node.name).filter(|hop| hop.asked_of == Identity::of(node));
-        let name = route_name(node, block);
-        let can_be_named = name.len() <= MAX_NAME_LENGTH;
-        let legacy = own.filter(|own| can_be_named && !own.name.contains(SEPARATOR));
+        let legacy = own.filter(|own| names::is_old_style(own) && !names.is_cut());
         let addresses = match (hop.map(|hop| &hop.addresses), own) {
             (Some(Ok(addresses)), _) => addresses,
             (_, Some(own)) if node.internal_ips().any(|address| own.next_hop == Some(address)) => {
@@ -158,29 +176,20 @@ impl<'a> Planner<'a> {
         };
         let works =
             held.and_then(|route| route.next_hop).is_some_and(|next_hop| addresses.contains(&next_hop));
-        if let Some(foreign) = held.filter(|_| own.is_none() && !self.owns(block)) {
-            let reason = format!("route {}, outside --cluster-cidr, has that prefix", foreign.name);
+        if let Some(foreign) = held.filter(|held| own.is_none() && !self.owns(held)) {
+            let reason = format!("route {}, which is not this cluster's, has that prefix", foreign.name);
             return if works { State::Routed { legacy: None } } else { State::Stuck(reason) };
         }
-        if works && (own.is_some() || !can_be_named) {
+        // Upstream could write no route for so long a name, so an operator may have.
+        if works && (own.is_some() || names.is_cut()) {
             return State::Routed { legacy };
         }
         let family = Family::of(block.addr());
         let Some(next_hop) = addresses.iter().copied().find(|address| Family::of(*address) == family) else {
             return State::Stuck(format!("the VM's primary interface has no {family} address"));
         };
-        if !can_be_named {
-            return State::Stuck(format!("the name {name} is longer than {MAX_NAME_LENGTH} characters"));
-        }
+        let name = self.free_name(node, block);
         let replacing = held.filter(|held| !held.name.eq_ignore_ascii_case(&name));
         State::Needs { route: Route { name, prefix: Some(block), next_hop: Some(next_hop) }, replacing }
     }
-}
-
-fn route_name(node: &NodeInfo, block: IpNet) -> String {
-    format!("{}{SEPARATOR}{}", node.name, block.to_string().replace(['.', ':', '/'], ""))
-}
-
-fn is_named_for(route: &Route, node: &NodeInfo) -> bool {
-    route.name.split(SEPARATOR).next().is_some_and(|name| name.eq_ignore_ascii_case(&node.name))
 }

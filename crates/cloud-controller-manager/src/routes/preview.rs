@@ -1,8 +1,7 @@
 //! The one write that would bring the route table in line, without making it.
 
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, ProvisioningState, Resource, ResourceId, ResourceType},
-    config::CloudConfig,
+    arm::{ArmError, ErrorKind, ProvisioningState, Resource},
     network::{RouteTable, RouteTableEdit, Site},
 };
 use futures::{StreamExt, stream};
@@ -12,6 +11,7 @@ use super::{
     Settings,
     next_hops::{self, Identity, NextHop, NextHops},
     plan::plan,
+    table::wanted_tags,
 };
 use crate::{
     cluster::{Listing, NodeInfo},
@@ -36,22 +36,15 @@ pub struct Routing {
 }
 
 impl RoutePreview {
-    pub fn table(config: &CloudConfig) -> ResourceId {
-        let CloudConfig { route_table_resource_group: group, route_table_name: name, .. } = config;
-        ResourceType::RouteTable.id(&config.network_subscription_id, group, name)
-    }
-
     pub async fn plan(&mut self, context: &Context, settings: &Settings, held: Option<&Resource>) -> Routing {
         let (config, nodes) = (&context.config, context.nodes.borrow().clone().unwrap_or_default());
         let unread = self.read_hops(context, &nodes).await;
         let table = held.cloned().map(RouteTable::read);
         let plan = plan(&nodes, &self.hops, table.as_ref().map_or(&[], |table| &table.routes), settings);
         let changes: Vec<_> = plan.changes.iter().collect();
-        // A table in another group is someone else's to tag, and none is created for its tags alone.
-        let may_tag = config.route_table_resource_group.eq_ignore_ascii_case(&config.resource_group)
-            && (held.is_some() || !changes.is_empty());
-        let tags =
-            config.tags.for_shared(&table.map(|table| table.tags).unwrap_or_default()).filter(|_| may_tag);
+        // No table is created for its tags alone.
+        let tags = wanted_tags(config, &table.map(|table| table.tags).unwrap_or_default())
+            .filter(|_| held.is_some() || !changes.is_empty());
         let is_failed = held.is_some_and(|held| held.state == ProvisioningState::Failed);
         let body =
             plan.edit(&changes, tags).or_else(|| is_failed.then(RouteTableEdit::default)).map(|edit| {

@@ -1,8 +1,11 @@
 //! Plans for small clusters, shown as the write and what each Node is told.
 
+mod names;
+mod ownership;
+
 use std::{fmt::Write, sync::Arc, time::Duration};
 
-use azure_cloud::network::Route;
+use azure_cloud::network::{Route, is_valid_name};
 use insta::assert_snapshot;
 use k8s_openapi::api::core::v1::NodeAddress;
 
@@ -82,6 +85,11 @@ impl Cluster {
         self.routes.retain(|route| !edit.routes.remove.contains(&route.name) && !is_rewritten(&route.name));
         for route in &edit.routes.put {
             assert!(self.routes.iter().all(|held| held.prefix != route.prefix), "{route} conflicts");
+            assert!(is_valid_name(&route.name), "{route}");
+            assert!(
+                self.routes.iter().all(|held| !held.name.eq_ignore_ascii_case(&route.name)),
+                "{route} twice"
+            );
             self.routes.push(route.clone());
         }
         let again = self.plan();
@@ -199,15 +207,13 @@ fn a_route_that_azure_would_refuse_stays_out_of_the_write() {
         .node("copy", "10.244.0.0/24", "10.0.0.4")
         .node("first", "10.244.0.0/24", "10.0.0.5")
         .node("outside", "172.16.0.0/24", "10.0.0.6")
-        .node(&"n".repeat(68), "10.244.2.0/24", "10.0.0.7")
         .node("well", "10.244.3.0/24", "10.0.0.8")
         .route("first____102440024", "10.244.0.0/24", "10.0.0.5")
         .route("office", "172.16.0.0/24", "");
-    assert_snapshot!(cluster.outcome().replace(&"n".repeat(68), "long"), @r#"
+    assert_snapshot!(cluster.outcome(), @r#"
     routed: ["first"]
     copy: No route for 10.244.0.0/24: Node first has the same pod CIDR
-    long: No route for 10.244.2.0/24: the name long____102442024 is longer than 80 characters
-    outside: No route for 172.16.0.0/24: route office, outside --cluster-cidr, has that prefix
+    outside: No route for 172.16.0.0/24: route office, which is not this cluster's, has that prefix
     write:
       + route well____102443024 10.244.3.0/24 via 10.0.0.8
     "#);

@@ -5,7 +5,7 @@ use azure_cloud::arm::{ArmError, ErrorKind};
 use super::Masks;
 use crate::{
     cluster::NodeInfo,
-    nodes::locate::{Locator, is_ours, vm_id},
+    nodes::locate::{Locator, vm_id},
 };
 
 /// A pod CIDR cannot be changed, so a passing fault is waited out. A lasting one gives the defaults.
@@ -23,10 +23,10 @@ pub async fn from_tags(locator: &Locator<'_>, node: &NodeInfo) -> Result<Masks, 
 }
 
 async fn read(locator: &Locator<'_>, node: &NodeInfo) -> Result<Masks, ArmError> {
-    let set = match vm_id(node).filter(|_| is_ours(node)) {
-        None => None,
+    let set = match vm_id(node) {
+        _ if node.is_unmanaged() => None,
         Some(instance) if !instance.is_top_level() => Some(instance.top()),
-        Some(_) => locator.required_machine_of(node).await?.vm_set,
+        _ => locator.required_machine_of(node).await?.vm_set,
     };
     let Some(set) = set else { return Ok(Masks::DEFAULT) };
     let ipv4 = locator.machines.tag_of_set(&set, "kubernetesNodeCIDRMaskIPV4").await?;

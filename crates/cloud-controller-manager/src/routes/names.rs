@@ -1,0 +1,62 @@
+//! The names of routes: `<node>____<CIDR without punctuation>`, as far as Azure takes that.
+
+use azure_cloud::network::{Route, fit_name, hashed_name, is_valid_name};
+use ipnet::IpNet;
+
+use crate::cluster::NodeInfo;
+
+const SEPARATOR: &str = "____";
+
+pub struct RouteNames<'a> {
+    node: &'a str,
+    block: IpNet,
+    suffix: String,
+}
+
+impl<'a> RouteNames<'a> {
+    pub fn of(node: &'a NodeInfo, block: IpNet) -> Self {
+        // Upstream takes the Node's own spelling, and an IPv6 prefix has several.
+        let spelled = node.pod_cidrs.iter().find(|text| text.parse() == Ok(block));
+        Self {
+            node: &node.name,
+            block,
+            suffix: suffix(&spelled.map_or_else(|| block.to_string(), String::clone)),
+        }
+    }
+
+    pub fn usual(&self) -> String {
+        fit_name(self.node, &self.suffix)
+    }
+
+    /// For when a route with another prefix has the usual name.
+    pub fn fallback(&self) -> String {
+        hashed_name(self.node, &format!("{} {}", self.node, self.block), &self.suffix)
+    }
+
+    /// Whether the Node's name is too long to appear whole.
+    pub fn is_cut(&self) -> bool {
+        !is_valid_name(&format!("{}{}", self.node, self.suffix))
+    }
+
+    /// Whether a route for this pod CIDR was written for this Node, in any style.
+    pub fn include(&self, route: &Route) -> bool {
+        let is = |name: &str| route.name.eq_ignore_ascii_case(name);
+        route.name.split(SEPARATOR).next().is_some_and(|name| name.eq_ignore_ascii_case(self.node))
+            || is(&self.usual())
+            || is(&self.fallback())
+    }
+}
+
+/// Old releases of upstream named a route after its Node alone.
+pub fn is_old_style(route: &Route) -> bool {
+    !route.name.contains(SEPARATOR)
+}
+
+/// Whether the name ends with the route's own prefix, as it does for the route of a Node.
+pub fn spells_prefix(route: &Route) -> bool {
+    route.prefix.is_some_and(|prefix| route.name.to_ascii_lowercase().ends_with(&suffix(&prefix.to_string())))
+}
+
+fn suffix(cidr: &str) -> String {
+    format!("{SEPARATOR}{}", cidr.replace(['.', ':', '/'], ""))
+}

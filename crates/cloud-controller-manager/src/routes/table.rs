@@ -1,0 +1,128 @@
+//! The route table as last read. A read can lag behind a write that has finished.
+
+use std::time::Duration;
+
+use azure_cloud::{
+    arm::{ArmClient, ArmError, ResourceId, ResourceType},
+    config::CloudConfig,
+    network::{Route, RouteTable, RouteTableEdit},
+    tags::Tags,
+};
+use tokio::time::Instant;
+
+/// After this long, a read that shows no trace of a write is believed.
+const LONGEST_LAG: Duration = Duration::from_secs(30);
+
+pub fn table_id(config: &CloudConfig) -> ResourceId {
+    let CloudConfig { route_table_resource_group: group, route_table_name: name, .. } = config;
+    ResourceType::RouteTable.id(&config.network_subscription_id, group, name)
+}
+
+/// The tags that the table should have, if they differ. One in another group is someone else's to tag.
+pub fn wanted_tags(config: &CloudConfig, current: &Tags) -> Option<Tags> {
+    let is_ours = config.route_table_resource_group.eq_ignore_ascii_case(&config.resource_group);
+    config.tags.for_shared(current).filter(|_| is_ours)
+}
+
+/// What a read may lack of our own writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lag {
+    /// Or nothing: where a policy undoes a write of tags, the ETag need not move.
+    Tags,
+    Routes,
+}
+
+/// A version of the table that a write of ours has replaced.
+struct Replaced {
+    /// `None` stands for a missing table.
+    etag: Option<String>,
+    lacks: Lag,
+    at: Instant,
+}
+
+pub struct TableCache {
+    pub id: ResourceId,
+    /// A write from it is safe at any age, because it carries the ETag.
+    pub table: Option<RouteTable>,
+    pub next_read: Instant,
+    period: Duration,
+    replaced: Vec<Replaced>,
+}
+
+impl TableCache {
+    pub fn new(id: ResourceId, period: Duration) -> Self {
+        Self { id, table: None, next_read: Instant::now(), period, replaced: Vec::new() }
+    }
+
+    pub fn routes(&self) -> &[Route] {
+        self.table.as_ref().map_or(&[], |table| &table.routes)
+    }
+
+    /// A missing table is asked for on every pass, so that it is created only just after a GET.
+    pub async fn refresh(&mut self, arm: &ArmClient) -> Result<(), ArmError> {
+        let etag = self.etag().cloned();
+        if etag.is_some() && Instant::now() < self.next_read {
+            return Ok(());
+        }
+        match arm.get(&self.id, &[]).await? {
+            Some(resource) if etag.is_some() && resource.etag == etag => {
+                self.table.iter_mut().for_each(|table| table.resource.state = resource.state);
+            }
+            resource => self.table = resource.map(RouteTable::read),
+        }
+        self.next_read = Instant::now() + self.period;
+        Ok(())
+    }
+
+    /// Call it when `edit` has been written over the table as last read.
+    pub fn written(&mut self, edit: &RouteTableEdit, now: Instant) {
+        self.replaced.retain(|replaced| now < replaced.at + LONGEST_LAG);
+        let lacks = if edit.routes.is_empty() { Lag::Tags } else { Lag::Routes };
+        self.replaced.iter_mut().for_each(|earlier| earlier.lacks = earlier.lacks.max(lacks));
+        self.replaced.push(Replaced { etag: self.etag().cloned(), lacks, at: now });
+    }
+
+    pub fn lag(&self, now: Instant) -> Option<Lag> {
+        if self.table.is_some() && self.etag().is_none() {
+            return None;
+        }
+        let is_shown =
+            |replaced: &&Replaced| replaced.etag.as_ref() == self.etag() && now < replaced.at + LONGEST_LAG;
+        self.replaced.iter().filter(is_shown).map(|replaced| replaced.lacks).max()
+    }
+
+    fn etag(&self) -> Option<&String> {
+        self.table.as_ref()?.resource.etag.as_ref()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use azure_cloud::{arm::Resource, network::ChildEdit};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_version_that_was_written_over_is_not_believed_for_a_while() {
+        let version =
+            |etag| Some(RouteTable::read(Resource::from_json(&json!({"id": "/t", "etag": etag})).unwrap()));
+        let routes =
+            RouteTableEdit { routes: ChildEdit { put: Vec::new(), remove: vec!["a".into()] }, tags: None };
+        let (mut cache, now) = (TableCache::new("/t".into(), Duration::ZERO), Instant::now());
+        cache.written(&routes, now);
+        cache.table = version("1");
+        cache.written(&routes, now);
+        cache.table = version("2");
+        cache.written(&RouteTableEdit { tags: Some(Tags::default()), ..Default::default() }, now);
+        for (table, lag) in [
+            (None, Some(Lag::Routes)),
+            (version("1"), Some(Lag::Routes)),
+            (version("2"), Some(Lag::Tags)),
+            (version("3"), None),
+        ] {
+            cache.table = table;
+            assert_eq!([cache.lag(now), cache.lag(now + LONGEST_LAG)], [lag, None]);
+        }
+    }
+}
