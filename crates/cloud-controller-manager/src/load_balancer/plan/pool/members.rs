@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use azure_cloud::{
-    arm::{ProvisioningState, ResourceId},
+    arm::ResourceId,
     compute::{MemberKind, MembershipEdit, PoolMember},
     family::Family,
 };
@@ -18,6 +18,8 @@ use crate::load_balancer::{
 struct Pending<'a> {
     member: &'a PoolMember,
     edit: MembershipEdit,
+    /// It is written even if the edit is empty.
+    needs_healing: bool,
     services: BTreeSet<Uid>,
     batch_size: Option<usize>,
 }
@@ -26,20 +28,21 @@ struct Pending<'a> {
 pub struct MemberEdits<'a>(BTreeMap<&'a ResourceId, Pending<'a>>);
 
 impl<'a> MemberEdits<'a> {
-    fn edit(
+    fn pending(
         &mut self,
         world: &World<'a>,
         member: &'a PoolMember,
         services: &BTreeSet<Uid>,
-    ) -> &mut MembershipEdit {
+    ) -> &mut Pending<'a> {
         let pending = self.0.entry(member.id()).or_insert_with(|| Pending {
             member,
             edit: MembershipEdit::default(),
+            needs_healing: false,
             services: BTreeSet::new(),
             batch_size: batch_size(world, member),
         });
         pending.services.extend(services.iter().cloned());
-        &mut pending.edit
+        pending
     }
 
     pub fn join(
@@ -50,7 +53,7 @@ impl<'a> MemberEdits<'a> {
         pool: &ResourceId,
         services: &BTreeSet<Uid>,
     ) {
-        self.edit(world, member, services).join.push((family, pool.clone()));
+        self.pending(world, member, services).edit.join.push((family, pool.clone()));
     }
 
     pub fn leave(
@@ -60,7 +63,7 @@ impl<'a> MemberEdits<'a> {
         pool: &ResourceId,
         services: &BTreeSet<Uid>,
     ) {
-        let edit = self.edit(world, member, services);
+        let edit = &mut self.pending(world, member, services).edit;
         if !edit.leave.contains(pool) {
             edit.leave.push(pool.clone());
         }
@@ -68,22 +71,19 @@ impl<'a> MemberEdits<'a> {
 
     /// Writes a member as it is, which is the cure for state `Failed`.
     pub fn heal(&mut self, world: &World<'a>, member: &'a PoolMember, services: &BTreeSet<Uid>) {
-        self.edit(world, member, services);
+        self.pending(world, member, services).needs_healing = true;
     }
 
     pub fn cancel_joins(&mut self, balancer: &ResourceId) {
         self.0
             .values_mut()
             .for_each(|pending| pending.edit.join.retain(|(_, pool)| !pool.is_within(balancer)));
-        self.0.retain(|_, pending| {
-            pending.edit != MembershipEdit::default()
-                || pending.member.resource.state == ProvisioningState::Failed
-        });
+        self.0.retain(|_, pending| pending.edit != MembershipEdit::default() || pending.needs_healing);
     }
 
     /// In the order of their ids, which puts a scale set's model before its instances.
     pub fn into_writes(self) -> impl Iterator<Item = Write> + use<'a> {
-        self.0.into_values().map(|Pending { member, edit, services, batch_size }| {
+        self.0.into_values().map(|Pending { member, edit, services, batch_size, .. }| {
             let pools = edit.join.iter().map(|(_, pool)| pool).chain(&edit.leave);
             let mut depends_on: BTreeSet<_> = pools.map(ResourceId::top).collect();
             depends_on.extend(match &member.kind {

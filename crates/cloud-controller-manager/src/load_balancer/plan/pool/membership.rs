@@ -26,13 +26,18 @@ impl<'p> Listing<'p> {
         self.pool.interface_members.is_empty()
     }
 
-    /// Whether the pool names an interface or instance, by a read that is newer than the member's own.
+    /// Whether the pool names an interface or instance, by a read that is newer than the member's own
+    /// and shows the load balancer at rest.
     pub fn names<'a>(&self, world: &World<'a>, member: &PoolMember) -> Result<bool, Unread<'a>> {
         let (snapshot, balancer) = (world.azure.snapshot, self.pool.id.top());
         let member_read_at = snapshot.tick_of(member.id());
         if snapshot.tick_of(&balancer) <= member_read_at {
             world.azure.require(Source::One(balancer), member_read_at)?;
             // The read met a write of the load balancer, whose end brings a newer one.
+            return Err(Unread::Pending);
+        }
+        if snapshot.item(&balancer).is_some_and(|item| item.resource().state.is_busy()) {
+            world.azure.recheck(Source::One(balancer));
             return Err(Unread::Pending);
         }
         let owners = || self.pool.interface_members.iter().map(PoolMember::owner_of).collect();
