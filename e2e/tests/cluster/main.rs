@@ -4,6 +4,7 @@
 
 mod addresses;
 mod admission;
+mod azure_limits;
 mod basic_sku;
 mod chart_release;
 mod chart_rendering;

@@ -4,7 +4,9 @@ use crate::support::*;
 
 #[tokio::test]
 async fn a_private_link_service_follows_its_annotations_and_goes_with_its_frontend() -> Result<()> {
-    let (cluster, _node, _controller) = running().await?;
+    let cluster = cluster().await?;
+    cluster.add_node(MachineSpec::uniform("pool")).await?;
+    let _controller = cluster.controller().config(json!({POOL_TYPE: NIC_POOLS})).start()?;
     let linked = |name| {
         ServiceSpec::new(name, 80)
             .internal()

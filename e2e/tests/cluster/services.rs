@@ -24,7 +24,7 @@ async fn a_public_service_gets_upstreams_names_and_leaves_nothing_behind() -> Re
     assert_eq!(ip.text("/name"), format!("kubernetes-{prefix}"));
     assert_eq!(
         ip["tags"],
-        json!({"k8s-azure-service": "default/web", "k8s-azure-cluster-name": "kubernetes"})
+        json!({"k8s-azure-service": "default/web", "k8s-azure-cluster-name": "kubernetes", "cost-center": "platform"})
     );
     assert_eq!(ip.items("/zones").len(), ZONES.len());
     cluster.event("web", "Normal", &["EnsuredLoadBalancer"]).await?;

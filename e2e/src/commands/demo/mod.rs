@@ -27,6 +27,7 @@ pub async fn run(keep: bool) -> Result<()> {
     let step = Step::begin("Starting etcd, kube-apiserver and the Azure simulator");
     let cluster = Cluster::start(Settings::default()).await?;
     step.note(&format!("Azure is simulated at {}; its writes take up to a second", cluster.azure_url()));
+    step.note("it has Azure's quotas, reads that lag a write, and a policy that adds and rewrites tags");
     step.verified("the API server is ready, with RBAC on");
 
     let outcome = tokio::select! {
