@@ -34,7 +34,6 @@ impl Checker {
             Standing::Failed(_) if is_invalid || self.is_obstructed(view, service) => {
                 self.fails_closed(view, service)
             }
-            Standing::Failed(_) | Standing::Waiting(_) if service.is_barred_by_outbound_balancer() => Ok(()),
             Standing::Failed(why) | Standing::Waiting(why) => {
                 broken(Rule::Converges, format!("{name} is stuck with no cause: {why}"))
             }

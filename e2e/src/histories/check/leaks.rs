@@ -47,7 +47,7 @@ impl Checker {
 
     pub fn controller_stopped(&mut self) {
         self.has_restarted = true;
-        self.overruled.clear();
+        self.overruled_tags.forget_attempts();
         self.orphans.iter_mut().for_each(|orphan| orphan.is_remembered = false);
     }
 

@@ -6,13 +6,12 @@ mod matching;
 mod pools;
 mod promises;
 mod spec;
+mod tags;
 mod view;
 mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
-
-use serde_json::Value;
 
 pub use excuses::Standing;
 pub use pools::no_pool_is_left_empty;
@@ -94,8 +93,5 @@ pub struct Checker {
     stray_destinations: Vec<IpAddr>,
     /// By pool, as last seen with no write running.
     usable_members: BTreeMap<Id, BTreeSet<IpAddr>>,
-    /// The tags in the last accepted write of each resource.
-    pub sent_tags: BTreeMap<Id, Value>,
-    /// The running controller's writes that a policy has made void.
-    overruled: Vec<(Id, Value)>,
+    pub overruled_tags: tags::OverruledTags,
 }

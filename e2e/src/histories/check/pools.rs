@@ -37,8 +37,10 @@ impl View<'_> {
     /// The nodes that may be in a Service's pool.
     pub fn eligible_nodes<'s>(&'s self, service: &Service) -> impl Iterator<Item = &'s Node> + use<'s> {
         let endpoints = self.kubernetes.endpoints.get(&service.number).filter(|_| service.has_own_pool());
+        let is_barred = service.is_barred_by_outbound_balancer();
         self.kubernetes.nodes.iter().filter(move |node| {
-            !node.is_gone
+            !is_barred
+                && !node.is_gone
                 && !node.is_excluded
                 && endpoints.is_none_or(|names| names.contains(&node.machine.node_name))
         })

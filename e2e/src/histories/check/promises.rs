@@ -114,7 +114,7 @@ impl Checker {
             );
         }
         require!(!new.published.is_empty(), Rule::StatusIsTrue, "the status of {name} is withdrawn");
-        let may_lack_backends = new.has_own_pool();
+        let may_lack_backends = new.has_own_pool() || new.is_barred_by_outbound_balancer();
         for address in new.addresses().filter(|address| !old.published.contains(address) && !self.is_tampered)
         {
             for connection in

@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::view::{address_of, managed_destinations};
-use super::{Checker, Rule, Verdict, View, broken, require};
-use crate::histories::story::Trait;
+use super::{Checker, Rule, Verdict, View, require};
 use crate::histories::world::estate::{OTHER_CLUSTERS_ADDRESS, OUTBOUND_BALANCER, is_foreign_ip};
 use crate::histories::world::kubernetes::Service;
 use crate::json::Json;
@@ -26,22 +25,19 @@ impl Checker {
         self.marks.retain(|mark| before.is_some() || mark.resource != *holder);
         let is_whole = request.path.eq_ignore_ascii_case(holder.as_str());
         let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-        let sent_tags = body.get("tags").filter(|_| is_whole);
-        self.sent_tags.extend(sent_tags.map(|tags| (holder.clone(), tags.clone())));
+        let is_overruled = is_whole
+            && request.method == Method::PUT
+            && view.azure.stored(holder).is_some_and(|kept| {
+                body.has("/tags") && self.overruled_tags.note(holder, &body["tags"], &kept["tags"])
+            });
         let (Some(before), Some(after)) = (before, view.azure.stored(holder)) else { return Ok(()) };
         require!(name != OUTBOUND_BALANCER, Rule::OthersAreLeftAlone, "{name} is written, and is not ours");
-        let overruled = sent_tags.filter(|tags| view.setup.has(Trait::PolicyTags) && **tags != after["tags"]);
         if request.method == Method::PUT {
             let is_conditional = request.headers.contains_key("if-match");
             require!(is_conditional, Rule::UpdatesAreConditional, "{name} is written without If-Match");
-            let is_needless = had_succeeded && before == after;
-            match overruled.map(|tags| (holder.clone(), tags.clone())) {
-                _ if !is_needless => {}
-                Some(attempt) if !self.overruled.contains(&attempt) => self.overruled.push(attempt),
-                Some((_, tags)) => {
-                    return broken(Rule::TagWritesEnd, format!("{name} is given {tags} in vain again"));
-                }
-                None => return broken(Rule::NoNeedlessWrite, format!("{name} is written with no change")),
+            if had_succeeded && before == after {
+                require!(is_overruled, Rule::NoNeedlessWrite, "{name} is written with no change");
+                self.overruled_tags.written_in_vain(holder, &body["tags"])?;
             }
         }
         if kind == Some(Kind::ScaleSet) {

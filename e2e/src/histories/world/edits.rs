@@ -181,6 +181,9 @@ impl World {
         let family = if key.ends_with("ipv6") { Family::V6 } else { Family::V4 };
         let user_ip = if family == Family::V4 { "user-ip" } else { "user-ip6" };
         match value.strip_prefix('@') {
+            None if key == keys::CONFIGURATIONS => {
+                Some(value.replace("kubernetes", estate::cluster_name(self.setup)))
+            }
             None => {
                 estate::foreign_ip(&mut self.azure, value, self.setup);
                 Some(value.into())

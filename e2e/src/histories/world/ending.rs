@@ -18,7 +18,7 @@ use crate::histories::check::{
 };
 use crate::histories::story::{Edit, Pause, Step, Trait};
 use crate::json::Json;
-use crate::simulator::{Id, Kind};
+use crate::simulator::Kind;
 
 /// Longer than the slowest refresh and the longest back-off together.
 const PATIENCE: Duration = Duration::from_secs(1000);
@@ -98,19 +98,13 @@ impl World {
     fn check_second_plan(&mut self) -> Verdict {
         let sabotage = self.conditions.sabotage;
         // It cannot know of a policy before it has tried, so it sees the tags as they were sent.
-        let sent_tags = if self.setup.has(Trait::PolicyTags) {
-            self.checker.sent_tags.clone()
-        } else {
-            Default::default()
-        };
-        let (_, jobs) = self.dry_run(|mut resource| {
+        let overruled = std::mem::take(&mut self.checker.overruled_tags);
+        let (_, jobs) = self.dry_run(|resource| {
             let mut body = resource.body();
-            if let Some(tags) = Id::at(&body, "").and_then(|id| sent_tags.get(&id)) {
-                body["tags"] = tags.clone();
-                resource = Resource::from_json(&body).ok()?;
-            }
-            sabotage.on_resource(resource)
+            overruled.undo_policy(&mut body);
+            sabotage.on_resource(Resource::from_json(&body).ok()?)
         });
+        self.checker.overruled_tags = overruled;
         let outcomes = &self.controller.as_ref().expect("it was started").outcomes;
         // It has yet to learn which Services Azure refuses.
         let is_failing =

@@ -39,8 +39,7 @@ pub fn config(setup: Setup) -> Value {
     let by_interface = setup.pools == Pools::ByInterface;
     let has_tags = setup.config_tags || setup.has(Trait::PolicyTags) || setup.has(Trait::SystemTags);
     let mut config = sim::cloud_config();
-    let entries =
-        json!([{"name": "kubernetes", "primaryVMSet": "pool"}, {"name": "edge", "primaryVMSet": "edge"}]);
+    let entries = json!([{"name": cluster_name(setup), "primaryVMSet": "pool"}, {"name": "edge", "primaryVMSet": "edge"}]);
     config.merge(json!({
         "loadBalancerBackendPoolConfigurationType": if by_interface { "nodeIPConfiguration" } else { "nodeIP" },
         "multipleStandardLoadBalancerConfigurations": (setup.pools == Pools::SeveralBalancers).then_some(entries),
@@ -144,8 +143,7 @@ impl Mark {
 
 /// A writer whom Azure refuses, because the resource is busy or full, gives up.
 pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<Mark> {
-    let name = if setup.pools == Pools::SeveralBalancers { "kubernetes" } else { cluster_name(setup) };
-    let balancer = cluster_resource(Kind::LoadBalancer, name);
+    let balancer = cluster_resource(Kind::LoadBalancer, cluster_name(setup));
     let security_rule = |name: &str, priority: i64, destination: &str| {
         json!({"name": name, "properties": {
             "access": "Allow", "direction": "Inbound", "protocol": "Tcp", "priority": priority,

@@ -150,9 +150,11 @@ impl World {
             Ok(()) => self.note(format_args!("  done: {}", job.write.id.short())),
             Err(error) => self.note(format_args!("  failed: {}: {error}", job.write.id.short())),
         }
-        if outcome.as_ref().is_err_and(|error| error.kind == ErrorKind::Refused) {
-            let is_security_group = Id::parse(job.write.id.as_str()) == Some(estate::security_group());
-            self.checker.write_refused(view!(self), is_security_group);
+        if let (Err(error), Some(id)) = (&outcome, Id::parse(job.write.id.as_str())) {
+            self.checker.overruled_tags.forget_attempts_on(&id);
+            if error.kind == ErrorKind::Refused {
+                self.checker.write_refused(view!(self), id == estate::security_group());
+            }
         }
         if self
             .conditions
