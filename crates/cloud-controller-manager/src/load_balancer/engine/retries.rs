@@ -8,7 +8,7 @@ use std::{
 use azure_cloud::arm::{ArmError, ErrorKind, ResourceId};
 
 use crate::load_balancer::{
-    plan::{Cluster, Write},
+    plan::{Cluster, Write, private_link_remedy},
     snapshot::Tick,
 };
 
@@ -43,7 +43,8 @@ fn delay(first_millis: u64, cap_seconds: u64, count: u32) -> Duration {
 
 /// Without the request ID, which the log has, a repeat of a failure is the same message.
 pub fn describe(write: &Write, error: &ArmError) -> String {
-    format!("cannot {}: {}", write.headline(), ArmError { request_id: None, ..error.clone() })
+    let remedy = private_link_remedy(error).map(|remedy| format!(" {remedy}")).unwrap_or_default();
+    format!("cannot {}: {}{remedy}", write.headline(), ArmError { request_id: None, ..error.clone() })
 }
 
 impl Retries {
