@@ -27,7 +27,17 @@ pub struct Conditions {
     /// Replaces the controller at this write, counted from 0.
     pub crash: Option<(usize, Moment)>,
     pub sabotage: Sabotage,
-    pub keeps_journal: bool,
+    pub journal: Journal,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Journal {
+    #[default]
+    Off,
+    /// The edits, and a summary of each write.
+    Writes,
+    /// Also each read, each request as it was sent, and all that users are told.
+    Full,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,14 +81,19 @@ pub struct Failure {
 
 /// Runs the history of each seed, on every core, and reports each failure as it is found.
 pub fn run_seeds(seeds: Range<u64>, report: impl Fn(Failure) + Sync) {
+    for_each_seed(seeds, |seed| {
+        if let Err(violation) = run(&History::of_seed(seed), Conditions::default()).verdict {
+            report(Failure { seed, violation });
+        }
+    });
+}
+
+/// Spreads the seeds over every core.
+pub fn for_each_seed(seeds: Range<u64>, action: impl Fn(u64) + Sync) {
     let next = AtomicU64::new(seeds.start);
     let work = || {
         let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for seed in taken.take_while(|seed| seeds.contains(seed)) {
-            if let Err(violation) = run(&History::of_seed(seed), Conditions::default()).verdict {
-                report(Failure { seed, violation });
-            }
-        }
+        taken.take_while(|seed| seeds.contains(seed)).for_each(&action);
     };
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
@@ -95,7 +110,7 @@ impl fmt::Display for Failure {
             run(history, Conditions::default()).verdict.is_err_and(|found| found.rule == violation.rule)
         });
         let Run { verdict, journal, .. } =
-            run(&history, Conditions { keeps_journal: true, ..Default::default() });
+            run(&history, Conditions { journal: Journal::Writes, ..Default::default() });
         let Violation { rule, detail } = verdict.as_ref().err().unwrap_or(violation);
         writeln!(f, "seed {seed} breaks {rule:?}: {detail}\n{history}")?;
         journal.iter().take(MOST_LINES).try_for_each(|line| writeln!(f, "{line}"))?;

@@ -2,7 +2,7 @@
 
 use e2e::histories::keys::*;
 use e2e::histories::story::{Change::*, Edit::*, Family::*, *};
-use e2e::histories::{Conditions, Moment, run};
+use e2e::histories::{Conditions, Journal, Moment, run};
 use e2e::simulator::MachineKind;
 
 /// Every run also deletes what is left at its end, so the writes of that are crashed too.
@@ -13,7 +13,7 @@ fn survives_every_crash(setup: Setup, edits: impl IntoIterator<Item = Edit>) {
     for write in 0..undisturbed.writes {
         for moment in [Moment::Before, Moment::During, Moment::After] {
             let conditions =
-                Conditions { crash: Some((write, moment)), keeps_journal: true, ..Default::default() };
+                Conditions { crash: Some((write, moment)), journal: Journal::Writes, ..Default::default() };
             let crashed = run(&history, conditions);
             let story = format!("{moment:?} write {write}:\n{}", crashed.journal.join("\n"));
             assert!(story.contains(" crash"), "no crash happened {story}");

@@ -2,13 +2,13 @@
 
 use e2e::histories::keys::*;
 use e2e::histories::story::{Change::*, Edit::*, *};
-use e2e::histories::{Conditions, Rule, Sabotage, run};
+use e2e::histories::{Conditions, Journal, Rule, Sabotage, run};
 
 /// The history must pass as it is, so that the sabotage alone is to blame.
 fn catches_in(history: History, sabotage: Sabotage, rule: Rule) {
     let honest = run(&history, Conditions::default()).verdict;
     assert!(honest.is_ok(), "{honest:?}");
-    let broken = run(&history, Conditions { sabotage, keeps_journal: true, ..Default::default() });
+    let broken = run(&history, Conditions { sabotage, journal: Journal::Writes, ..Default::default() });
     let caught = broken.verdict.as_ref().err().map(|violation| violation.rule);
     assert_eq!(caught, Some(rule), "{:?}\n{}", broken.verdict, broken.journal.join("\n"));
 }

@@ -2,7 +2,7 @@
 
 use e2e::histories::keys::*;
 use e2e::histories::story::{Change::*, Edit::*, Family::*, *};
-use e2e::histories::{Conditions, World};
+use e2e::histories::{Conditions, Journal, World};
 use e2e::simulator::{Effect, Fault, Kind, MachineKind, Method};
 
 const BAD_RANGE: &str = "192.0.2.0/24,203.0.113.9/24";
@@ -17,7 +17,7 @@ fn failing(failure: Failure, path: &'static str, times: usize) -> Edit {
 
 /// Plays the steps under every rule, until all has converged.
 fn after(setup: Setup, steps: impl IntoIterator<Item = Step>) -> World {
-    let mut world = World::new(setup, Conditions { keeps_journal: true, ..Default::default() });
+    let mut world = World::new(setup, Conditions { journal: Journal::Writes, ..Default::default() });
     let verdict = world.play(&Vec::from_iter(steps));
     assert!(verdict.is_ok(), "{verdict:?}\n{}", world.journal.join("\n"));
     world

@@ -4,10 +4,12 @@ mod controller;
 mod edits;
 mod ending;
 pub mod estate;
+mod journal;
 pub mod kubernetes;
 mod preview;
 mod wire;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +47,8 @@ pub struct World {
     /// The write whose end the controller does not live to hear of.
     doomed: Option<Tick>,
     pub journal: Vec<String>,
+    /// What the journal last showed of the Services and orphans.
+    reported: BTreeSet<String>,
 }
 
 /// Borrows only the fields that the checker reads.
@@ -72,16 +76,11 @@ impl World {
             writes: 0,
             doomed: None,
             journal: Vec::new(),
+            reported: BTreeSet::new(),
         };
         world.add_lasting_nodes();
         world.restart();
         world
-    }
-
-    fn note(&mut self, what: impl std::fmt::Display) {
-        if self.conditions.keeps_journal {
-            self.journal.push(format!("{:7.1}s {what}", self.azure.now().as_secs_f64()));
-        }
     }
 
     fn new_controller(&self) -> Controller {
@@ -188,6 +187,8 @@ impl World {
         require!(self.plans < MOST_PLANS, Rule::Converges, "the controller never comes to rest");
         let permission = if self.locked_until.is_some() { Permission::NotYet } else { Permission::Granted };
         let step = controller.step(now, &permission);
+        self.note_step(&step);
+        let Some(controller) = &mut self.controller else { return Ok(()) };
         for read in step.reads {
             for _ in 0..self.conditions.sabotage.extra_reads() {
                 _ = wire::read(&mut self.azure, &read.source);
@@ -244,6 +245,7 @@ impl World {
         self.note(format_args!("  write: {}", job.write.to_string().replace('\n', "\n           ")));
         let mut request = wire::request_of(&job);
         self.conditions.sabotage.on_write(&mut request, &self.azure);
+        self.note_request(&request);
         let holder = Id::parse(job.write.lock().as_str()).expect("a write is of a resource");
         let before = self.azure.stored(&holder).cloned();
         let had_succeeded = self.azure.has_taken_effect(&holder);
@@ -273,6 +275,7 @@ impl World {
             "  patch: s{} finalizer {}, status {:?}",
             new.number, new.has_finalizer, new.published
         ));
+        self.note_detail(format_args!("request: PATCH {uid} {patch}"));
         self.store(new);
         verdict
     }
