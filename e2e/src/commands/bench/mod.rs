@@ -55,10 +55,16 @@ pub async fn run(Options { workloads }: Options) -> Result<()> {
     Ok(())
 }
 
-/// Azure with its published limits and quotas.
+/// Azure with its published limits and quotas. Only operations take time, since the floors count nothing else.
 fn settings() -> Settings {
     let timings = Timings { poll_after: Some(OPERATION.as_secs()), ..Timings::uniform(OPERATION) };
-    Settings { timings, page_size: 100, ..Settings::default() }
+    Settings {
+        timings,
+        page_size: 100,
+        read_lag: Duration::ZERO,
+        instance_acceptance: Duration::ZERO,
+        ..Settings::default()
+    }
 }
 
 /// For setting a stage quickly.
