@@ -10,6 +10,7 @@ use azure_cloud::{
 use serde_json::{Value, json};
 
 use crate::load_balancer::{
+    names::service_prefix,
     plan::{Action, Write},
     snapshot::{Item, Tick},
 };
@@ -76,9 +77,10 @@ impl Job {
             (Action::Delete, Some(_)) => Request::Delete,
             _ => return None,
         };
-        // A new IP has its Service's UID in its name, so nobody else can have made it.
-        let must_confirm = matches!(request, Request::Delete)
-            || (subject.is_none() && !matches!(write.action, Action::CreateIp(_)));
+        // Nobody else can have made an IP with its Service's UID in its name, unless that was cut off.
+        let has_unique_name = matches!(write.action, Action::CreateIp(_))
+            && write.services.iter().any(|uid| write.id.name().contains(&service_prefix(uid)));
+        let must_confirm = matches!(request, Request::Delete) || (subject.is_none() && !has_unique_name);
         Some(Self {
             precondition: Precondition::of(subject.map(Item::resource)),
             must_confirm,

@@ -97,7 +97,7 @@ annotations! {
         IP_RESOURCE_TAGS: Pairs = "azure-pip-tags", Pairs,
             "Resource tags for a public IP that the provider created. They win over the config's tags.";
         IP_TAGS: Pairs = "azure-pip-ip-tags", Pairs,
-            "`ipTags` for a public IP that the provider created. **A change replaces the IP and its address**, unless `enableIPTagMutationForExistingPublicIP` is on or the IP is pinned or shared. An empty value removes the tags only with that setting.";
+            "`ipTags` for a public IP that the provider created. **A new or changed tag replaces the IP and its address**, unless `enableIPTagMutationForExistingPublicIP` is on or the IP is pinned or shared. Tags are removed only with that setting.";
         ADDITIONAL_IPS: List<AnyAddress> = "azure-additional-public-ips", List(AnyAddress, Commas),
             "Further addresses for the Service's status and security rules. The load balancer is not told of them.";
     }

@@ -9,11 +9,11 @@ mod release;
 mod tags;
 mod upkeep;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId},
-    network::{PublicIp, PublicIpEdit},
+    network::PublicIpEdit,
 };
 
 pub use inventory::Inventory;
@@ -56,7 +56,7 @@ pub fn plan<'a>(
     writes: &mut Vec<Write>,
 ) {
     let ips = &inventory.ips;
-    let mut users = users_by_ip(cases, ips);
+    let mut users = users_by_ip(cases, inventory);
     let held_frontends = cases.iter().flat_map(Case::frontends).map(|frontend| &frontend.id).collect();
     let (labels, label_moves) = (Labels::default(), LabelMoves::find(world, cases, inventory, &users));
     let mut planner =
@@ -76,10 +76,8 @@ pub fn plan<'a>(
     writes.extend(in_the_way.iter().filter(|id| !planned.contains(id)).map(heal));
 }
 
-fn users_by_ip<'a>(
-    cases: &[Case<'a>],
-    ips: &BTreeMap<&'a ResourceId, &'a PublicIp>,
-) -> HashMap<&'a ResourceId, Users> {
+fn users_by_ip<'a>(cases: &[Case<'a>], inventory: &Inventory<'a>) -> HashMap<&'a ResourceId, Users> {
+    let ips = &inventory.ips;
     let by_address: HashMap<_, _> = ips.values().filter_map(|ip| Some((ip.address?, ip.id()))).collect();
     let mut users = HashMap::<_, Users>::new();
     for (position, case) in cases.iter().enumerate() {
@@ -97,7 +95,12 @@ fn users_by_ip<'a>(
                 .iter()
                 .filter_map(with_address)
                 .filter(|id| case.trail.ip_lists.contains(&id.collection()));
-            let addressed = own.filter_map(with_address).chain(pinned);
+            // A stale status can show an address that Azure has since given to another Service's IP.
+            let is_its = |id: &&ResourceId| {
+                case.frontends().any(|frontend| frontend.public_ip() == Some(id))
+                    || inventory.claims(ips[id]).is_none_or(|claims| claims.ownership.lists(case.service))
+            };
+            let addressed = own.filter_map(with_address).filter(is_its).chain(pinned);
             let names =
                 case.trail.ip_lists.iter().flat_map(|list| hints.ip_names.iter().map(|name| list.join(name)));
             let named = names.filter_map(|id| ips.get(&id).map(|ip| ip.id()));

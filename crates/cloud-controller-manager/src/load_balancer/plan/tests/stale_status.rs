@@ -25,6 +25,13 @@ fn the_address_of_another_service_is_neither_shared_nor_opened_nor_closed() {
 }
 
 #[test]
+fn a_service_that_is_waiting_for_an_ip_does_not_inherit_the_one_in_its_status() {
+    let mut rig = Rig::new();
+    rig.apply(api()).azure.refuses = Some(("kubernetes-WEB", "PublicIPCountLimitReached"));
+    assert_eq!(rig.apply(showing(web(), "198.51.100.1")).delete("api").ips(), NONE);
+}
+
+#[test]
 fn the_address_of_a_node_or_of_a_frontend_made_by_hand_is_not_asked_for() {
     let by_hand =
         json!({"subnet": link("virtualNetworks/vnet/subnets/nodes"), "privateIPAddress": "10.0.0.9"});
