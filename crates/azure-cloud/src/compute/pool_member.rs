@@ -122,6 +122,11 @@ impl PoolMember {
         self.chosen(family).map(|configuration| configuration.pools.as_slice())
     }
 
+    /// The same for both families.
+    pub fn pools(&self) -> impl Iterator<Item = &ResourceId> {
+        Family::BOTH.into_iter().filter_map(|family| self.pools_of(family)).flatten()
+    }
+
     fn chosen(&self, family: Family) -> Option<&IpConfiguration> {
         let of_family = self.configurations.iter().filter(|it| it.eligible && it.family == family);
         // The node's own address is the primary one. The others may be pods', and are listed in any order.

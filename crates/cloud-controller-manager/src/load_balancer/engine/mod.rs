@@ -252,6 +252,11 @@ impl Engine {
             tracing::warn!(source = ?read.source, %error, "cannot read; trying again");
             self.late_writes.read_failed(&read.source, error);
         }
+        let is_running = |id: &ResourceId| {
+            self.snapshot.item(id).is_some_and(|item| item.resource().state.is_busy())
+                && !ignored.contains(id)
+        };
+        self.read_lag.prolong(is_running, now);
         self.reads.finished(read, recorded.err().as_ref(), now);
         self.confirm_writes();
     }

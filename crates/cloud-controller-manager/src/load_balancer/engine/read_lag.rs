@@ -34,6 +34,12 @@ impl ReadLag {
             .for_each(|old| old.retain(|(version, _)| *version != Precondition::Absent));
     }
 
+    /// The lag begins when an operation ends, which for one that we lost track of is after it was last seen to run.
+    pub fn prolong(&mut self, is_running: impl Fn(&ResourceId) -> bool, now: Instant) {
+        let running = self.0.iter_mut().filter(|(id, _)| is_running(id));
+        running.flat_map(|(_, versions)| versions).for_each(|(_, until)| *until = now + LONGEST_LAG);
+    }
+
     pub fn expire(&mut self, now: Instant) {
         self.0.retain(|_, versions| {
             versions.retain(|(_, until)| now < *until);
@@ -74,7 +80,10 @@ mod tests {
         assert_eq!(verdicts(&lag), [true, true, false]);
         lag.deleted(&id);
         assert_eq!(verdicts(&lag), [false, true, false]);
+        lag.prolong(|_| true, now + LONGEST_LAG);
         lag.expire(now + LONGEST_LAG);
+        assert_eq!(verdicts(&lag), [false, true, false]);
+        lag.expire(now + LONGEST_LAG * 2);
         assert_eq!(verdicts(&lag), [false; 3]);
     }
 }

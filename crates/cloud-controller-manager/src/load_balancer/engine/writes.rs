@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use azure_cloud::arm::{ArmError, ErrorKind, Resource, ResourceType};
+use azure_cloud::arm::{ArmError, ErrorKind, Precondition, Resource, ResourceType};
 
 use super::{Engine, Job, Request};
 use crate::load_balancer::{
@@ -61,7 +61,7 @@ impl Engine {
             }
             _ => {}
         }
-        self.note_replaced_version(job, error, now);
+        self.note_replaced_version(job, &completion, now);
         let subject = write.subject();
         let after = completion.after.ok().filter(|after| !self.read_lag.lags(&subject, after.as_ref()));
         if after.is_some_and(|after| self.snapshot.record_one(&subject, tick, after).is_ok()) {
@@ -85,15 +85,18 @@ impl Engine {
         }
     }
 
-    fn note_replaced_version(&mut self, job: &Job, error: Option<&ArmError>, now: Instant) {
+    fn note_replaced_version(&mut self, job: &Job, completion: &Completion, now: Instant) {
         let subject = job.write.subject();
-        match (&job.request, error) {
-            // A failure may have changed nothing, and a migration shows only later.
-            (_, Some(_)) | (Request::Post { .. }, _) => return,
-            (Request::Delete, None) if job.write.id == subject => self.read_lag.deleted(&subject),
-            _ => {}
+        let shows_a_change =
+            completion.after.as_ref().is_ok_and(|after| Precondition::of(after.as_ref()) != job.precondition);
+        // A failure may have changed nothing, and a migration shows only later.
+        let is_done = completion.outcome.is_ok() && !matches!(job.request, Request::Post { .. });
+        if is_done || shows_a_change {
+            if matches!(job.request, Request::Delete) && job.write.id == subject {
+                self.read_lag.deleted(&subject);
+            }
+            self.read_lag.written(&subject, &job.precondition, now);
         }
-        self.read_lag.written(&subject, &job.precondition, now);
     }
 
     fn has_changed_since(&self, write: &Write, started: Tick) -> bool {

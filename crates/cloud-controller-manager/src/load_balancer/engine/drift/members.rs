@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 use azure_cloud::{
     arm::{ResourceId, ResourceType},
     compute::PoolMember,
-    family::Family,
 };
 
 use crate::load_balancer::{
@@ -19,10 +18,6 @@ pub struct Absentees {
     known: HashSet<(ResourceId, ResourceId)>,
     /// Members that are to be read after this tick.
     stale: HashMap<ResourceId, Tick>,
-}
-
-pub fn pools_of(member: &PoolMember) -> impl Iterator<Item = &ResourceId> {
-    Family::BOTH.into_iter().filter_map(|family| member.pools_of(family)).flatten()
 }
 
 impl Absentees {
@@ -39,7 +34,7 @@ impl Absentees {
             if member.scale_set().is_some() {
                 continue;
             }
-            for pool in pools_of(member) {
+            for pool in member.pools() {
                 let named = named.entry(pool).or_insert_with(|| interfaces_in(snapshot, pool));
                 let Some((_, read_at)) = named.as_ref().filter(|(owners, _)| !owners.contains(member.id()))
                 else {

@@ -82,7 +82,7 @@ impl Drift {
 
     fn keep(&mut self, item: &Item, snapshot: &Snapshot) {
         let before = match (item, item.member()) {
-            (_, Some(member)) => Before::Pools(members::pools_of(member).cloned().collect()),
+            (_, Some(member)) => Before::Pools(member.pools().cloned().collect()),
             (Item::Balancer(_) | Item::SecurityGroup(_) | Item::PublicIp(_), _) => {
                 Before::Item(Box::new(item.clone()))
             }

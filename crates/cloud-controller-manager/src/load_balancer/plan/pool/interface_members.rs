@@ -70,10 +70,8 @@ impl<'g, 'a> Gate<'g, 'a> {
             let is_others = |pool: &ResourceId| {
                 matches!(other_balancer(self.world, &ours, &pool.top()), Ok(OtherBalancer::OtherKind))
             };
-            let is_shared_member = |host: Host<'_>| {
-                host.member.is_in(self.pool)
-                    && host.member.pools_of(self.family).unwrap_or_default().iter().any(is_others)
-            };
+            let is_shared_member =
+                |host: Host<'_>| host.member.is_in(self.pool) && host.member.pools().any(is_others);
             self.world.memory.new_pools.contains(self.pool)
                 || self.listing.as_ref().is_none_or(Listing::is_empty)
                 || self.fleet.0.iter().filter_map(|node| *node.host.as_ref().ok()?).any(is_shared_member)
@@ -162,12 +160,14 @@ impl<'g, 'a> Gate<'g, 'a> {
                 .is_none_or(|name| set.is_some_and(|set| set.name().eq_ignore_ascii_case(name)))
     }
 
-    /// An IP configuration can serve one public and one internal Standard load balancer.
+    /// An interface can serve one public and one internal Standard load balancer.
     fn can_join(&self, member: &PoolMember, report: &mut Report) -> Result<bool, Unread<'a>> {
-        let Some(pools) = member.pools_of(self.family) else { return Ok(false) };
+        if member.pools_of(self.family).is_none() {
+            return Ok(false);
+        }
         let ours = self.pool.top();
         for other in
-            pools.iter().map(ResourceId::top).filter(|other| self.sku == Sku::Standard && *other != ours)
+            member.pools().map(ResourceId::top).filter(|other| self.sku == Sku::Standard && *other != ours)
         {
             let why = match other_balancer(self.world, &ours, &other)? {
                 OtherBalancer::Sibling => continue,

@@ -91,6 +91,13 @@ fn a_machine_behind_an_outbound_load_balancer_joins_the_internal_one_only() {
 }
 
 #[test]
+fn it_stays_out_of_the_public_one_in_both_families() {
+    let mut rig = by_interface();
+    add_to_outbound_pool(&mut rig, "", "vm-1");
+    assert_eq!(rig.apply(web().families("IPv6")).pools()[1], "kubernetes/kubernetes-IPv6: [vm-0]");
+}
+
+#[test]
 fn a_pool_that_was_filled_without_such_machines_stays_so() {
     let mut rig = by_interface();
     rig.apply(api().internal());
