@@ -1,6 +1,6 @@
 //! One call to ARM: the waits and checks before it, and what is learnt from its reply.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::ready, sync::Arc, time::Duration};
 
 use azure_core::http::{Context, PipelineSendOptions, Request, headers::Headers};
 use tokio::time::{Instant, sleep, timeout};
@@ -75,6 +75,17 @@ impl ArmClient {
         verb: Verb,
         request: Request,
     ) -> Result<Reply, ArmError> {
+        self.send_after(ready(Ok(())), id, verb, request).await
+    }
+
+    /// Sends the request if `check` passes. It runs once the waits for quotas, which can be long, are over.
+    pub(super) async fn send_after(
+        &self,
+        check: impl Future<Output = Result<(), ArmError>>,
+        id: &ResourceId,
+        verb: Verb,
+        request: Request,
+    ) -> Result<Reply, ArmError> {
         let Shared { throttle, pace, network_quota, scale_sets, .. } = &*self.0;
         let deadline = Instant::now() + MAX_QUEUE_TIME;
         throttle.check(id, verb)?;
@@ -84,6 +95,7 @@ impl ArmClient {
         if !turn.wait.is_zero() {
             sleep(turn.wait).await;
         }
+        check.await?;
         let has_lock = write_lock.is_some();
         let call = async {
             let reply = self.send_now(id, verb, request, &turn).await?;

@@ -118,8 +118,7 @@ impl ArmClient {
         }
         let refused = Finding::HeaderRefused(id.resource_type(), verb);
         if support.age(&refused, Instant::now()).is_some() {
-            self.confirm(id, precondition).await?;
-            return self.send(id, verb, request).await;
+            return self.read_then_send(id, verb, request, precondition).await;
         }
         let refusal = match self.send(id, verb, conditional).await {
             Ok(reply) => {
@@ -131,8 +130,7 @@ impl ArmClient {
             }
             Err(error) => return Err(error),
         };
-        self.confirm(id, precondition).await?;
-        let outcome = self.send(id, verb, request).await;
+        let outcome = self.read_then_send(id, verb, request, precondition).await;
         match &outcome {
             Ok(_) => {
                 tracing::warn!(id = id.as_str(), %refusal, "Azure refuses the condition; reading first instead");
@@ -144,6 +142,16 @@ impl ArmClient {
             Err(_) => {}
         }
         outcome
+    }
+
+    async fn read_then_send(
+        &self,
+        id: &ResourceId,
+        verb: Verb,
+        request: Request,
+        precondition: &Precondition,
+    ) -> Result<Reply, ArmError> {
+        self.send_after(Box::pin(self.confirm(id, precondition)), id, verb, request).await?.successful(id)
     }
 
     /// Checks the condition by a read, and fails as the write would have.

@@ -85,3 +85,13 @@ async fn a_header_that_azure_has_taken_is_not_doubted() {
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
     assert_eq!(methods(&server), "PUT if, PUT if");
 }
+
+#[tokio::test]
+async fn the_read_that_stands_in_for_the_header_comes_after_the_wait_for_quota() {
+    let (arm, server) = refusing(400, None).await;
+    arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
+    let now = tokio::time::Instant::now();
+    while arm.0.network_quota.take(&table(), call::Verb::Put, now).await.is_ok() {}
+    let error = arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
+    assert_eq!((error.kind, methods(&server)), (ErrorKind::Throttled, "PUT if, GET, PUT".into()));
+}
