@@ -84,10 +84,13 @@ async fn a_node_that_matches_no_vm_is_told_why_and_deleted_only_if_nothing_speak
     let cluster = cluster().await?;
     let taken = cluster.add_node(MachineSpec::plain("taken")).await?;
     let unclaimed = cluster.azure().add_machine(&MachineSpec::uniform("pool"))?.private_ip.to_string();
+    let stopped = cluster.azure().add_machine(&MachineSpec::plain("stopped"))?;
+    cluster.azure().set_power(&stopped.id, Power::Deallocated);
     let kept = [
         ("reporting", "", "False", "192.0.2.1", "its kubelet reports"),
         ("renamed", "", "Unknown", &unclaimed, "has its address"),
-        ("taken.other.example", "", "Unknown", "192.0.2.2", "may be another Node's"),
+        ("taken.other.example", "", "Unknown", "", "may be another Node's"),
+        ("stopped.other.example", "", "Unknown", "192.0.2.2", "lacks its address"),
         ("of-k3s", "k3s://of-k3s", "Unknown", "192.0.2.3", "names no Azure VM"),
         ("ready", "", "True", "192.0.2.4", "computer name ready"),
     ];
@@ -106,7 +109,30 @@ async fn a_node_that_matches_no_vm_is_told_why_and_deleted_only_if_nothing_speak
     cluster.until("the Node is deleted", async || cluster.nodes().check_gone("gone").await).await?;
     for (name, .., reason) in kept {
         cluster.event(name, "Warning", &["VMNotFound", reason]).await?;
-        cluster.nodes().get(name).await?;
+        ensure!(!has_taint(&cluster.nodes().get(name).await?, SHUT_DOWN), "{name} is tainted");
     }
+    cluster.finish()
+}
+
+#[tokio::test]
+async fn a_reporting_node_whose_id_names_no_vm_is_matched_by_name_and_address_together() -> Result<()> {
+    let cluster = cluster().await?;
+    let own = cluster.azure().add_machine(&MachineSpec::plain("own"))?;
+    let namesake = cluster.azure().add_machine(&MachineSpec::plain("namesake"))?;
+    for (machine, address) in [(&own, own.private_ip.to_string()), (&namesake, "192.0.2.1".into())] {
+        let node = json!({
+            "metadata": {"name": machine.node_name},
+            "spec": {"providerID": format!("azure://{}-wrong", machine.id), "taints": [{"key": SHUT_DOWN, "effect": "NoSchedule"}]},
+            "status": {
+                "conditions": [{"type": "Ready", "status": "False"}],
+                "addresses": [{"type": "InternalIP", "address": address}],
+            },
+        });
+        cluster.nodes().create(node).await?;
+    }
+    let _controller = cluster.controller().start()?;
+    until_gone(&cluster, &namesake).await?;
+    // Only a VM that is found running takes the taint away.
+    until_tainted(&cluster, &own, false).await?;
     cluster.finish()
 }

@@ -43,7 +43,7 @@ impl<'a> Locator<'a> {
         Self { context, machines: &context.machines }
     }
 
-    /// Reads the Node's VM: by its provider ID and, unless that is canonical, by its name.
+    /// Reads the Node's VM: by its provider ID and, unless that settles it, by its name.
     pub async fn machine_of(&self, node: &NodeInfo) -> Result<Result<Machine, Unmatched>, ArmError> {
         let by_id = match (vm_id(node), &node.provider_id) {
             (Some(vm), _) => match self.by_id(node, &vm).await? {
@@ -54,7 +54,8 @@ impl<'a> Locator<'a> {
             (None, None) => "the Node has no provider ID".to_owned(),
         };
         if has_canonical_id(node) {
-            return Ok(Err(Unmatched { tried: by_id, is_ambiguous: false }));
+            let machine = self.despite_wrong_id(node).await?;
+            return Ok(machine.ok_or(Unmatched { tried: by_id, is_ambiguous: false }));
         }
         let outcome = self.by_name(node).await?;
         Ok(outcome
@@ -100,15 +101,40 @@ impl<'a> Locator<'a> {
         Ok(None)
     }
 
+    /// An installer may build a plain VM's ID from a host name. A kubelet that reports runs somewhere.
+    async fn despite_wrong_id(&self, node: &NodeInfo) -> Result<Option<Machine>, ArmError> {
+        if node.kubelet_reports
+            && vm_id(node).is_some_and(|vm| vm.is_top_level())
+            && let ByName::Found(machine, _) = self.search(node).await?
+            && self.has_address_of(&machine, node).await? == Some(true)
+        {
+            return Ok(Some(*machine));
+        }
+        Ok(None)
+    }
+
+    async fn search(&self, node: &NodeInfo) -> Result<ByName, ArmError> {
+        let home = self.home_of(node);
+        let other_groups: Vec<_> = self.groups().into_iter().filter(|group| *group != home).collect();
+        self.machines.by_name(&node.name, &home, &other_groups).await
+    }
+
     async fn by_name(&self, node: &NodeInfo) -> Result<Result<Machine, Unmatched>, ArmError> {
-        let (name, home, groups) = (&node.name, self.home_of(node), self.groups());
-        let other_groups: Vec<_> = groups.iter().filter(|group| **group != home).cloned().collect();
+        let (name, groups) = (&node.name, self.groups());
         let ambiguous = |tried| Ok(Err(Unmatched { tried, is_ambiguous: true }));
-        match self.machines.by_name(name, &home, &other_groups).await? {
-            ByName::Found(machine, NameMatch::WithoutSuffix) if self.is_anothers(node, &machine).await? => {
-                ambiguous(format!("{}, which has its short name, may be another Node's", machine.id))
+        match self.search(node).await? {
+            ByName::Found(machine, NameMatch::Exact) => Ok(Ok(*machine)),
+            // Machines in different DNS zones can share a short name. The address tells whose VM it is.
+            ByName::Found(machine, NameMatch::WithoutSuffix) => {
+                let fits =
+                    |other: &NodeInfo| other.kubelet_reports && machine.name_match(&other.name).is_some();
+                let doubt = match self.has_address_of(&machine, node).await? {
+                    Some(false) => "lacks its address",
+                    None if self.any_other_node(node, fits) => "may be another Node's",
+                    _ => return Ok(Ok(*machine)),
+                };
+                ambiguous(format!("{}, which has its short name, {doubt}", machine.id))
             }
-            ByName::Found(machine, _) => Ok(Ok(*machine)),
             ByName::Ambiguous(vms) => {
                 let vms: Vec<_> = vms.iter().map(ResourceId::as_str).collect();
                 ambiguous(format!("several VMs have its short name: {}", vms.join(", ")))
@@ -124,16 +150,14 @@ impl<'a> Locator<'a> {
         }
     }
 
-    /// Machines in different DNS zones can share a short name. The address then tells whose VM it is.
-    async fn is_anothers(&self, node: &NodeInfo, machine: &Machine) -> Result<bool, ArmError> {
-        if !self
-            .any_other_node(node, |other| other.kubelet_reports && machine.name_match(&other.name).is_some())
-        {
-            return Ok(false);
-        }
+    /// `None` if the Node has no address yet.
+    async fn has_address_of(&self, machine: &Machine, node: &NodeInfo) -> Result<Option<bool>, ArmError> {
         let addresses: Vec<_> = node.internal_ips().collect();
+        if addresses.is_empty() {
+            return Ok(None);
+        }
         let interface = self.machines.primary_interface(machine, &addresses).await?;
-        Ok(!addresses.iter().any(|address| interface.addresses.contains(address)))
+        Ok(Some(addresses.iter().any(|address| interface.addresses.contains(address))))
     }
 
     fn any_other_node(&self, node: &NodeInfo, test: impl Fn(&NodeInfo) -> bool) -> bool {
