@@ -80,8 +80,7 @@ impl<'a> Pools<'a> {
             existing.filter(|pool| !pool.interface_members.is_empty()).map(|pool| pool.id.top()).collect();
         for wanted in all_wanted.into_values() {
             let balancer = wanted.id.top();
-            let (pool_type, held_because) =
-                pool_type_of(world, &balancer, with_interfaces.contains(&balancer));
+            let (pool_type, held_because) = pool_type_of(world, &wanted, with_interfaces.contains(&balancer));
             let is_managed =
                 !is_preconfigured(world, &balancer) || world.memory.new_pools.contains(&wanted.id);
             let mut report = match pool_type {

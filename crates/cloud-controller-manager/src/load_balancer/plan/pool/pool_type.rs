@@ -1,7 +1,8 @@
-//! Whether a load balancer's pools take addresses or interfaces.
+//! Whether a pool takes addresses or interfaces.
 
-use azure_cloud::{arm::ResourceId, config::PoolType};
+use azure_cloud::config::PoolType;
 
+use super::Wanted;
 use crate::load_balancer::{
     notice::Notice,
     plan::{azure::Unread, private_link::links_on, world::World},
@@ -10,14 +11,17 @@ use crate::load_balancer::{
 /// The configured type, unless a change to it would break a Private Link service. Then also the reason.
 pub fn pool_type_of<'a>(
     world: &World<'a>,
-    balancer: &ResourceId,
+    wanted: &Wanted<'a>,
     has_interfaces: bool,
 ) -> (PoolType, Option<Notice>) {
     let configured = world.config.load_balancer.pool_type;
-    if configured != PoolType::NodeIp || !has_interfaces {
+    // Changing a pool back would empty it first.
+    let has_changed = wanted.existing.is_some_and(|pool| !pool.addresses.is_empty());
+    if configured != PoolType::NodeIp || !has_interfaces || has_changed {
         return (configured, None);
     }
-    let reason = match links_on(world, balancer) {
+    let balancer = wanted.id.top();
+    let reason = match links_on(world, &balancer) {
         Ok(links) => match links.first() {
             Some(link) => format!(
                 "Azure has no Private Link on pools of addresses, and {} would break. Set \

@@ -203,3 +203,21 @@ fn a_load_balancers_write_does_not_echo_its_interfaces() {
     rig.apply(web()).apply(api());
     assert!(!rig.azure.sent[&id("loadBalancers/kubernetes")].to_string().contains("networkInterfaces"));
 }
+
+#[test]
+fn a_half_done_change_to_addresses_is_not_undone_while_links_cannot_be_listed() {
+    let mut rig = Rig::new();
+    rig.apply(web().dual_stack()).azure.edit("loadBalancers/kubernetes", |balancer| {
+        let mut pools = balancer["properties"]["backendAddressPools"].as_array_mut().unwrap().iter_mut();
+        pools.find(|pool| pool["name"] == "kubernetes-IPv6").unwrap()["properties"] = json!({});
+    });
+    rig.azure.edit("networkInterfaces/vm-0", |interface| {
+        interface["properties"]["ipConfigurations"][1]["properties"]["loadBalancerBackendAddressPools"] =
+            json!([link(&format!("{POOL}-IPv6"))]);
+    });
+    rig.azure.hides = Some(("privateLinkServices", 500));
+    assert_eq!(
+        rig.restart().pools(),
+        ["kubernetes/kubernetes-IPv6: [vm-0] [vm-1]", "kubernetes/kubernetes: vm-0 vm-1"]
+    );
+}
