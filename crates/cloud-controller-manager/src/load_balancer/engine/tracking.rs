@@ -136,6 +136,7 @@ impl Engine {
 
     pub fn observe_nodes<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Arc<NodeInfo>>, now: Instant) {
         let (tick, mut present) = (self.tick(), HashSet::new());
+        let is_start = self.cluster.nodes.is_empty();
         for node in nodes {
             present.insert(&node.name);
             let last = self.cluster.nodes.get(&node.name);
@@ -149,7 +150,11 @@ impl Engine {
             };
             let seen = last.filter(is_same_machine).map_or(tick, |last| last.seen);
             self.node_added_at = self.node_added_at.max((seen == tick).then_some(now));
-            self.cluster.nodes.insert(node.name.clone(), KnownNode::new(node.clone(), seen));
+            let mut known = KnownNode::new(node.clone(), seen);
+            known.had_role_at_start = last.map_or(is_start, |last| {
+                last.had_role_at_start && !last.is_deleted && last.role == known.role
+            });
+            self.cluster.nodes.insert(node.name.clone(), known);
             self.nodes_deleted.remove(&node.name);
         }
         for (name, known) in

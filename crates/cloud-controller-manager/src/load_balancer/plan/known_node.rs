@@ -18,6 +18,8 @@ pub struct KnownNode {
     pub vm: Option<ResourceId>,
     pub internal_ips: Vec<IpAddr>,
     pub role: NodeRole,
+    /// Whether it had this role when this process started, so that upstream may have decided its pools.
+    pub had_role_at_start: bool,
 }
 
 /// What a Node is to a pool of addresses.
@@ -39,6 +41,7 @@ impl KnownNode {
             vm: node.provider_id.as_deref().and_then(vm_of_provider_id),
             internal_ips: node.internal_ips().collect(),
             role: role_of(&node),
+            had_role_at_start: false,
             node,
         }
     }

@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | Worker | Joins | Joins |
 //! | Control plane | Leaves, unless the config lets it in | Stays, or joins if the config lets it in |
-//! | Unmanaged | Stays | Stays |
+//! | Unmanaged | Leaves, unless it was so at the start | Stays |
 //! | Excluded | Leaves | Leaves |
 //!
 //! Where that would leave traffic with nowhere to go, the pool falls back on more nodes.
@@ -62,12 +62,14 @@ impl<'s, 'a> Selection<'s, 'a> {
         self.roster.0.iter().filter_map(|member| self.backend(member))
     }
 
-    /// Upstream leaves the control plane out whatever the config says, and a pool that it filled stays so.
+    /// Upstream leaves the control plane out whatever the config says, and a pool that it filled stays so
+    /// until the control plane gains a node.
     fn admits_control_plane(&self) -> bool {
         let lists =
             |role| self.all_nodes().any(|(ip, member)| member.role == role && self.listed.contains(&ip));
+        let is_new = |member: &Member<'_>| member.role == NodeRole::ControlPlane && !member.had_role_at_start;
         !self.world.config.load_balancer.exclude_control_plane
-            && (lists(NodeRole::ControlPlane) || !lists(NodeRole::Worker))
+            && (lists(NodeRole::ControlPlane) || !lists(NodeRole::Worker) || self.roster.0.iter().any(is_new))
     }
 
     fn for_endpoints(&self, hosts: Vec<Backend<'s, 'a>>) -> Vec<Backend<'s, 'a>> {
@@ -100,18 +102,24 @@ impl<'s, 'a> Selection<'s, 'a> {
         let is_usable = |(ip, member): &Backend<'_, '_>| match member.role {
             NodeRole::Worker => true,
             NodeRole::ControlPlane => admits_control_plane,
-            NodeRole::Unmanaged => self.listed.contains(ip),
+            NodeRole::Unmanaged => member.had_role_at_start && self.listed.contains(ip),
             NodeRole::Excluded => false,
         };
         let entry = self.entry();
         let is_managed = |(_, member): &Backend<'_, '_>| member.role != NodeRole::Unmanaged;
-        let assigned: Vec<_> = self
+        let mut assigned: Vec<_> = self
             .all_nodes()
             .filter(is_usable)
             .filter(|backend| self.is_assigned(backend, entry, report))
             .collect();
         let is_undecided = || self.roster.0.iter().any(|member| member.home == Some(Home::Unread));
         if assigned.iter().any(is_managed) || is_undecided() {
+            // A node that has just registered answers no probe yet, so those that it replaces wait for it.
+            if !assigned.iter().any(|(_, member)| member.node.ready) {
+                let serving =
+                    self.all_nodes().filter(|(ip, member)| member.node.ready && self.listed.contains(ip));
+                assigned.extend(serving.filter(|backend| is_usable(backend) || !is_managed(backend)));
+            }
             return assigned;
         }
 

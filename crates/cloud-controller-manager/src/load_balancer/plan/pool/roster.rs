@@ -13,6 +13,7 @@ use crate::{
 pub struct Member<'a> {
     pub node: &'a NodeInfo,
     pub role: NodeRole,
+    pub had_role_at_start: bool,
     /// Whether its provider ID names an Azure VM.
     pub is_azure_vm: bool,
     /// Only with several load balancers, and only for a node that a cluster pool may hold.
@@ -43,7 +44,15 @@ impl<'a> Roster<'a> {
         let member = |known: &'a KnownNode| {
             let [ipv4, ipv6] = Family::BOTH.map(|family| known.internal_ip(family));
             let home = if needs_home(known) { homes.next() } else { None };
-            Member { node: &known.node, role: known.role, is_azure_vm: known.vm.is_some(), home, ipv4, ipv6 }
+            Member {
+                node: &known.node,
+                role: known.role,
+                had_role_at_start: known.had_role_at_start,
+                is_azure_vm: known.vm.is_some(),
+                home,
+                ipv4,
+                ipv6,
+            }
         };
         Self(nodes().map(member).collect())
     }

@@ -68,3 +68,13 @@ fn unmanaged_nodes_join_where_there_is_no_other_if_they_are_azure_vms() {
         ["kubernetes/kubernetes: vm-0"]
     );
 }
+
+#[test]
+fn borrowed_nodes_stay_until_a_node_of_its_own_is_ready() {
+    let ready = |status| json!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
+    let mut rig = several();
+    rig.apply(web()).apply(api().with(CONFIGURATIONS, "b")).add_vm("vm-2", "set-b");
+    assert_eq!(rig.patch_node("vm-2", &ready("False")).settle().pools()[0], "b/kubernetes: vm-0 vm-1 vm-2");
+    assert_eq!(rig.patch_node("vm-2", &ready("True")).settle().pools()[0], "b/kubernetes: vm-2");
+    assert_eq!(rig.patch_node("vm-2", &ready("False")).settle().steps(), NONE);
+}

@@ -41,7 +41,7 @@ fn each_kind_of_pool_has_its_own_exclusions() {
         (label(EXCLUDE, "no"), Removed, Removed),
         (label(EXCLUDE, "False"), Removed, Member),
         (label(EXCLUDE, "0"), Removed, Member),
-        (label("kubernetes.azure.com/managed", "false"), Removed, NotAdded),
+        (label("kubernetes.azure.com/managed", "false"), Removed, Removed),
         (label("kubernetes.azure.com/resource-group", "other"), Removed, Member),
         (label("kubernetes.azure.com/resource-group", "RG"), Member, Member),
         (label("node-role.kubernetes.io/control-plane", ""), NotAdded, Removed),
@@ -135,6 +135,25 @@ fn the_control_plane_joins_a_new_pool_of_addresses_but_not_one_that_was_filled_w
         rig.apply(api().internal()).pools(),
         ["kubernetes-internal/kubernetes: vm-0 vm-1", "kubernetes/kubernetes: vm-0"]
     );
+}
+
+#[test]
+fn a_control_plane_node_that_registers_or_comes_back_joins_a_pool_of_workers() {
+    let mut rig = Rig::with(json!({"excludeMasterFromStandardLB": false}));
+    rig.apply(web()).add_vm("vm-2", "set-a").label_node("vm-2", "node-role.kubernetes.io/control-plane", "");
+    let all = ["kubernetes/kubernetes: vm-0 vm-1 vm-2"];
+    assert_eq!(rig.settle().pools(), all);
+    rig.restart().label_node("vm-2", EXCLUDE, "");
+    assert_eq!(rig.settle().pools(), ["kubernetes/kubernetes: vm-0 vm-1"]);
+    assert_eq!(rig.label_node("vm-2", EXCLUDE, "false").settle().pools(), all);
+}
+
+#[test]
+fn an_unmanaged_node_that_is_found_in_a_pool_of_addresses_stays() {
+    let mut rig = Rig::new();
+    rig.apply(web()).label_node("vm-1", "kubernetes.azure.com/managed", "false");
+    assert_eq!(rig.restart().steps(), NONE);
+    assert_eq!(rig.label_node("vm-1", "team", "shop").settle().steps(), NONE);
 }
 
 #[test]
