@@ -65,7 +65,14 @@ pub fn scale_sets<'a>(world: &World<'a>, since: Tick) -> Result<Vec<&'a PoolMemb
 
 pub fn machine_of<'a>(world: &World<'a>, known: &KnownNode) -> Result<Option<&'a Machine>, Unread<'a>> {
     let Some(id) = &known.vm else { return machine_named(world, known) };
-    let machine = item(world, id, known.seen)?.and_then(Item::machine);
+    let mut machine = item(world, id, known.seen)?.and_then(Item::machine);
+    // Some installers build the id from the host name, which for a scale set's VM is not its name in Azure.
+    if machine.is_none() && !is_instance(id) {
+        machine = match machine_named(world, known) {
+            Err(Unread::Failed(..)) => None,
+            found => found?,
+        };
+    }
     // Reads can lag behind a new VM, and one whose Node is Ready must exist.
     if machine.is_none() && known.node.ready && !known.is_deleted {
         let source = if is_instance(id) { Source::One(id.clone()) } else { Source::List(id.collection()) };

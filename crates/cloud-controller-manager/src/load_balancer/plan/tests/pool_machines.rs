@@ -48,6 +48,14 @@ fn an_instance_that_is_newer_than_its_list_is_found_by_its_name() {
 }
 
 #[test]
+fn an_id_that_names_no_vm_gives_way_to_the_nodes_name() {
+    let mut rig = by_interface();
+    let provider_id = format!("azure://{}", id("virtualMachines/set000003"));
+    rig.add_instance("set", 3).rename_node("set-3", "set000003", &provider_id);
+    assert_eq!(rig.apply(web()).pools(), ["kubernetes/kubernetes: [set] [set-3] [vm-0] [vm-1]"]);
+}
+
+#[test]
 fn a_namesake_does_not_take_another_nodes_machine_out() {
     let mut rig = by_interface();
     rig.add_vm("vm-2", "set-a").rename_node("vm-2", "vm-1.on-premises.example", "metal://1");
