@@ -20,6 +20,11 @@ impl Azure {
         self.store.record(id).is_some_and(|record| record.state == State::Succeeded)
     }
 
+    /// Whether the last write has succeeded, or has failed only because of a VM extension.
+    pub fn has_taken_effect(&self, id: &Id) -> bool {
+        self.store.record(id).is_some_and(|record| record.has_taken_effect)
+    }
+
     /// No operation runs, and no load balancer, security group or public IP is left failed.
     pub fn is_at_rest(&self) -> bool {
         let kinds = [Kind::LoadBalancer, Kind::SecurityGroup, Kind::PublicIp];

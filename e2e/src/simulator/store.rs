@@ -23,6 +23,7 @@ pub struct Record {
     /// The last write that succeeded, which is what carries traffic.
     pub in_effect: Option<Value>,
     pub state: State,
+    pub has_taken_effect: bool,
     pub power: Power,
     pub outline: Outline,
     generation: u64,
@@ -96,6 +97,7 @@ impl Store {
             body: Value::Null,
             in_effect: None,
             state: State::Succeeded,
+            has_taken_effect: true,
             power: Power::Running,
             outline: Outline::default(),
             generation: self.generations,
@@ -123,6 +125,9 @@ impl Store {
 
     pub fn set_state(&mut self, id: &Id, state: State) {
         if let Some(record) = self.records.get_mut(id) {
+            // Only a VM extension makes a write fail after it has succeeded.
+            record.has_taken_effect =
+                state == State::Succeeded || (record.has_taken_effect && state == State::Failed);
             record.state = state;
             record.version += 1;
             if state == State::Succeeded {

@@ -104,6 +104,13 @@ impl Azure {
         self.watched.outages.extend(failures.iter().map(|failure| format!("{seconds:.2}s: {failure}")));
     }
 
+    /// The addresses in a pool, however they joined it, as far as writes have succeeded.
+    pub fn pool_members(&self, pool: &Id) -> BTreeSet<IpAddr> {
+        let document =
+            self.in_effect(&pool.root()).and_then(|balancer| super::store::child_of(balancer, pool));
+        document.map(|document| self.backends(document, false)).unwrap_or_default()
+    }
+
     /// The last write of a resource that succeeded.
     pub fn in_effect(&self, id: &Id) -> Option<&Value> {
         self.store.record(id)?.in_effect.as_ref()
