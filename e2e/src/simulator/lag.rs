@@ -43,6 +43,11 @@ impl Lag {
 }
 
 impl Azure {
+    /// From now on, reads show every write that has ended.
+    pub fn end_lag(&mut self) {
+        self.lag.0.clear();
+    }
+
     /// Call it before the write changes anything.
     pub(super) fn draw_staleness(&self, holder: &Id) -> Staleness {
         match scatter(self.operations_begun()) % 3 {

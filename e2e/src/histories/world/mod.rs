@@ -104,6 +104,8 @@ impl World {
         if self.controller.is_some() {
             self.stop();
         }
+        // Only the process that sent a write can tell a read that lags it. A real one first waits for the Lease.
+        self.azure.end_lag();
         self.delete_stray_links();
         self.checker.controller_started(view!(self));
         self.controller = Some(self.new_controller());

@@ -110,8 +110,9 @@ fn plan_group<'a>(
         .group_intact_at
         .is_some_and(|intact_at| difference.cases.iter().all(|&at| cases[at].known.seen < intact_at));
     // While a Service is still being looked up, its addresses are unknown and would be pruned as strays.
-    let may_prune = !only_repairs && !cases.iter().any(|case| case.is_being_surveyed);
-    if difference.exists || tags.is_some() || state == ProvisioningState::Failed {
+    let is_for_rules = difference.exists || state == ProvisioningState::Failed;
+    let may_prune = is_for_rules && !only_repairs && !cases.iter().any(|case| case.is_being_surveyed);
+    if is_for_rules || tags.is_some() {
         let action =
             edit::build(&table, tags, may_prune).map_or_else(Action::Overflow, Action::EditSecurityGroup);
         writes.push(Write::new(id, action, services.iter().cloned()));

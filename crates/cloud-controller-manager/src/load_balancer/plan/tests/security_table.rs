@@ -80,6 +80,15 @@ fn strays_are_pruned_only_in_a_write_that_is_needed_anyway() {
 }
 
 #[test]
+fn a_write_of_tags_alone_prunes_nothing() {
+    let mut rig = Rig::new();
+    rig.apply(web());
+    add_rule(&mut rig, "k8s-azure-lb_theirs", 600, "192.0.2.1", json!({}));
+    assert!(rig.restart_with(json!({"tags": "env=test"})).steps().iter().any(|step| step.contains(GROUP)));
+    assert_eq!(rig.security_rules()[1..], ["600: allow Tcp Internet -> 192.0.2.1 port 22"]);
+}
+
+#[test]
 fn a_managed_rule_that_someone_gave_a_port_range_keeps_our_address() {
     let mut rig = Rig::new();
     add_rule(
