@@ -14,10 +14,15 @@ impl Backoff {
         Self { next: first, cap }
     }
 
+    /// How long to wait after `attempt` earlier failures, for callers that count them themselves.
+    pub fn delay(self, attempt: u32) -> Duration {
+        self.next.saturating_mul(2u32.saturating_pow(attempt)).min(self.cap)
+    }
+
     /// Records a failure and returns how long to wait.
     pub fn fail(&mut self) -> Duration {
         let delay = self.next;
-        self.next = (delay * 2).min(self.cap);
+        self.next = self.delay(1);
         delay
     }
 }

@@ -16,8 +16,7 @@ pub fn add_all(launcher: &mut Launcher<'_>, flags: &Flags) {
     launcher.add(Controller::OutOfService, out_of_service::run);
     launcher.add(Controller::PodCidrs, |context| pod_cidrs::run(context, pod_cidr_settings(flags)));
     launcher.add(Controller::Routes, |context| routes::run(context, route_settings(flags)));
-    launcher
-        .add(Controller::LoadBalancers, |context| load_balancer::run_with(context, flags.upkeep.options()));
+    launcher.add(Controller::LoadBalancers, |context| load_balancer::run(context, flags.upkeep.options()));
 }
 
 fn pod_cidr_settings(flags: &Flags) -> pod_cidrs::Settings {

@@ -2,8 +2,8 @@
 
 use azure_cloud::arm::{ArmError, ErrorKind, Resource};
 use cloud_controller_manager::load_balancer::intent::{self, Goal};
-use cloud_controller_manager::load_balancer::plan::{Obstacle, State};
-use cloud_controller_manager::load_balancer::snapshot::Found;
+use cloud_controller_manager::load_balancer::plan::{Blocker, State};
+use cloud_controller_manager::load_balancer::snapshot::QueryResult;
 use serde_json::{Value, json};
 
 use super::world::estate::{RULES, SECURITY_RULES};
@@ -60,12 +60,12 @@ impl Sabotage {
         if self == Self::RepeatEveryRead { 30 } else { 0 }
     }
 
-    pub(super) fn on_read(self, found: Result<Found, ArmError>) -> Result<Found, ArmError> {
+    pub(super) fn on_read(self, found: Result<QueryResult, ArmError>) -> Result<QueryResult, ArmError> {
         match found {
             Err(error) if error.kind == ErrorKind::Throttled && self == Self::TakeThrottlingForNotFound => {
-                Ok(Found::Resources(Vec::new()))
+                Ok(QueryResult::Resources(Vec::new()))
             }
-            Ok(Found::Resources(all)) => Ok(Found::Resources(
+            Ok(QueryResult::Resources(all)) => Ok(QueryResult::Resources(
                 all.into_iter().filter_map(|resource| self.on_resource(resource)).collect(),
             )),
             found => found,
@@ -129,8 +129,10 @@ impl Sabotage {
     pub(super) fn on_outcome(self, service: &intent::Service, state: &State) -> State {
         match (self, state) {
             (Self::DropFinalizerAtOnce, _) if service.goal == Goal::Remove => State::Removed,
-            (Self::WithdrawStatusOnFailure, State::Blocked(Obstacle::Failed(_))) => State::Ready(Vec::new()),
-            (Self::PublishAtOnce, State::Blocked(_)) => State::Ready(service.hints.pinned_addresses.clone()),
+            (Self::WithdrawStatusOnFailure, State::Blocked(Blocker::Failed(_))) => State::Ready(Vec::new()),
+            (Self::PublishAtOnce, State::Blocked(_)) => {
+                State::Ready(service.lenient.pinned_addresses.clone())
+            }
             _ => state.clone(),
         }
     }

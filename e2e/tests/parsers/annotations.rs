@@ -2,7 +2,7 @@
 
 use azure_cloud::arm::ResourceId;
 use cloud_controller_manager::load_balancer::intent::annotations::entries;
-use cloud_controller_manager::load_balancer::snapshot::Source;
+use cloud_controller_manager::load_balancer::snapshot::Query;
 use e2e::histories::keys::{ANNOTATIONS, INTERNAL, LINK};
 use e2e::histories::random::Random;
 use e2e::histories::story::{Change::Set, Edit, History, Setup};
@@ -44,14 +44,15 @@ fn no_annotation_panics_or_redirects_a_call() {
             world.kubernetes.services.insert(0, damaged);
             // The read quota refills.
             world.azure.advance_to(world.azure.now() + std::time::Duration::from_secs(10));
-            let (sources, jobs) = world.dry_run(Some);
-            writes += jobs.len();
-            let read = sources.into_iter().filter_map(|source| match source {
-                Source::List(id) | Source::One(id) => Some(id),
+            let (queries, tasks) = world.dry_run(Some);
+            writes += tasks.len();
+            let read = queries.into_iter().filter_map(|query| match query {
+                Query::List(id) | Query::Get(id) => Some(id),
                 _ => None,
             });
-            for id in
-                read.chain(jobs.into_iter().map(|job| job.write.id)).filter(|id| checked.insert(id.clone()))
+            for id in read
+                .chain(tasks.into_iter().map(|task| task.write.id))
+                .filter(|id| checked.insert(id.clone()))
             {
                 if let Some(path) = runtime.block_on(path_of(&id)) {
                     assert!(SHAPES.contains(&shape(&path).as_str()), "{key}={value:?} leads to {id}");

@@ -26,12 +26,12 @@ fn damaged_resources_never_panic_the_planner() {
         for _ in 0..150 {
             // The read quota refills.
             world.azure.advance_to(world.azure.now() + std::time::Duration::from_secs(10));
-            let (_, jobs) = world.dry_run(|resource| {
+            let (_, tasks) = world.dry_run(|resource| {
                 let mut body = resource.body();
                 (0..random.below(3)).for_each(|_| damage(&mut random, &mut body));
                 Resource::from_json(&body).ok()
             });
-            writes += jobs.len();
+            writes += tasks.len();
         }
     }
     assert!(writes > 50, "only {writes} writes were planned");

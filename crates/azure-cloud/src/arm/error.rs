@@ -62,6 +62,11 @@ impl ArmError {
         Self::new(ErrorKind::Unavailable, format!("cannot read Azure's reply: {what}"))
     }
 
+    /// For events and conditions, where a repeat of a failure must be the same message. The log has the ID.
+    pub fn without_request_id(&self) -> Self {
+        Self { request_id: None, ..self.clone() }
+    }
+
     /// A call that was not sent, for the sake of a quota.
     pub(super) fn throttled(message: impl Into<String>, retry_after: Duration) -> Self {
         Self { retry_after: Some(retry_after), ..Self::new(ErrorKind::Throttled, message) }

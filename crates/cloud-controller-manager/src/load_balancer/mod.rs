@@ -5,15 +5,17 @@
 
 pub(crate) mod apply;
 mod condition;
+pub(crate) mod endpoint_slices;
 pub mod engine;
 pub mod intent;
 pub(crate) mod names;
 pub mod notice;
 pub mod plan;
 mod report;
-pub(crate) mod slice;
 pub mod snapshot;
 pub mod status;
+#[cfg(test)]
+mod tests;
 mod watches;
 
 use std::time::{Duration, Instant};
@@ -25,10 +27,10 @@ use tokio::task::JoinSet;
 
 use self::{
     apply::{Lock, LockEvent},
-    engine::{Completion, Engine, Job, Read},
+    engine::{Engine, Read, WriteResult, WriteTask},
     plan::{Options, Settings},
     report::Reporter,
-    snapshot::Found,
+    snapshot::QueryResult,
     status::{Patched, Patcher},
     watches::Watches,
 };
@@ -37,15 +39,11 @@ use crate::{cluster::Recorder, context::Context, metrics, progress::Progress};
 /// Each written condition comes back as a watch event, so while many are written, plans are spaced out.
 const BACKLOG_REST: Duration = Duration::from_millis(100);
 
-pub async fn run(context: Context) -> anyhow::Result<()> {
-    run_with(context, Options::default()).await
-}
-
-pub async fn run_with(context: Context, options: Options) -> anyhow::Result<()> {
+pub async fn run(context: Context, options: Options) -> anyhow::Result<()> {
     let (watches, follow_watches) = Watches::start(&context, options.drain_nodes);
     let (recorder, deliver_events) = Recorder::new(context.kube.clone(), "service-controller");
     let controller = Controller {
-        engine: Engine::with_options(
+        engine: Engine::new(
             Settings { config: context.config.clone(), cluster_name: context.cluster_name.clone() },
             options,
         ),
@@ -69,8 +67,8 @@ pub async fn run_with(context: Context, options: Options) -> anyhow::Result<()> 
 
 /// A call that has ended.
 enum Done {
-    Read(Read, Result<Found, ArmError>),
-    Write(Box<(Job, Completion)>),
+    Read(Read, Result<QueryResult, ArmError>),
+    Write(Box<(WriteTask, WriteResult)>),
     Lock(LockEvent),
     Patch(Patched),
 }
@@ -109,7 +107,7 @@ impl Controller {
 
     /// Returns when to step again if nothing else happens.
     fn step(&mut self, now: Instant) -> Option<Instant> {
-        let step = self.engine.step(now, self.lock.permission());
+        let step = self.engine.step(now, self.lock.lock_state());
         metrics::planned(now.elapsed());
         let cluster = self.engine.cluster();
         self.reporter.report(cluster, &step, now);
@@ -124,21 +122,21 @@ impl Controller {
                 self.recorder.give_way();
             }
         }
-        if let Some(call) = self.lock.next_call(step.needs_permission, now) {
+        if let Some(call) = self.lock.next_call(step.needs_lock, now) {
             self.calls.spawn(call.map(Done::Lock));
         }
         for read in step.reads {
             let context = self.context.clone();
             self.calls.spawn(async move {
-                let found = apply::read(&context, &read.source).await;
+                let found = apply::read(&context, &read.query).await;
                 Done::Read(read, found)
             });
         }
-        for job in step.jobs {
+        for task in step.tasks {
             let context = self.context.clone();
             self.calls.spawn(async move {
-                let completion = apply::write(&context, &job).await;
-                Done::Write(Box::new((job, completion)))
+                let completion = apply::write(&context, &task).await;
+                Done::Write(Box::new((task, completion)))
             });
         }
         [step.wake_at, self.lock.wake_at(now), self.patcher.wake_at(now)].into_iter().flatten().min()

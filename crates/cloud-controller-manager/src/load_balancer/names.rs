@@ -69,7 +69,7 @@ pub fn local_pools(namespace: &str, name: &str, family: Family) -> [String; 2] {
 
 /// The names of one address family of one Service.
 #[derive(Clone, Debug, PartialEq)]
-pub struct StackNames {
+pub struct FamilyNames {
     pub prefix: String,
     /// The subnet annotation of an internal Service.
     pub subnet: Option<String>,
@@ -77,7 +77,7 @@ pub struct StackNames {
     pub dual_stack: bool,
 }
 
-impl StackNames {
+impl FamilyNames {
     fn suffix(&self) -> &'static str {
         if self.dual_stack && self.family == Family::V6 { "-IPv6" } else { "" }
     }
@@ -123,14 +123,14 @@ mod tests {
 
     const P: &str = "a3f2b8c1e5d4a4e7b9c601a2b3c4d5e6";
 
-    fn names(subnet: Option<&str>, family: Family, dual_stack: bool) -> StackNames {
+    fn names(subnet: Option<&str>, family: Family, dual_stack: bool) -> FamilyNames {
         let prefix = service_prefix("3f2b8c1e-5d4a-4e7b-9c60-1a2b3c4d5e6f");
-        StackNames { prefix, subnet: subnet.map(str::to_owned), family, dual_stack }
+        FamilyNames { prefix, subnet: subnet.map(str::to_owned), family, dual_stack }
     }
 
     #[test]
     fn only_the_ipv6_half_of_a_dual_stack_service_has_a_suffix() {
-        let usual = |names: StackNames| [names.frontends().next().unwrap(), names.rule("TCP", 443)];
+        let usual = |names: FamilyNames| [names.frontends().next().unwrap(), names.rule("TCP", 443)];
         assert_eq!(usual(names(None, Family::V6, false)), [P.to_owned(), format!("{P}-TCP-443")]);
         assert_eq!(usual(names(None, Family::V4, true)), usual(names(None, Family::V4, false)));
         assert_eq!(usual(names(None, Family::V6, true)), [format!("{P}-IPv6"), format!("{P}-TCP-443-IPv6")]);

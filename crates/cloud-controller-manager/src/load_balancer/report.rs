@@ -9,7 +9,7 @@ use super::{
     engine::{Repair, Step},
     intent::{Goal, Uid},
     notice::Notice,
-    plan::{Cluster, KnownService, Obstacle, Orphan, OrphanKind, Outcome, State, is_published},
+    plan::{Blocker, Cluster, KnownService, Orphan, OrphanKind, Outcome, State, is_published},
     snapshot::Tick,
 };
 use crate::{
@@ -49,9 +49,9 @@ impl Reporter {
         self.stories.retain(|uid, _| step.outcomes.contains_key(uid));
         let [for_members, for_services] = [true, false].map(|changes_members| {
             let writes = step
-                .jobs
+                .tasks
                 .iter()
-                .map(|job| &job.write)
+                .map(|task| &task.write)
                 .filter(|write| write.changes_members() == changes_members);
             writes.flat_map(|write| &write.services).collect::<HashSet<_>>()
         });
@@ -72,7 +72,7 @@ impl Reporter {
             }
             let state = match &outcome.state {
                 _ if known.service.is_paused() => 4,
-                State::Blocked(Obstacle::Failed(_)) => 2,
+                State::Blocked(Blocker::Failed(_)) => 2,
                 _ if story.is_removal => 3,
                 _ if story.since.is_some() => 1,
                 _ => 0,
@@ -152,7 +152,7 @@ impl Story {
         }
         self.seen = known.seen;
         let failure =
-            if let State::Blocked(Obstacle::Failed(problem)) = &outcome.state { Some(problem) } else { None };
+            if let State::Blocked(Blocker::Failed(problem)) = &outcome.state { Some(problem) } else { None };
         if self.since.is_none() && (is_new_work || (!is_removal && (is_being_written || failure.is_some()))) {
             self.since = Some(now);
             news.push(if is_removal {
@@ -163,7 +163,7 @@ impl Story {
         }
 
         let operation = if is_removal { ServiceOperation::Delete } else { ServiceOperation::Ensure };
-        let failure = failure.map(|problem| Notice::warning("SyncLoadBalancerFailed", problem));
+        let failure = failure.map(|problem| Notice::warning("SyncLoadBalancerFailed", problem.to_string()));
         self.told.retain(|_, at| now < *at + REMINDER);
         for notice in service.notices.iter().chain(&outcome.notices).chain(&failure) {
             if !self.told.contains_key(notice) {
@@ -190,7 +190,7 @@ impl Story {
             }
             news.push(ending);
         }
-        if let Some(since) = self.pools_changing_since.take_if(|_| outcome.pools_in_step && !is_removal) {
+        if let Some(since) = self.pools_changing_since.take_if(|_| outcome.pools_in_sync && !is_removal) {
             metrics::service_synced(ServiceOperation::Update, now - since, true);
             news.push(Notice::normal("UpdatedLoadBalancer", "Updated load balancer with new hosts"));
         }

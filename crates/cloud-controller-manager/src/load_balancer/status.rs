@@ -82,7 +82,7 @@ impl Patcher {
     /// Takes in a step, before its calls are asked for.
     pub fn observe(&mut self, cluster: &Cluster, step: &Step, has_calls_running: bool, now: Instant) {
         self.forget_stale(cluster);
-        let is_busy = has_calls_running || step.needs_permission || !step.reads.is_empty();
+        let is_busy = has_calls_running || step.needs_lock || !step.reads.is_empty();
         self.conditions.observe(cluster, &step.outcomes, is_busy, now);
     }
 

@@ -7,7 +7,7 @@ use k8s_openapi::api::{core::v1 as core, discovery::v1::EndpointSlice};
 use kube::{Api, ResourceExt};
 use tokio::sync::mpsc;
 
-use super::{engine::Engine, intent::Service, slice::Slice};
+use super::{endpoint_slices::SliceNodes, engine::Engine, intent::Service};
 use crate::{
     cluster::{Listing, NodeInfo, Watched, watch, watch_with_deletions},
     context::Context,
@@ -18,7 +18,7 @@ pub struct Watches {
     deletions: mpsc::UnboundedReceiver<String>,
     nodes: Watched<NodeInfo>,
     /// Only for draining, and for the pools of their own that several load balancers give Services.
-    slices: Option<Watched<Slice>>,
+    slices: Option<Watched<SliceNodes>>,
 }
 
 impl Watches {
@@ -33,7 +33,7 @@ impl Watches {
         );
         let needs_slices = drains_nodes || !context.config.load_balancer.entries.is_empty();
         let (slices, follow_slices) =
-            needs_slices.then(|| watch(Api::<EndpointSlice>::all(client.clone()), Slice::read)).unzip();
+            needs_slices.then(|| watch(Api::<EndpointSlice>::all(client.clone()), SliceNodes::read)).unzip();
         let mut nodes = context.nodes.clone();
         nodes.mark_changed();
         let follow =
@@ -58,8 +58,8 @@ impl Watches {
         }
         let slices = self.slices.as_mut().is_none_or(|slices| {
             pass_on(slices, |slices| {
-                engine.observe_endpoints(Slice::endpoints(slices.values()));
-                engine.observe_unready_hosts(Slice::unready_hosts(slices.values()));
+                engine.observe_endpoints(SliceNodes::endpoints(slices.values()));
+                engine.observe_unready_endpoint_nodes(SliceNodes::unready_endpoint_nodes(slices.values()));
             })
         });
         let services = pass_on(&mut self.services, |services| engine.observe_services(services.values()));

@@ -14,7 +14,7 @@ use crate::{
     cluster::{Listing, Watched, watch},
     context::Context,
     flags::Flags,
-    load_balancer::{intent::Service, plan::OrphanKind, slice::Slice},
+    load_balancer::{endpoint_slices::SliceNodes, intent::Service, plan::OrphanKind},
     metrics,
     nodes::visits::{WATCH_ENDED, reporting},
 };
@@ -30,7 +30,7 @@ pub async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
         Some(Service::read(service, &config))
     });
     let (slices, follow_slices) =
-        needs_slices.then(|| watch(Api::<EndpointSlice>::all(client.clone()), Slice::read)).unzip();
+        needs_slices.then(|| watch(Api::<EndpointSlice>::all(client.clone()), SliceNodes::read)).unzip();
     tokio::select! {
         outcome = reporting(&context.progress, compare(&context, &flags, services, slices)) => outcome,
         _ = join(follow_services, OptionFuture::from(follow_slices)) => bail!("a watch ended"),
@@ -41,7 +41,7 @@ async fn compare(
     context: &Context,
     flags: &Flags,
     mut services: Watched<Service>,
-    mut slices: Option<Watched<Slice>>,
+    mut slices: Option<Watched<SliceNodes>>,
 ) -> anyhow::Result<()> {
     let (mut nodes, period) = (context.nodes.clone(), flags.upkeep.refresh_period);
     let (mut survey, mut surveyed_at, mut log) = (Survey::default(), Instant::now(), Log::default());
@@ -56,8 +56,8 @@ async fn compare(
         };
         if let Some(slices) = &mut slices {
             let slices = listing(slices).await?;
-            inputs.endpoints = Slice::endpoints(slices.values());
-            inputs.unready_hosts = Slice::unready_hosts(slices.values());
+            inputs.endpoints = SliceNodes::endpoints(slices.values());
+            inputs.unready_endpoint_nodes = SliceNodes::unready_endpoint_nodes(slices.values());
         }
         match survey.forecast(context, flags, inputs).await.map(|forecast| Report::of(&forecast)) {
             Ok(report) => {

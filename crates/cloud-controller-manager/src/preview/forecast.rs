@@ -16,10 +16,10 @@ use super::{Forecast, Inputs, replica::Replica};
 use crate::{
     cluster::Severity,
     load_balancer::{
-        engine::{Engine, Job, Permission, Read, Request, Step},
+        engine::{Engine, LockState, Read, Request, Step, WriteTask},
         intent::{Goal, Service, Uid},
         plan::Action,
-        snapshot::{Found, Source},
+        snapshot::{Query, QueryResult},
         status::patch_for,
     },
 };
@@ -47,19 +47,19 @@ struct Run<R> {
 pub async fn forecast(
     mut engine: Engine,
     inputs: Inputs,
-    read: impl AsyncFn(&Source) -> Result<Found, ArmError>,
+    read: impl AsyncFn(&Query) -> Result<QueryResult, ArmError>,
 ) -> anyhow::Result<Forecast> {
     let now = Instant::now();
     engine.observe_nodes(&inputs.nodes, now);
     engine.observe_endpoints(inputs.endpoints);
-    engine.observe_unready_hosts(inputs.unready_hosts);
+    engine.observe_unready_endpoint_nodes(inputs.unready_endpoint_nodes);
     let services: BTreeMap<_, _> =
         inputs.services.into_iter().map(|service| (service.uid.clone(), service)).collect();
     let forecast =
         Forecast { services: services.clone(), stand_ins: inputs.stand_ins, ..Forecast::default() };
     let (replica, write_counts) = Default::default();
     let mut run = Run { engine, read, now, replica, services, write_counts, forecast };
-    run.forecast.present = run.come_to_rest(&Permission::NotYet).await?.outcomes;
+    run.forecast.present = run.come_to_rest(&LockState::Pending).await?.outcomes;
     let mut last = run.converge().await?;
     // As for a running controller, which knows where each Service was before its edit.
     if !inputs.edits.is_empty() {
@@ -69,11 +69,11 @@ pub async fn forecast(
     Ok(run.finish(last))
 }
 
-impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
+impl<R: AsyncFn(&Query) -> Result<QueryResult, ArmError>> Run<R> {
     async fn converge(&mut self) -> anyhow::Result<Step> {
         for leap in 0..MOST_LEAPS {
             let writes = self.replica.writes;
-            let step = self.come_to_rest(&Permission::Granted).await?;
+            let step = self.come_to_rest(&LockState::Held).await?;
             let awaits_deletion =
                 leap == 0 && step.orphans.iter().any(|orphan| orphan.spared_because.is_none());
             if self.replica.writes == writes && !awaits_deletion {
@@ -84,16 +84,16 @@ impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
         bail!("the planned writes never end")
     }
 
-    async fn come_to_rest(&mut self, permission: &Permission) -> anyhow::Result<Step> {
+    async fn come_to_rest(&mut self, lock_state: &LockState) -> anyhow::Result<Step> {
         let mut deadline = self.now + PATIENCE;
         for _ in 0..MOST_STEPS {
             self.engine.observe_services(self.services.values());
-            let step = silently(|| self.engine.step(self.now, permission));
+            let step = silently(|| self.engine.step(self.now, lock_state));
             self.note_warnings(&step);
-            let has_patched = *permission == Permission::Granted && self.patch_services(&step);
+            let has_patched = *lock_state == LockState::Held && self.patch_services(&step);
             self.answer(&step.reads).await;
-            step.jobs.iter().try_for_each(|job| self.carry_out(job))?;
-            if has_patched || !step.jobs.is_empty() {
+            step.tasks.iter().try_for_each(|task| self.carry_out(task))?;
+            if has_patched || !step.tasks.is_empty() {
                 deadline = self.now + PATIENCE;
             } else if step.reads.is_empty() {
                 match step.wake_at.filter(|at| *at < deadline) {
@@ -107,18 +107,18 @@ impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
     }
 
     async fn answer(&mut self, reads: &[Read]) {
-        let unknown = reads.iter().map(|read| &read.source).filter(|source| !self.replica.knows(source));
-        let calls = stream::iter(unknown).map(async |source| (source.clone(), (self.read)(source).await));
-        for (source, outcome) in calls.buffered(READS_AT_ONCE).collect::<Vec<_>>().await {
-            self.replica.record(source, outcome);
+        let unknown = reads.iter().map(|read| &read.query).filter(|query| !self.replica.knows(query));
+        let calls = stream::iter(unknown).map(async |query| (query.clone(), (self.read)(query).await));
+        for (query, outcome) in calls.buffered(READS_AT_ONCE).collect::<Vec<_>>().await {
+            self.replica.record(query, outcome);
         }
         for read in reads {
-            silently(|| self.engine.read_finished(read, self.replica.answer(&read.source), self.now));
+            silently(|| self.engine.read_finished(read, self.replica.answer(&read.query), self.now));
         }
     }
 
-    fn carry_out(&mut self, job: &Job) -> anyhow::Result<()> {
-        let (write, forecast) = (&job.write, &mut self.forecast);
+    fn carry_out(&mut self, task: &WriteTask) -> anyhow::Result<()> {
+        let (write, forecast) = (&task.write, &mut self.forecast);
         let count = self.write_counts.entry(write.id.clone()).or_default();
         *count += 1;
         ensure!(
@@ -127,12 +127,12 @@ impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
             write.id.short()
         );
         forecast.written.entry(write.subject()).or_default().extend(write.services.iter().cloned());
-        forecast.deleted.extend(matches!(job.request, Request::Delete).then(|| write.id.clone()));
+        forecast.deleted.extend(matches!(task.request, Request::Delete).then(|| write.id.clone()));
         forecast
             .migrated
             .extend(matches!(write.action, Action::MigratePool { .. }).then(|| write.id.clone()));
-        let completion = self.replica.carry_out(job, &mut forecast.stand_ins);
-        silently(|| self.engine.write_finished(job, completion, self.now));
+        let completion = self.replica.carry_out(task, &mut forecast.stand_ins);
+        silently(|| self.engine.write_finished(task, completion, self.now));
         Ok(())
     }
 
@@ -176,12 +176,14 @@ impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
     }
 
     /// A missing group that an annotation names blocks that Service, and hides nothing from the others.
-    fn is_a_services_typo(&self, source: &Source, error: &ArmError) -> bool {
-        let (Source::List(id) | Source::One(id)) = source else { return false };
+    fn is_a_services_typo(&self, query: &Query, error: &ArmError) -> bool {
+        let (Query::List(id) | Query::Get(id)) = query else { return false };
         let names_it = |service: &Arc<Service>| {
             let group = match id.resource_type() {
-                Some(ResourceType::PublicIp) => service.hints.ip_group.as_ref(),
-                Some(ResourceType::PrivateLinkService) => service.hints.link_group.as_ref(),
+                Some(ResourceType::PublicIp) => service.lenient.ip_resource_group.as_ref(),
+                Some(ResourceType::PrivateLinkService) => {
+                    service.lenient.private_link_resource_group.as_ref()
+                }
                 _ => None,
             };
             group.is_some_and(|group| group.eq_ignore_ascii_case(id.resource_group()))
@@ -191,18 +193,18 @@ impl<R: AsyncFn(&Source) -> Result<Found, ArmError>> Run<R> {
     }
 
     /// A cloud can lack Private Link, and an identity needs no right to it while no Service asks for a link.
-    fn is_about_unused_links(&self, source: &Source, error: &ArmError) -> bool {
+    fn is_about_unused_links(&self, query: &Query, error: &ArmError) -> bool {
         let mut services = self.services.values().chain(self.forecast.services.values());
-        matches!(source, Source::List(id) if id.resource_type() == Some(ResourceType::PrivateLinkService))
+        matches!(query, Query::List(id) if id.resource_type() == Some(ResourceType::PrivateLinkService))
             && (error.is_unsupported_type()
-                || (error.status == Some(403) && !services.any(|service| service.hints.wants_link)))
+                || (error.status == Some(403) && !services.any(|service| service.lenient.wants_private_link)))
     }
 
     fn finish(self, last: Step) -> Forecast {
-        let failures = self.replica.failures().filter(|(source, error)| {
-            !self.is_a_services_typo(source, error) && !self.is_about_unused_links(source, error)
+        let failures = self.replica.failures().filter(|(query, error)| {
+            !self.is_a_services_typo(query, error) && !self.is_about_unused_links(query, error)
         });
-        let unread = failures.map(|(source, error)| super::read_failure(source, error)).collect();
+        let unread = failures.map(|(query, error)| super::read_failure(query, error)).collect();
         let published = self.services.into_iter().map(|(uid, service)| (uid, service.published.clone()));
         Forecast {
             after: self.replica.resources(),

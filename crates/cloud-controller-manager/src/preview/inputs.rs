@@ -19,7 +19,7 @@ use crate::{
     cluster::{NodeInfo, call},
     context::Context,
     flags::Flags,
-    load_balancer::{intent::Service, plan::Hosts, slice::Slice},
+    load_balancer::{endpoint_slices::SliceNodes, intent::Service, plan::EndpointNodes},
     progress::Progress,
     startup::{self, ConfigSource},
 };
@@ -30,8 +30,8 @@ const PAGE_SIZE: u32 = 500;
 pub struct Inputs {
     pub services: Vec<Arc<Service>>,
     pub nodes: Vec<Arc<NodeInfo>>,
-    pub endpoints: Hosts,
-    pub unready_hosts: Hosts,
+    pub endpoints: EndpointNodes,
+    pub unready_endpoint_nodes: EndpointNodes,
     /// Services as a manifest would leave them.
     pub edits: Vec<Service>,
     pub stand_ins: StandIns,
@@ -66,7 +66,7 @@ pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
 /// What one list of each kind shows.
 pub struct Objects {
     pub services: Vec<core::Service>,
-    slices: Vec<Arc<Slice>>,
+    slices: Vec<Arc<SliceNodes>>,
 }
 
 impl Objects {
@@ -77,7 +77,9 @@ impl Objects {
         };
         let slices = match needs_endpoints(&context.config, flags) {
             false => Vec::new(),
-            true => list(&context.kube, |slice: EndpointSlice| Slice::read(&slice).map(Arc::new)).await?,
+            true => {
+                list(&context.kube, |slice: EndpointSlice| SliceNodes::read(&slice).map(Arc::new)).await?
+            }
         };
         Ok(Self { services: list(&context.kube, slim).await?, slices })
     }
@@ -90,8 +92,8 @@ impl Objects {
                 .map(|service| Arc::new(Service::read(service, &context.config)))
                 .collect(),
             nodes: context.nodes.borrow().iter().flat_map(BTreeMap::values).cloned().collect(),
-            endpoints: Slice::endpoints(&self.slices),
-            unready_hosts: Slice::unready_hosts(&self.slices),
+            endpoints: SliceNodes::endpoints(&self.slices),
+            unready_endpoint_nodes: SliceNodes::unready_endpoint_nodes(&self.slices),
             ..Inputs::default()
         }
     }

@@ -42,7 +42,7 @@ use crate::load_balancer::{
     intent::{Service, Uid},
     notice::Notice,
     plan::{Orphan, Outcome},
-    snapshot::Source,
+    snapshot::Query,
 };
 
 #[derive(Clone, Default)]
@@ -76,15 +76,15 @@ pub struct Forecast {
     pub stand_ins: StandIns,
 }
 
-fn read_failure(source: &Source, error: &ArmError) -> String {
+fn read_failure(query: &Query, error: &ArmError) -> String {
     // Without the request ID, a repeat of the failure is the same message.
-    let error = ArmError { request_id: None, ..error.clone() };
-    match source {
-        Source::List(id) | Source::One(id) => {
+    let error = error.without_request_id();
+    match query {
+        Query::List(id) | Query::Get(id) => {
             format!("{} in resource group {}: {error}", id.short(), id.resource_group())
         }
-        Source::Zones => format!("the region's zones: {error}"),
-        Source::Namespace(name) => format!("Namespace {name}: {error}"),
+        Query::Zones => format!("the region's zones: {error}"),
+        Query::Namespace(name) => format!("Namespace {name}: {error}"),
     }
 }
 

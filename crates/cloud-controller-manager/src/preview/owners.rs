@@ -94,8 +94,9 @@ impl<'a> Owners<'a> {
                     .split(' ')
                     .filter_map(|port| port.parse().ok())
                     .collect();
-                let has_port =
-                    |service: &&Service| service.hints.ports.iter().any(|port| ports.contains(&port.number));
+                let has_port = |service: &&Service| {
+                    service.lenient.ports.iter().any(|port| ports.contains(&port.number))
+                };
                 holders("to").find(has_port).or_else(|| holders("to").next())
             }
             _ => None,

@@ -12,15 +12,15 @@ use super::{
     replica::{Replica, children, finished},
 };
 use crate::load_balancer::{
-    engine::{Completion, Job, Request},
+    engine::{Request, WriteResult, WriteTask},
     plan::Action,
 };
 
 impl Replica {
-    pub fn carry_out(&mut self, job: &Job, stand_ins: &mut StandIns) -> Completion {
-        let (id, subject) = (&job.write.id, job.write.subject());
+    pub fn carry_out(&mut self, task: &WriteTask, stand_ins: &mut StandIns) -> WriteResult {
+        let (id, subject) = (&task.write.id, task.write.subject());
         self.writes += 1;
-        match self.body_after(job, &subject) {
+        match self.body_after(task, &subject) {
             Some(mut body) => {
                 self.allocate(&subject, &mut body, stand_ins);
                 self.store(&subject, body);
@@ -29,23 +29,23 @@ impl Replica {
         }
         // A scale set's model is no member itself.
         let is_model = id.resource_type() == Some(ResourceType::ScaleSet) && id.is_top_level();
-        if let (Action::EditMember(edit), false) = (&job.write.action, is_model) {
+        if let (Action::EditMember(edit), false) = (&task.write.action, is_model) {
             let left = edit.leave.iter().map(|pool| (pool, false));
             for (pool, has_joined) in left.chain(edit.join.iter().map(|(_, pool)| (pool, true))) {
                 self.moves.entry(pool.clone()).or_default().insert(id.clone(), has_joined);
             }
         }
-        Completion { outcome: Ok(()), after: Ok(self.resource(&subject)) }
+        WriteResult { outcome: Ok(()), after: Ok(self.resource(&subject)) }
     }
 
     fn store(&mut self, id: &ResourceId, body: Value) {
         self.written.insert(id.clone(), Some(finished(id, body, self.writes)));
     }
 
-    fn body_after(&self, job: &Job, subject: &ResourceId) -> Option<Value> {
-        let id = &job.write.id;
+    fn body_after(&self, task: &WriteTask, subject: &ResourceId) -> Option<Value> {
+        let id = &task.write.id;
         let held = || self.resource(subject).map(|resource| resource.body());
-        let child = match &job.request {
+        let child = match &task.request {
             Request::Put(sent) if id.resource_type() == Some(ResourceType::ScaleSet) => {
                 let mut body = held()?;
                 merge(&mut body, sent);

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use azure_cloud::arm::{ArmError, ErrorKind, ProvisioningState, Resource, ResourceId, ResourceType};
 use serde_json::{Value, json};
 
-use crate::load_balancer::snapshot::{Found, Source};
+use crate::load_balancer::snapshot::{Query, QueryResult};
 
 pub type Resources = BTreeMap<ResourceId, Resource>;
 
 #[derive(Default)]
 pub struct Replica {
     /// What a source holds besides its resources.
-    readings: BTreeMap<Source, Result<Found, ArmError>>,
+    last_reads: BTreeMap<Query, Result<QueryResult, ArmError>>,
     pub read: Resources,
     /// `None` once it is deleted.
     pub(super) written: BTreeMap<ResourceId, Option<Resource>>,
@@ -24,21 +24,21 @@ pub struct Replica {
 }
 
 impl Replica {
-    pub fn knows(&self, source: &Source) -> bool {
-        self.readings.contains_key(source)
-            || matches!(source, Source::One(id) if self.written.contains_key(id)
-                || matches!(self.readings.get(&Source::List(id.collection())), Some(Ok(_))))
+    pub fn knows(&self, query: &Query) -> bool {
+        self.last_reads.contains_key(query)
+            || matches!(query, Query::Get(id) if self.written.contains_key(id)
+                || matches!(self.last_reads.get(&Query::List(id.collection())), Some(Ok(_))))
     }
 
-    pub fn record(&mut self, source: Source, mut outcome: Result<Found, ArmError>) {
-        if let Ok(Found::Resources(resources)) = &mut outcome {
+    pub fn record(&mut self, query: Query, mut outcome: Result<QueryResult, ArmError>) {
+        if let Ok(QueryResult::Resources(resources)) = &mut outcome {
             for resource in resources.drain(..) {
-                if !self.knows(&Source::One(resource.id.clone())) {
+                if !self.knows(&Query::Get(resource.id.clone())) {
                     self.keep(resource);
                 }
             }
         }
-        self.readings.insert(source, outcome);
+        self.last_reads.insert(query, outcome);
     }
 
     fn keep(&mut self, resource: Resource) {
@@ -53,12 +53,12 @@ impl Replica {
         }
     }
 
-    pub fn answer(&self, source: &Source) -> Result<Found, ArmError> {
-        match (source, self.readings.get(source)) {
-            (Source::One(id), _) if self.written.contains_key(id) => Ok(self.found([id])),
+    pub fn answer(&self, query: &Query) -> Result<QueryResult, ArmError> {
+        match (query, self.last_reads.get(query)) {
+            (Query::Get(id), _) if self.written.contains_key(id) => Ok(self.found([id])),
             (_, Some(Err(error))) => Err(error.clone()),
-            (Source::One(id), _) => Ok(self.found([id])),
-            (Source::List(list), _) => {
+            (Query::Get(id), _) => Ok(self.found([id])),
+            (Query::List(list), _) => {
                 Ok(self.found(self.ids().filter(|id| id.is_within(list) && id.collection() == *list)))
             }
             (_, Some(Ok(found))) => Ok(found.clone()),
@@ -66,8 +66,8 @@ impl Replica {
         }
     }
 
-    fn found<'i>(&self, ids: impl IntoIterator<Item = &'i ResourceId>) -> Found {
-        Found::Resources(ids.into_iter().filter_map(|id| self.resource(id)).collect())
+    fn found<'i>(&self, ids: impl IntoIterator<Item = &'i ResourceId>) -> QueryResult {
+        QueryResult::Resources(ids.into_iter().filter_map(|id| self.resource(id)).collect())
     }
 
     fn ids(&self) -> impl Iterator<Item = &ResourceId> {
@@ -95,9 +95,9 @@ impl Replica {
     }
 
     /// A resource that does not exist is an answer. A group that does not exist may be a mistake in the config.
-    pub fn failures(&self) -> impl Iterator<Item = (&Source, &ArmError)> {
+    pub fn failures(&self) -> impl Iterator<Item = (&Query, &ArmError)> {
         let failures =
-            self.readings.iter().filter_map(|(source, outcome)| Some((source, outcome.as_ref().err()?)));
+            self.last_reads.iter().filter_map(|(query, outcome)| Some((query, outcome.as_ref().err()?)));
         failures.filter(|(_, error)| error.kind != ErrorKind::NotFound)
     }
 }

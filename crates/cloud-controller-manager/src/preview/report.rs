@@ -13,7 +13,7 @@ use super::{
 };
 use crate::load_balancer::{
     intent::{Goal, Uid},
-    plan::{Obstacle, State},
+    plan::{Blocker, State},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -67,8 +67,8 @@ impl Report {
             Some(Remark { subject, message: forecast.stand_ins.label(message) })
         };
         let services = forecast.outcomes.iter().filter_map(|(uid, outcome)| match &outcome.state {
-            State::Blocked(Obstacle::Failed(problem)) => remark(uid, problem),
-            State::Blocked(Obstacle::Waiting(what)) => remark(uid, &format!("waiting for {what}")),
+            State::Blocked(Blocker::Failed(problem)) => remark(uid, &problem.to_string()),
+            State::Blocked(Blocker::Waiting(what)) => remark(uid, &format!("waiting for {what}")),
             _ => None,
         });
         let nodes = (forecast.unrouted.iter().cloned())

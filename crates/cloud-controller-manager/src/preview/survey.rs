@@ -16,7 +16,7 @@ use crate::{
         apply,
         engine::Engine,
         plan::{Options, Settings},
-        snapshot::{Found, Source},
+        snapshot::{Query, QueryResult},
     },
     routes::{preview::RoutePreview, table_id},
 };
@@ -28,7 +28,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 /// It keeps what it has read of machines, which are many and have small quotas, for its next forecast.
 #[derive(Default)]
 pub struct Survey {
-    machines: RefCell<HashMap<Source, Found>>,
+    machines: RefCell<HashMap<Query, QueryResult>>,
     routes: RoutePreview,
 }
 
@@ -41,7 +41,7 @@ impl Survey {
     ) -> anyhow::Result<Forecast> {
         let mut forecast = match flags.runs(Controller::LoadBalancers) {
             true => {
-                forecast(engine(context, flags), inputs, async |source| self.read(context, source).await)
+                forecast(engine(context, flags), inputs, async |query| self.read(context, query).await)
                     .await?
             }
             false => Forecast::default(),
@@ -52,19 +52,19 @@ impl Survey {
         Ok(forecast)
     }
 
-    async fn read(&self, context: &Context, source: &Source) -> Result<Found, ArmError> {
+    async fn read(&self, context: &Context, query: &Query) -> Result<QueryResult, ArmError> {
         use ResourceType::{NetworkInterface, ScaleSet, VirtualMachine};
-        if let Some(found) = self.machines.borrow().get(source) {
+        if let Some(found) = self.machines.borrow().get(query) {
             return Ok(found.clone());
         }
-        let found = patiently(async || apply::read(context, source).await).await?;
-        let is_slow = match source {
-            Source::List(id) => {
+        let found = patiently(async || apply::read(context, query).await).await?;
+        let is_slow = match query {
+            Query::List(id) => {
                 matches!(id.resource_type(), Some(NetworkInterface | ScaleSet | VirtualMachine))
             }
-            other => *other == Source::Zones,
+            other => *other == Query::Zones,
         };
-        self.machines.borrow_mut().extend(is_slow.then(|| (source.clone(), found.clone())));
+        self.machines.borrow_mut().extend(is_slow.then(|| (query.clone(), found.clone())));
         Ok(found)
     }
 
@@ -72,7 +72,7 @@ impl Survey {
         let id = table_id(&context.config);
         let table = match patiently(async || context.arm.get(&id, &[]).await).await {
             Ok(table) => table,
-            Err(error) => return forecast.unread.push(read_failure(&Source::One(id), &error)),
+            Err(error) => return forecast.unread.push(read_failure(&Query::Get(id), &error)),
         };
         let routing = self.routes.plan(context, &route_settings(flags), table.as_ref()).await;
         forecast.unread.extend(routing.unread);
@@ -94,7 +94,7 @@ fn engine(context: &Context, flags: &Flags) -> Engine {
         delete_orphans_after: given.delete_orphans_after.map(|_| Duration::from_secs(1)),
         ..given
     };
-    Engine::with_options(
+    Engine::new(
         Settings { config: context.config.clone(), cluster_name: context.cluster_name.clone() },
         options,
     )

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use azure_cloud::{contest::Contests, network::Route};
+use azure_cloud::{network::Route, repair_backoff::RepairBackoff};
 use ipnet::IpNet;
 
 use super::plan::{Change, Plan};
@@ -23,14 +23,19 @@ pub struct Drift {
     events: Recorder,
     /// The routes that have been in the table: each one's Node, by UID, and next hop.
     known: HashMap<IpNet, (String, Option<IpAddr>)>,
-    contests: Contests<String>,
+    repair_backoff: RepairBackoff<String>,
     told: HashMap<String, Instant>,
 }
 
 impl Drift {
     pub fn new(events: Recorder, period: Duration) -> Self {
         metrics::drift_repaired(KIND, 0);
-        Self { events, known: HashMap::new(), contests: Contests::new(period), told: HashMap::new() }
+        Self {
+            events,
+            known: HashMap::new(),
+            repair_backoff: RepairBackoff::new(period),
+            told: HashMap::new(),
+        }
     }
 
     /// Notes the routes that work, and takes the changes that are put off out of the plan.
@@ -46,12 +51,12 @@ impl Drift {
                 node.pod_blocks().filter_map(|block| Some((block, (node.uid.clone(), *hops.get(&block)?)))),
             );
         }
-        self.contests.expire(now);
+        self.repair_backoff.expire(now);
         self.told.retain(|_, at| now < *at + REMINDER);
         let (count, mut told) = (plan.changes.len(), std::mem::take(&mut self.told));
         plan.changes.retain(|change| {
             let what = self
-                .contests
+                .repair_backoff
                 .put_off_until(&change.node.uid, now)
                 .and_then(|_| self.undone_in(change, routes));
             let Some(what) = what else { return true };
@@ -75,7 +80,7 @@ impl Drift {
             if let Some(what) = self.undone_in(change, routes) {
                 let message = format!("Put back what was changed in Azure: {what}");
                 self.events.record(change.node.reference(), Severity::Warning, "DriftRepaired", &message);
-                self.contests.repaired(change.node.uid.clone(), now);
+                self.repair_backoff.repaired(change.node.uid.clone(), now);
                 is_repair = true;
             }
             let put = change.routes.put.iter();

@@ -1,7 +1,7 @@
 //! The one write that would bring the route table in line, without making it.
 
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, ProvisioningState, Resource},
+    arm::{ErrorKind, ProvisioningState, Resource},
     network::{RouteTable, RouteTableEdit, Site},
 };
 use futures::{StreamExt, stream};
@@ -75,7 +75,7 @@ impl RoutePreview {
         });
         let mut unread = Vec::new();
         for (node, outcome) in reads.buffered(READS_AT_ONCE).collect::<Vec<_>>().await {
-            let outcome = outcome.map_err(|error| ArmError { request_id: None, ..error });
+            let outcome = outcome.map_err(|error| error.without_request_id());
             if let Some(error) = outcome.as_ref().err().filter(|error| error.kind != ErrorKind::NotFound) {
                 unread.push(format!("the VM of Node {}: {error}", node.name));
             }

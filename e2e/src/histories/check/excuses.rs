@@ -14,15 +14,15 @@ use crate::simulator::{GROUP, Id, Kind, PrivateLink};
 
 /// What the controller says of a Service.
 #[derive(Debug)]
-pub enum Standing<'a> {
+pub enum Standing {
     Ready,
-    Failed(&'a str),
-    Waiting(&'a str),
+    Failed(String),
+    Waiting(String),
     Absent,
 }
 
 impl Checker {
-    pub fn has_converged(&self, view: &View<'_>, service: &Service, standing: Standing<'_>) -> Verdict {
+    pub fn has_converged(&self, view: &View<'_>, service: &Service, standing: Standing) -> Verdict {
         let name = service.key();
         if !service.is_live() {
             require!(!service.has_finalizer, Rule::Converges, "{name} keeps its finalizer: {standing:?}");

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 use azure_cloud::arm::ArmError;
 use azure_cloud::config::CloudConfig;
 use cloud_controller_manager::cluster::NodeInfo;
-use cloud_controller_manager::load_balancer::engine::{Completion, Engine, Job, Permission, Read, Step};
+use cloud_controller_manager::load_balancer::engine::{
+    Engine, LockState, Read, Step, WriteResult, WriteTask,
+};
 use cloud_controller_manager::load_balancer::intent::{self, Uid};
-use cloud_controller_manager::load_balancer::plan::{Outcome, Settings};
-use cloud_controller_manager::load_balancer::snapshot::Found;
+use cloud_controller_manager::load_balancer::plan::{Options, Outcome, Settings};
+use cloud_controller_manager::load_balancer::snapshot::QueryResult;
 
 use super::kubernetes::Kubernetes;
 use super::wire::InstanceQueue;
@@ -18,8 +20,8 @@ use crate::histories::Sabotage;
 
 /// An answer on its way. Azure may change before it arrives.
 pub enum Answer {
-    Read(Read, Result<Found, ArmError>),
-    Write(Box<(Job, Completion)>),
+    Read(Read, Result<QueryResult, ArmError>),
+    Write(Box<(WriteTask, WriteResult)>),
 }
 
 pub struct Controller {
@@ -30,7 +32,7 @@ pub struct Controller {
     services: BTreeMap<(i64, u64), Arc<intent::Service>>,
     pub answers: Vec<(Duration, Answer)>,
     /// Each accepted write, with the link to its operation.
-    pub operations: Vec<(Job, String)>,
+    pub operations: Vec<(WriteTask, String)>,
     pub instance_queue: InstanceQueue,
     pub outcomes: BTreeMap<Uid, Outcome>,
     pub wake_at: Option<Duration>,
@@ -39,7 +41,10 @@ pub struct Controller {
 impl Controller {
     pub fn start(config: &Arc<CloudConfig>, cluster_name: &str, sabotage: Sabotage) -> Self {
         Self {
-            engine: Engine::new(Settings { config: config.clone(), cluster_name: cluster_name.into() }),
+            engine: Engine::new(
+                Settings { config: config.clone(), cluster_name: cluster_name.into() },
+                Options::default(),
+            ),
             config: config.clone(),
             sabotage,
             epoch: Instant::now(),
@@ -90,7 +95,7 @@ impl Controller {
     }
 
     /// Takes in the answers that have arrived, and plans.
-    pub fn step(&mut self, now: Duration, permission: &Permission) -> Step {
+    pub fn step(&mut self, now: Duration, lock_state: &LockState) -> Step {
         let instant = self.instant(now);
         for (_, answer) in self.answers.extract_if(.., |(at, _)| *at <= now) {
             match answer {
@@ -98,7 +103,7 @@ impl Controller {
                 Answer::Write(ended) => self.engine.write_finished(&ended.0, ended.1, instant),
             }
         }
-        let mut step = self.engine.step(instant, permission);
+        let mut step = self.engine.step(instant, lock_state);
         self.wake_at = step.wake_at.map(|at| (at - self.epoch).max(now + Duration::from_millis(1)));
         self.outcomes = std::mem::take(&mut step.outcomes);
         step

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use azure_cloud::arm::Resource;
-use cloud_controller_manager::load_balancer::engine::{Job, Permission};
+use cloud_controller_manager::load_balancer::engine::{LockState, WriteTask};
 use cloud_controller_manager::load_balancer::intent::Uid;
-use cloud_controller_manager::load_balancer::plan::{Obstacle, State};
-use cloud_controller_manager::load_balancer::snapshot::{Found, Source};
+use cloud_controller_manager::load_balancer::plan::{Blocker, State};
+use cloud_controller_manager::load_balancer::snapshot::{Query, QueryResult};
 
 use super::controller::Answer;
 use super::estate::{FRONTENDS, PROBES, RULES, SECURITY_RULES};
@@ -85,8 +85,8 @@ impl World {
         for service in self.kubernetes.services.values() {
             let standing = match outcomes.get(service.uid().as_str()).map(|outcome| &outcome.state) {
                 Some(State::Ready(_)) => Standing::Ready,
-                Some(State::Blocked(Obstacle::Failed(why))) => Standing::Failed(why),
-                Some(State::Blocked(Obstacle::Waiting(what))) => Standing::Waiting(what),
+                Some(State::Blocked(Blocker::Failed(why))) => Standing::Failed(why.to_string()),
+                Some(State::Blocked(Blocker::Waiting(what))) => Standing::Waiting(what.to_string()),
                 Some(State::Removed) | None => Standing::Absent,
             };
             self.checker.has_converged(view!(self), service, standing)?;
@@ -99,7 +99,7 @@ impl World {
         let sabotage = self.conditions.sabotage;
         // It cannot know of a policy before it has tried, so it sees the tags as they were sent.
         let overruled = std::mem::take(&mut self.checker.overruled_tags);
-        let (_, jobs) = self.dry_run(|resource| {
+        let (_, tasks) = self.dry_run(|resource| {
             let mut body = resource.body();
             overruled.undo_policy(&mut body);
             sabotage.on_resource(Resource::from_json(&body).ok()?)
@@ -109,8 +109,10 @@ impl World {
         // It has yet to learn which Services Azure refuses.
         let is_failing =
             |uid: &Uid| outcomes.get(uid).is_some_and(|outcome| matches!(outcome.state, State::Blocked(_)));
-        match jobs.iter().find(|job| !job.write.services.iter().any(is_failing)) {
-            Some(job) => broken(Rule::NoNeedlessWrite, format!("a second plan is not empty: {}", job.write)),
+        match tasks.iter().find(|task| !task.write.services.iter().any(is_failing)) {
+            Some(task) => {
+                broken(Rule::NoNeedlessWrite, format!("a second plan is not empty: {}", task.write))
+            }
             None => Ok(()),
         }
     }
@@ -119,25 +121,25 @@ impl World {
     pub fn dry_run(
         &mut self,
         mut alter: impl FnMut(Resource) -> Option<Resource>,
-    ) -> (Vec<Source>, Vec<Job>) {
+    ) -> (Vec<Query>, Vec<WriteTask>) {
         let (mut fresh, mut now) = (self.new_controller(), self.azure.now());
-        let (mut sources, mut jobs, end) = (Vec::new(), Vec::new(), now + Duration::from_secs(3));
+        let (mut queries, mut tasks, end) = (Vec::new(), Vec::new(), now + Duration::from_secs(3));
         // The engine may hold a write back for a moment, to gather more changes into it.
         while now < end {
-            let step = fresh.step(now, &Permission::Granted);
-            jobs.extend(step.jobs);
+            let step = fresh.step(now, &LockState::Held);
+            tasks.extend(step.tasks);
             for read in step.reads {
-                let found = wire::read(&mut self.azure, &read.source).map(|found| match found {
-                    Found::Resources(all) => {
-                        Found::Resources(all.into_iter().filter_map(&mut alter).collect())
+                let found = wire::read(&mut self.azure, &read.query).map(|found| match found {
+                    QueryResult::Resources(all) => {
+                        QueryResult::Resources(all.into_iter().filter_map(&mut alter).collect())
                     }
                     other => other,
                 });
-                sources.push(read.source.clone());
+                queries.push(read.query.clone());
                 fresh.answers.push((now + Duration::from_millis(10), Answer::Read(read, found)));
             }
             now = fresh.next_event().unwrap_or(end);
         }
-        (sources, jobs)
+        (queries, tasks)
     }
 }

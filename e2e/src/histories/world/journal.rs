@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use cloud_controller_manager::load_balancer::engine::Step;
-use cloud_controller_manager::load_balancer::plan::{Obstacle, State};
-use cloud_controller_manager::load_balancer::snapshot::Source;
+use cloud_controller_manager::load_balancer::plan::{Blocker, State};
+use cloud_controller_manager::load_balancer::snapshot::Query;
 
 use super::World;
 use crate::histories::Journal;
@@ -47,11 +47,11 @@ impl World {
             }
         }
         for read in &step.reads {
-            self.note_detail(match &read.source {
-                Source::One(id) => format!("read: {}", id.as_str()),
-                Source::List(id) => format!("list: {}", id.as_str()),
-                Source::Zones => "read: zones".into(),
-                Source::Namespace(name) => format!("read: namespace {name}"),
+            self.note_detail(match &read.query {
+                Query::Get(id) => format!("read: {}", id.as_str()),
+                Query::List(id) => format!("list: {}", id.as_str()),
+                Query::Zones => "read: zones".into(),
+                Query::Namespace(name) => format!("read: namespace {name}"),
             });
         }
     }
@@ -62,11 +62,11 @@ impl World {
             lines.insert(match &outcome.state {
                 State::Ready(addresses) => format!("{uid} is ready at {addresses:?}"),
                 State::Removed => format!("{uid} is removed"),
-                State::Blocked(Obstacle::Waiting(what)) => format!("{uid} waits: {what}"),
-                State::Blocked(Obstacle::Failed(why)) => format!("{uid} fails: {why}"),
+                State::Blocked(Blocker::Waiting(what)) => format!("{uid} waits: {what}"),
+                State::Blocked(Blocker::Failed(why)) => format!("{uid} fails: {why}"),
             });
             lines.extend(outcome.is_settled.then(|| format!("{uid} is settled")));
-            lines.extend(outcome.pools_in_step.then(|| format!("{uid} has its pools up to date")));
+            lines.extend(outcome.pools_in_sync.then(|| format!("{uid} has its pools up to date")));
             let events = outcome.notices.iter();
             lines.extend(
                 events.map(|event| format!("{uid} has the event {}: {}", event.reason, event.message)),

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use azure_cloud::arm::{ArmError, ErrorKind};
 use azure_cloud::config::{CloudConfig, Loaded};
-use cloud_controller_manager::load_balancer::engine::{Completion, Job, Permission};
+use cloud_controller_manager::load_balancer::engine::{LockState, WriteResult, WriteTask};
 use cloud_controller_manager::load_balancer::snapshot::Tick;
 use cloud_controller_manager::load_balancer::status::patch_for;
 
@@ -138,20 +138,20 @@ impl World {
 
     fn collect_operations(&mut self) {
         let running = self.controller.as_mut().map(|controller| std::mem::take(&mut controller.operations));
-        for (job, link) in running.into_iter().flatten() {
+        for (task, link) in running.into_iter().flatten() {
             match wire::outcome(&self.azure.operation(&link)) {
-                Some(outcome) => self.answer(job, outcome),
-                None => self.running().operations.push((job, link)),
+                Some(outcome) => self.answer(task, outcome),
+                None => self.running().operations.push((task, link)),
             }
         }
     }
 
-    fn answer(&mut self, job: Job, outcome: Result<(), ArmError>) {
+    fn answer(&mut self, task: WriteTask, outcome: Result<(), ArmError>) {
         match &outcome {
-            Ok(()) => self.note(format_args!("  done: {}", job.write.id.short())),
-            Err(error) => self.note(format_args!("  failed: {}: {error}", job.write.id.short())),
+            Ok(()) => self.note(format_args!("  done: {}", task.write.id.short())),
+            Err(error) => self.note(format_args!("  failed: {}: {error}", task.write.id.short())),
         }
-        if let (Err(error), Some(id)) = (&outcome, Id::parse(job.write.id.as_str())) {
+        if let (Err(error), Some(id)) = (&outcome, Id::parse(task.write.id.as_str())) {
             self.checker.overruled_tags.forget_attempts_on(&id);
             if error.kind == ErrorKind::Refused {
                 self.checker.write_refused(view!(self), id == estate::security_group());
@@ -160,24 +160,26 @@ impl World {
         if self
             .conditions
             .crash
-            .take_if(|crash| crash.1 == Moment::After && self.doomed == Some(job.started))
+            .take_if(|crash| crash.1 == Moment::After && self.doomed == Some(task.started))
             .is_some()
         {
             self.note("crash");
             return self.restart();
         }
-        let after = wire::read_subject(&mut self.azure, &job);
+        let after = wire::read_subject(&mut self.azure, &task);
         let completion =
-            Completion { outcome: outcome.map_err(|error| self.conditions.sabotage.on_error(error)), after };
+            WriteResult { outcome: outcome.map_err(|error| self.conditions.sabotage.on_error(error)), after };
         if let Some(controller) = &mut self.controller {
-            controller.answers.push((self.azure.now() + LATENCY, Answer::Write(Box::new((job, completion)))));
+            controller
+                .answers
+                .push((self.azure.now() + LATENCY, Answer::Write(Box::new((task, completion)))));
         }
     }
 
     fn step(&mut self) -> Verdict {
         let now = self.azure.now();
         let waiting = self.controller.as_mut().map(|controller| controller.instance_queue.take_waiting());
-        waiting.into_iter().flatten().try_for_each(|job| self.send(job))?;
+        waiting.into_iter().flatten().try_for_each(|task| self.send(task))?;
         let is_unlocked = self.locked_until.take_if(|until| *until <= now).is_some();
         let Some(controller) = &mut self.controller else { return Ok(()) };
         if is_unlocked {
@@ -187,15 +189,15 @@ impl World {
         }
         self.plans += 1;
         require!(self.plans < MOST_PLANS, Rule::Converges, "the controller never comes to rest");
-        let permission = if self.locked_until.is_some() { Permission::NotYet } else { Permission::Granted };
-        let step = controller.step(now, &permission);
+        let lock_state = if self.locked_until.is_some() { LockState::Pending } else { LockState::Held };
+        let step = controller.step(now, &lock_state);
         self.note_step(&step);
         let Some(controller) = &mut self.controller else { return Ok(()) };
         for read in step.reads {
             for _ in 0..self.conditions.sabotage.extra_reads() {
-                _ = wire::read(&mut self.azure, &read.source);
+                _ = wire::read(&mut self.azure, &read.query);
             }
-            let found = self.conditions.sabotage.on_read(wire::read(&mut self.azure, &read.source));
+            let found = self.conditions.sabotage.on_read(wire::read(&mut self.azure, &read.query));
             controller.answers.push((now + LATENCY, Answer::Read(read, found)));
         }
         let known = &controller.engine.cluster().services;
@@ -206,14 +208,14 @@ impl World {
                 Some((uid.clone(), patch_for(service, &state)?))
             })
             .collect();
-        for job in step.jobs {
+        for task in step.tasks {
             if self.crashes(Moment::Before) {
                 return Ok(());
             }
             if self.conditions.crash == Some((self.writes - 1, Moment::After)) {
-                self.doomed = Some(job.started);
+                self.doomed = Some(task.started);
             }
-            self.send(job)?;
+            self.send(task)?;
             if self.crashes(Moment::During) {
                 return Ok(());
             }
@@ -241,28 +243,28 @@ impl World {
         is_due
     }
 
-    fn send(&mut self, job: Job) -> Verdict {
+    fn send(&mut self, task: WriteTask) -> Verdict {
         let now = self.azure.now();
-        let Some(job) = self.running().instance_queue.admit(job, now) else { return Ok(()) };
-        self.note(format_args!("  write: {}", job.write.to_string().replace('\n', "\n           ")));
-        let mut request = wire::request_of(&job);
+        let Some(task) = self.running().instance_queue.admit(task, now) else { return Ok(()) };
+        self.note(format_args!("  write: {}", task.write.to_string().replace('\n', "\n           ")));
+        let mut request = wire::request_of(&task);
         self.conditions.sabotage.on_write(&mut request, &self.azure);
         self.note_request(&request);
-        let holder = Id::parse(job.write.lock().as_str()).expect("a write is of a resource");
+        let holder = Id::parse(task.write.lock().as_str()).expect("a write is of a resource");
         let before = self.azure.stored(&holder).cloned();
         let had_succeeded = self.azure.has_taken_effect(&holder);
         let operations = self.azure.operations_begun();
-        let reply = wire::confirm(&mut self.azure, &job).and_then(|()| {
+        let reply = wire::confirm(&mut self.azure, &task).and_then(|()| {
             let response = self.azure.call(&request);
-            self.running().instance_queue.sent(&job, now + response.delay);
+            self.running().instance_queue.sent(&task, now + response.delay);
             wire::judge(&request, response)
         });
         if self.azure.operations_begun() > operations {
             self.checker.write_accepted(view!(self), &request, &holder, before.as_ref(), had_succeeded)?;
         }
         match reply.map(|mut reply| reply.headers.remove("azure-asyncoperation")) {
-            Ok(Some(link)) => self.running().operations.push((job, link)),
-            outcome => self.answer(job, outcome.map(drop)),
+            Ok(Some(link)) => self.running().operations.push((task, link)),
+            outcome => self.answer(task, outcome.map(drop)),
         }
         Ok(())
     }

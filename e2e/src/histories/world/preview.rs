@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cloud_controller_manager::cluster::NodeInfo;
 use cloud_controller_manager::load_balancer::engine::Engine;
 use cloud_controller_manager::load_balancer::intent::Service;
-use cloud_controller_manager::load_balancer::plan::Settings;
+use cloud_controller_manager::load_balancer::plan::{Options, Settings};
 use cloud_controller_manager::preview::{Forecast, Inputs, forecast};
 
 use super::{World, estate, wire};
@@ -24,11 +24,11 @@ impl World {
             endpoints: kubernetes.endpoints_by_key().collect(),
             ..Inputs::default()
         };
-        let engine = Engine::new(Settings {
-            config: self.config.clone(),
-            cluster_name: estate::cluster_name(self.setup).into(),
-        });
+        let engine = Engine::new(
+            Settings { config: self.config.clone(), cluster_name: estate::cluster_name(self.setup).into() },
+            Options::default(),
+        );
         let azure = RefCell::new(&mut self.azure);
-        forecast(engine, inputs, async |source| wire::read(&mut azure.borrow_mut(), source)).await
+        forecast(engine, inputs, async |query| wire::read(&mut azure.borrow_mut(), query)).await
     }
 }

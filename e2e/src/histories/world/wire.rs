@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use azure_cloud::arm::{ArmError, ErrorKind, Precondition, Resource, ResourceId};
 use azure_cloud::network::zones_of_region;
-use cloud_controller_manager::load_balancer::engine::{self, Job};
-use cloud_controller_manager::load_balancer::snapshot::{Found, Source};
+use cloud_controller_manager::load_balancer::engine::{self, WriteTask};
+use cloud_controller_manager::load_balancer::snapshot::{Query, QueryResult};
 use serde_json::Value;
 
 use crate::json::Json;
@@ -18,39 +18,39 @@ use crate::simulator::{
 /// The client sends a scale set an instance update only once the last has had its first reply.
 #[derive(Default)]
 pub struct InstanceQueue {
-    waiting: Vec<Job>,
+    waiting: Vec<WriteTask>,
     busy_until: BTreeMap<Id, Duration>,
 }
 
 impl InstanceQueue {
     /// Returns the job if it may be sent now, and otherwise keeps it.
-    pub fn admit(&mut self, job: Job, now: Duration) -> Option<Job> {
-        if self.turn_of(&job).is_none_or(|turn| turn <= now) {
-            return Some(job);
+    pub fn admit(&mut self, task: WriteTask, now: Duration) -> Option<WriteTask> {
+        if self.turn_of(&task).is_none_or(|turn| turn <= now) {
+            return Some(task);
         }
-        self.waiting.push(job);
+        self.waiting.push(task);
         None
     }
 
-    pub fn sent(&mut self, job: &Job, reply_at: Duration) {
-        self.busy_until.extend(scale_set_of(job).map(|set| (set, reply_at)));
+    pub fn sent(&mut self, task: &WriteTask, reply_at: Duration) {
+        self.busy_until.extend(scale_set_of(task).map(|set| (set, reply_at)));
     }
 
     pub fn next_turn(&self) -> Option<Duration> {
-        self.waiting.iter().filter_map(|job| self.turn_of(job)).min()
+        self.waiting.iter().filter_map(|task| self.turn_of(task)).min()
     }
 
-    pub fn take_waiting(&mut self) -> Vec<Job> {
+    pub fn take_waiting(&mut self) -> Vec<WriteTask> {
         std::mem::take(&mut self.waiting)
     }
 
-    fn turn_of(&self, job: &Job) -> Option<Duration> {
-        self.busy_until.get(&scale_set_of(job)?).copied()
+    fn turn_of(&self, task: &WriteTask) -> Option<Duration> {
+        self.busy_until.get(&scale_set_of(task)?).copied()
     }
 }
 
-fn scale_set_of(job: &Job) -> Option<Id> {
-    Id::parse(job.write.id.as_str()).filter(|id| id.kind() == Some(Kind::Instance))?.parent()
+fn scale_set_of(task: &WriteTask) -> Option<Id> {
+    Id::parse(task.write.id.as_str()).filter(|id| id.kind() == Some(Kind::Instance))?.parent()
 }
 
 fn request(method: Method, id: &ResourceId) -> Request {
@@ -75,10 +75,10 @@ pub fn judge(request: &Request, response: Response) -> Result<Response, ArmError
     Err(ArmError { retry_after: retry_after.map(Duration::from_secs), ..error })
 }
 
-pub fn read(azure: &mut Azure, source: &Source) -> Result<Found, ArmError> {
-    match source {
-        Source::One(id) => Ok(Found::Resources(get(azure, id)?.into_iter().collect())),
-        Source::List(id) => {
+pub fn read(azure: &mut Azure, query: &Query) -> Result<QueryResult, ArmError> {
+    match query {
+        Query::Get(id) => Ok(QueryResult::Resources(get(azure, id)?.into_iter().collect())),
+        Query::List(id) => {
             let (mut resources, mut next) = (Vec::new(), request(Method::GET, id));
             loop {
                 let page = call(azure, &next)?.body;
@@ -87,15 +87,15 @@ pub fn read(azure: &mut Azure, source: &Source) -> Result<Found, ArmError> {
                 }
                 match page["nextLink"].as_str() {
                     Some(link) => next = Request::new(Method::GET, link),
-                    None => return Ok(Found::Resources(resources)),
+                    None => return Ok(QueryResult::Resources(resources)),
                 }
             }
         }
-        Source::Zones => {
+        Query::Zones => {
             let id = format!("/subscriptions/{SUBSCRIPTION}/providers/Microsoft.Compute").into();
-            Ok(Found::Zones(zones_of_region(&call(azure, &request(Method::GET, &id))?.body, LOCATION)))
+            Ok(QueryResult::Zones(zones_of_region(&call(azure, &request(Method::GET, &id))?.body, LOCATION)))
         }
-        Source::Namespace(_) => Ok(Found::Labels(Default::default())),
+        Query::Namespace(_) => Ok(QueryResult::Labels(Default::default())),
     }
 }
 
@@ -107,31 +107,31 @@ fn get(azure: &mut Azure, id: &ResourceId) -> Result<Option<Resource>, ArmError>
     }
 }
 
-pub fn read_subject(azure: &mut Azure, job: &Job) -> Result<Option<Resource>, ArmError> {
-    match get(azure, &job.write.subject()) {
+pub fn read_subject(azure: &mut Azure, task: &WriteTask) -> Result<Option<Resource>, ArmError> {
+    match get(azure, &task.write.subject()) {
         Err(error) if error.kind == ErrorKind::ScopeNotFound => Ok(None),
         outcome => outcome,
     }
 }
 
-pub fn confirm(azure: &mut Azure, job: &Job) -> Result<(), ArmError> {
-    if job.must_confirm && Precondition::of(read_subject(azure, job)?.as_ref()) != job.precondition {
+pub fn confirm(azure: &mut Azure, task: &WriteTask) -> Result<(), ArmError> {
+    if task.must_confirm && Precondition::of(read_subject(azure, task)?.as_ref()) != task.precondition {
         return Err(ArmError::new(ErrorKind::Conflict, "it has changed since it was read"));
     }
     Ok(())
 }
 
-pub fn request_of(job: &Job) -> Request {
-    let id = &job.write.id;
-    let request = match &job.request {
+pub fn request_of(task: &WriteTask) -> Request {
+    let id = &task.write.id;
+    let request = match &task.request {
         engine::Request::Put(body) => request(Method::PUT, id).with_body(body),
-        engine::Request::Delete if *id != job.write.subject() => return request(Method::DELETE, id),
+        engine::Request::Delete if *id != task.write.subject() => return request(Method::DELETE, id),
         engine::Request::Delete => request(Method::DELETE, id),
         engine::Request::Post { resource, action, body } => {
             return request(Method::POST, &resource.join(action)).with_body(body);
         }
     };
-    match &job.precondition {
+    match &task.precondition {
         Precondition::Absent => request.with_header("if-none-match", "*"),
         Precondition::Unchanged(Some(etag)) => request.with_header("if-match", etag),
         Precondition::Unchanged(None) => request,

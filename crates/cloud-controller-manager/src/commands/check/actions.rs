@@ -94,11 +94,21 @@ impl Actions {
 
     fn for_services(&mut self, places: &Places) {
         self.add(&places.balancer_group, SERVICES, "Network/loadBalancers", "read write delete");
-        self.add(&places.ip_group, SERVICES, "Network/publicIPAddresses", "read write delete join/action");
+        self.add(
+            &places.ip_resource_group,
+            SERVICES,
+            "Network/publicIPAddresses",
+            "read write delete join/action",
+        );
         self.add(&places.security_group, SERVICES, "Network/networkSecurityGroups", "read write");
         self.add(&places.subnet, INTERNAL, SUBNETS, "read join/action");
         self.add(&places.subnet, LINKS, SUBNETS, "write");
-        self.add(&places.link_group, LINKS, "Network/privateLinkServices", "read write delete");
+        self.add(
+            &places.private_link_resource_group,
+            LINKS,
+            "Network/privateLinkServices",
+            "read write delete",
+        );
     }
 
     fn for_pools(&mut self, config: &CloudConfig, places: &Places) {

@@ -9,8 +9,8 @@ use azure_cloud::{
 pub struct Places {
     pub machine_group: ResourceId,
     pub balancer_group: ResourceId,
-    pub ip_group: ResourceId,
-    pub link_group: ResourceId,
+    pub ip_resource_group: ResourceId,
+    pub private_link_resource_group: ResourceId,
     pub security_group: Option<ResourceId>,
     pub virtual_network: Option<ResourceId>,
     pub subnet: Option<ResourceId>,
@@ -36,8 +36,8 @@ impl Places {
         Self {
             machine_group: group(home, &config.resource_group),
             balancer_group: group(network, &config.load_balancer.resource_group),
-            ip_group: group(network, &config.resource_group),
-            link_group: group(home, &config.private_link_service_resource_group),
+            ip_resource_group: group(network, &config.resource_group),
+            private_link_resource_group: group(home, &config.private_link_service_resource_group),
             security_group: named(
                 SecurityGroup,
                 network,

@@ -14,7 +14,7 @@ use kube::{
 
 use crate::{
     cluster::{call, refusal_status},
-    load_balancer::engine::Permission,
+    load_balancer::engine::LockState,
 };
 
 const NAMESPACE: &str = "kube-system";
@@ -35,7 +35,7 @@ pub enum LockEvent {
 
 pub struct Lock {
     api: Api<Lease>,
-    permission: Permission,
+    lock_state: LockState,
     /// True at first, since a process that was killed may have left it held.
     may_be_held: bool,
     was_taken: bool,
@@ -48,7 +48,7 @@ impl Lock {
     pub fn new(client: Client) -> Self {
         Self {
             api: Api::namespaced(client, NAMESPACE),
-            permission: Permission::NotYet,
+            lock_state: LockState::Pending,
             may_be_held: true,
             was_taken: false,
             is_busy: false,
@@ -56,8 +56,8 @@ impl Lock {
         }
     }
 
-    pub fn permission(&self) -> &Permission {
-        &self.permission
+    pub fn lock_state(&self) -> &LockState {
+        &self.lock_state
     }
 
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
@@ -74,14 +74,14 @@ impl Lock {
         let acts = if is_needed {
             is_due
         } else {
-            self.may_be_held && (is_due || self.permission == Permission::Granted)
+            self.may_be_held && (is_due || self.lock_state == LockState::Held)
         };
         if self.is_busy || !acts {
             return None;
         }
         (self.is_busy, self.may_be_held) = (true, true);
         if !is_needed {
-            self.permission = Permission::NotYet;
+            self.lock_state = LockState::Pending;
         }
         let api = self.api.clone();
         Some(async move { if is_needed { acquire(&api).await } else { release(&api).await } })
@@ -92,11 +92,11 @@ impl Lock {
         self.is_busy = false;
         match event {
             LockEvent::Acquired { after_someone_else } => {
-                (self.permission, self.next_at) = (Permission::Granted, Some(now + RENEW_PERIOD));
+                (self.lock_state, self.next_at) = (LockState::Held, Some(now + RENEW_PERIOD));
                 return std::mem::take(&mut self.was_taken) || after_someone_else;
             }
             LockEvent::Refused { why, is_taken } => {
-                (self.permission, self.next_at) = (Permission::Refused(why), Some(now + POLL_PERIOD));
+                (self.lock_state, self.next_at) = (LockState::Refused(why), Some(now + POLL_PERIOD));
                 self.was_taken |= is_taken;
             }
             LockEvent::Released => (self.may_be_held, self.next_at) = (false, None),

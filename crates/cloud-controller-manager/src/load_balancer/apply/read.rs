@@ -11,23 +11,26 @@ use kube::Api;
 use crate::{
     cluster::call,
     context::Context,
-    load_balancer::snapshot::{Found, Source},
+    load_balancer::snapshot::{Query, QueryResult},
 };
 
-pub async fn read(context: &Context, source: &Source) -> Result<Found, ArmError> {
+pub async fn read(context: &Context, query: &Query) -> Result<QueryResult, ArmError> {
     let Context { arm, config, .. } = context;
-    match source {
-        Source::List(id) => arm.list(id, query(config, id)).await.map(Found::Resources),
-        Source::One(id) => Ok(Found::Resources(get(arm, config, id).await?.into_iter().collect())),
-        Source::Zones => {
+    match query {
+        Query::List(id) => arm.list(id, parameters(config, id)).await.map(QueryResult::Resources),
+        Query::Get(id) => Ok(QueryResult::Resources(get(arm, config, id).await?.into_iter().collect())),
+        Query::Zones => {
             // Each subscription has its own zones, and addresses are made in the network's.
             let subscription = &config.network_subscription_id;
             let provider = format!("/subscriptions/{subscription}/providers/Microsoft.Compute");
-            Ok(Found::Zones(zones_of_region(&arm.get_json(&provider.into(), &[]).await?, &config.location)))
+            Ok(QueryResult::Zones(zones_of_region(
+                &arm.get_json(&provider.into(), &[]).await?,
+                &config.location,
+            )))
         }
-        Source::Namespace(name) => {
+        Query::Namespace(name) => {
             match call(Api::<Namespace>::all(context.provider_kube.clone()).get(name)).await {
-                Ok(namespace) => Ok(Found::Labels(namespace.metadata.labels.unwrap_or_default())),
+                Ok(namespace) => Ok(QueryResult::Labels(namespace.metadata.labels.unwrap_or_default())),
                 Err(error) => Err(ArmError::new(ErrorKind::Unavailable, error.to_string())),
             }
         }
@@ -39,11 +42,11 @@ pub async fn get(
     config: &CloudConfig,
     id: &ResourceId,
 ) -> Result<Option<Resource>, ArmError> {
-    arm.get(id, query(config, id)).await
+    arm.get(id, parameters(config, id)).await
 }
 
 /// A stopped instance must not be written, and only its instance view shows that it is stopped.
-fn query(config: &CloudConfig, id: &ResourceId) -> &'static [(&'static str, &'static str)] {
+fn parameters(config: &CloudConfig, id: &ResourceId) -> &'static [(&'static str, &'static str)] {
     let is_of_instances = id.resource_type() == Some(ResourceType::ScaleSet) && id.is_within(&id.top());
     if is_of_instances && !config.list_vmss_virtual_machines_without_instance_view {
         &[("$expand", "instanceView")]

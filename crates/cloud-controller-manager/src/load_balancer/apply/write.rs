@@ -5,36 +5,36 @@ use azure_cloud::arm::{ArmError, ErrorKind, Precondition, Resource};
 use super::read::get;
 use crate::{
     context::Context,
-    load_balancer::engine::{Completion, Job, Request},
+    load_balancer::engine::{Request, WriteResult, WriteTask},
 };
 
-pub async fn write(context: &Context, job: &Job) -> Completion {
-    let (Context { arm, config, .. }, id, subject) = (context, &job.write.id, job.write.subject());
+pub async fn write(context: &Context, task: &WriteTask) -> WriteResult {
+    let (Context { arm, config, .. }, id, subject) = (context, &task.write.id, task.write.subject());
     let read = async || -> Result<Option<Resource>, ArmError> {
         match get(arm, config, &subject).await {
             Err(error) if error.kind == ErrorKind::ScopeNotFound => Ok(None),
             outcome => outcome,
         }
     };
-    if job.must_confirm {
+    if task.must_confirm {
         match read().await {
-            Ok(held) if Precondition::of(held.as_ref()) == job.precondition => {}
+            Ok(held) if Precondition::of(held.as_ref()) == task.precondition => {}
             Ok(held) => {
-                return Completion {
+                return WriteResult {
                     outcome: Err(ArmError::new(ErrorKind::Conflict, "it has changed since it was read")),
                     after: Ok(held),
                 };
             }
-            Err(error) => return Completion { outcome: Err(error.clone()), after: Err(error) },
+            Err(error) => return WriteResult { outcome: Err(error.clone()), after: Err(error) },
         }
     }
-    tracing::info!(resource = id.as_str(), "{}", job.write.headline());
-    tracing::debug!(change = job.write.to_string(), "write");
-    let outcome = match &job.request {
-        Request::Put(body) => arm.put_body(id, body, &job.precondition).await,
+    tracing::info!(resource = id.as_str(), "{}", task.write.headline());
+    tracing::debug!(change = task.write.to_string(), "write");
+    let outcome = match &task.request {
+        Request::Put(body) => arm.put_body(id, body, &task.precondition).await,
         // The ETag that was checked is the parent's, which a child need not share.
         Request::Delete if *id != subject => arm.delete(id, &Precondition::Unchanged(None)).await,
-        Request::Delete => arm.delete(id, &job.precondition).await,
+        Request::Delete => arm.delete(id, &task.precondition).await,
         Request::Post { resource, action, body } => arm.post(resource, action, body).await,
     };
     match &outcome {
@@ -44,5 +44,5 @@ pub async fn write(context: &Context, job: &Job) -> Completion {
         Err(error) => tracing::warn!(resource = id.as_str(), %error, "write failed"),
         Ok(()) => {}
     }
-    Completion { outcome, after: read().await }
+    WriteResult { outcome, after: read().await }
 }

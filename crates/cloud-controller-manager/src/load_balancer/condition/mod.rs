@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::{
     intent::{CONDITION, Goal, Service, Uid, annotations::PAUSED},
     names::cut,
-    plan::{Cluster, Obstacle, Outcome, State, is_published},
+    plan::{Blocker, Cluster, Outcome, State, is_published},
     snapshot::Tick,
 };
 
@@ -41,10 +41,12 @@ impl<'a> Wanted<'a> {
                 ("Unknown", "Paused", message.into())
             }
             (Goal::Invalid(problem), _) => ("False", "Invalid", bounded(problem)),
-            (_, State::Blocked(Obstacle::Failed(problem))) => ("False", "Failed", bounded(problem)),
-            (goal, State::Blocked(Obstacle::Waiting(what))) => {
+            (_, State::Blocked(Blocker::Failed(problem))) => {
+                ("False", "Failed", bounded(&problem.to_string()))
+            }
+            (goal, State::Blocked(Blocker::Waiting(what))) => {
                 let reason = if *goal == Goal::Remove { "Deleting" } else { "Provisioning" };
-                let what = if service.has_finalizer { what } else { "Azure" };
+                let what = if service.has_finalizer { what.to_string() } else { "Azure".into() };
                 ("False", reason, bounded(&format!("Waiting for {what}")))
             }
             _ => ("True", "Ready", "Azure serves this Service as it is specified".into()),
@@ -179,7 +181,7 @@ impl Course {
         let Some(held) = &service.condition else {
             return match state {
                 State::Ready(addresses) if !is_published(addresses, &service.published) => None,
-                _ if service.is_paused() || !matches!(state, State::Blocked(Obstacle::Waiting(_))) => {
+                _ if service.is_paused() || !matches!(state, State::Blocked(Blocker::Waiting(_))) => {
                     Some(if is_edited { now } else { back_fill_at })
                 }
                 _ => Some(back_fill_at.max(self.waiting_since? + PATIENCE)),

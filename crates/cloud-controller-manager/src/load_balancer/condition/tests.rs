@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
+use crate::load_balancer::plan::{Failure, WaitingOn};
+use azure_cloud::arm::ResourceType;
 use azure_cloud::config::Loaded;
 
 use super::*;
-use crate::load_balancer::plan::{KnownService, Trail};
+use crate::load_balancer::plan::{KnownService, UsedResources};
 
 /// One Service, and the conditions that are written to it as its state changes.
 struct Bench {
@@ -18,12 +20,14 @@ fn ready() -> State {
     State::Ready(vec![[198, 51, 100, 1].into()])
 }
 
-fn waiting(what: &str) -> State {
-    State::Blocked(Obstacle::Waiting(what.into()))
+fn waiting(load_balancer: &str) -> State {
+    State::Blocked(Blocker::Waiting(WaitingOn::LoadBalancerWrite(
+        ResourceType::LoadBalancer.in_group("s", "rg").join(load_balancer),
+    )))
 }
 
 fn failed(why: &str) -> State {
-    State::Blocked(Obstacle::Failed(why.into()))
+    State::Blocked(Blocker::Failed(Failure::InvalidSpec(why.into())))
 }
 
 impl Bench {
@@ -54,14 +58,18 @@ impl Bench {
         let mut written = Vec::new();
         for second in 0..seconds {
             let service = Arc::new(self.service());
-            let known = KnownService { service: service.clone(), seen: self.seen, trail: Trail::default() };
+            let known = KnownService {
+                service: service.clone(),
+                seen: self.seen,
+                used_resources: UsedResources::default(),
+            };
             let cluster = Cluster { services: [(service.uid.clone(), known)].into(), ..Default::default() };
             let outcome = Outcome {
                 state: state.clone(),
                 notices: Vec::new(),
-                trail: Trail::default(),
+                used_resources: UsedResources::default(),
                 is_settled: false,
-                pools_in_step: true,
+                pools_in_sync: true,
             };
             self.conditions.observe(
                 &cluster,
@@ -90,7 +98,7 @@ const NONE: [&str; 0] = [];
 #[test]
 fn after_a_takeover_it_is_added_once_things_are_quiet_or_within_a_minute() {
     let mut bench = Bench::taken_over();
-    assert_eq!(bench.stays(&waiting("a read from Azure"), 20), NONE);
+    assert_eq!(bench.stays(&waiting("public"), 20), NONE);
     assert_eq!(bench.stays(&ready(), 100), ["2 Ready"]);
     assert_eq!(Bench { is_busy: true, ..Bench::taken_over() }.stays(&ready(), 100), ["60 Ready"]);
 }
@@ -98,7 +106,7 @@ fn after_a_takeover_it_is_added_once_things_are_quiet_or_within_a_minute() {
 #[test]
 fn a_restart_or_a_short_outage_writes_nothing_and_a_long_one_is_told() {
     let mut bench = Bench::restarted();
-    for state in [waiting("a read from Azure"), failed("throttled"), ready(), waiting("a repair"), ready()] {
+    for state in [waiting("public"), failed("throttled"), ready(), waiting("internal"), ready()] {
         assert_eq!(bench.stays(&state, 25), NONE);
     }
     assert_eq!(bench.stays(&failed("denied"), 100), ["60 Failed"]);
@@ -110,12 +118,12 @@ fn after_an_edit_a_failure_is_told_at_once_and_retries_do_not_flap_it() {
     let mut bench = Bench::restarted();
     bench.stays(&ready(), 1);
     bench.seen += 1;
-    assert_eq!(bench.stays(&waiting("a write"), 5), NONE);
+    assert_eq!(bench.stays(&waiting("public"), 5), NONE);
     assert_eq!(bench.stays(&failed("refused"), 2), ["0 Failed"]);
     assert_eq!(bench.stays(&failed("refused in other words"), 30), ["8 Failed"]);
-    assert_eq!(bench.stays(&waiting("a write"), 5), NONE);
+    assert_eq!(bench.stays(&waiting("public"), 5), NONE);
     assert_eq!(bench.stays(&failed("refused in other words"), 30), NONE);
-    assert_eq!(bench.stays(&waiting("a slow write"), 30), ["10 Provisioning"]);
+    assert_eq!(bench.stays(&waiting("internal"), 30), ["10 Provisioning"]);
 }
 
 #[test]
@@ -145,7 +153,7 @@ fn a_message_is_one_line_of_limited_length_and_is_written_once() {
 fn the_condition_alone_shows_that_a_former_load_balancer_needs_cleaning_up() {
     let mut bench = Bench::restarted();
     bench.object["metadata"]["finalizers"] = Value::Null;
-    assert_eq!(entry_for(&bench.service(), &waiting("its finalizer")), None);
+    assert_eq!(entry_for(&bench.service(), &waiting("public")), None);
     bench.object["spec"]["type"] = "ClusterIP".into();
     assert_eq!(bench.service().goal, Goal::Remove);
     assert_eq!(entry_for(&bench.service(), &State::Removed).unwrap()["$patch"], "delete");

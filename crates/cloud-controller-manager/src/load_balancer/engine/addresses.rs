@@ -39,7 +39,7 @@ fn refused_address(frontends: &[Frontend], error: &ArmError) -> Option<IpAddr> {
 impl Engine {
     /// Returns whether a Service now gives up the address in its status, so that the write can go again.
     pub(super) fn record_refused_address(&mut self, write: &Write, error: &ArmError, now: Instant) -> bool {
-        let Action::EditBalancer(edit) = &write.action else { return false };
+        let Action::EditLoadBalancer(edit) = &write.action else { return false };
         let is_in_use = ADDRESS_IN_USE.iter().any(|code| error.has_code(code));
         let Some(address) = refused_address(&edit.frontends.put, error).filter(|_| is_in_use) else {
             return false;
@@ -48,7 +48,7 @@ impl Engine {
         for known in write.services.iter().filter_map(|uid| self.cluster.services.get(uid)) {
             let (service, key) = (&known.service, (known.service.uid.clone(), address));
             if service.published.contains(&address)
-                && !service.hints.pinned_addresses.contains(&address)
+                && !service.lenient.pinned_addresses.contains(&address)
                 && now >= *self.refused_addresses.entry(key.clone()).or_insert(now) + REFUSED_FOR
                 && self.memory.taken_addresses.insert(key)
             {
@@ -62,9 +62,9 @@ impl Engine {
     pub(super) fn record_label_removal(&mut self, write: &Write, error: Option<&ArmError>) {
         let Action::EditIp(PublicIpEdit { dns_label: Some(label), .. }) = &write.action else { return };
         match error.map(|error| error.kind) {
-            None => _ = self.memory.stuck_labels.remove(&write.id),
+            None => _ = self.memory.stuck_dns_labels.remove(&write.id),
             Some(ErrorKind::Conflict | ErrorKind::Busy) => {}
-            Some(_) => self.memory.stuck_labels.extend(label.is_empty().then(|| write.id.clone())),
+            Some(_) => self.memory.stuck_dns_labels.extend(label.is_empty().then(|| write.id.clone())),
         }
     }
 
@@ -75,13 +75,13 @@ impl Engine {
         let is_open = |uid: &Uid| services.contains_key(uid) && !is_settled(uid);
         self.refused_addresses.retain(|(uid, _), _| is_open(uid));
         memory.taken_addresses.retain(|(uid, _)| is_open(uid));
-        memory.stuck_labels.retain(|id| self.snapshot.item(id).is_some());
+        memory.stuck_dns_labels.retain(|id| self.snapshot.item(id).is_some());
         memory.settled_prefixes.retain(|(uid, _), _| is_open(uid));
         for (uid, known) in services {
             let Goal::Serve(intent) = &known.service.goal else { continue };
-            for stack in &intent.stacks {
-                let settled = memory.settled_prefixes.entry((uid.clone(), stack.names.family));
-                settled.or_insert_with(|| stack.address.prefix().cloned());
+            for family_intent in &intent.per_family {
+                let settled = memory.settled_prefixes.entry((uid.clone(), family_intent.names.family));
+                settled.or_insert_with(|| family_intent.address.prefix().cloned());
             }
         }
     }

@@ -10,17 +10,16 @@ use azure_cloud::{
     backoff::Backoff,
 };
 
-use super::retries::describe;
 use crate::load_balancer::{
     intent::Uid,
-    plan::{Cluster, Hold, KnownService, Write},
+    plan::{Cluster, Failure, KnownService, Quarantine, Write},
 };
 
 const SENTENCES: Backoff = Backoff::new(Duration::from_secs(5), Duration::from_secs(300));
 
 struct Culprit {
     resource: ResourceId,
-    problem: String,
+    problem: Failure,
     retry_at: Instant,
     /// It rides in the next batch, and is the first suspect if that is refused.
     is_on_trial: bool,
@@ -29,8 +28,12 @@ struct Culprit {
 }
 
 impl Culprit {
-    fn hold(&self) -> Hold {
-        if self.may_narrow { Hold::Refused(self.problem.clone()) } else { Hold::Shut(self.problem.clone()) }
+    fn hold(&self) -> Quarantine {
+        if self.may_narrow {
+            Quarantine::Refused(self.problem.clone())
+        } else {
+            Quarantine::Shut(self.problem.clone())
+        }
     }
 }
 
@@ -50,7 +53,7 @@ struct Halving {
 }
 
 impl Holds {
-    pub fn in_force(&mut self, now: Instant) -> BTreeMap<Uid, Hold> {
+    pub fn in_force(&mut self, now: Instant) -> BTreeMap<Uid, Quarantine> {
         // One at a time for each resource, or a refusal would not tell whose fault it is.
         let mut busy: HashSet<_> = self
             .culprits
@@ -68,8 +71,9 @@ impl Holds {
         self.held()
     }
 
-    fn held(&self) -> BTreeMap<Uid, Hold> {
-        let deferred = self.deferred.values().flatten().flatten().map(|uid| (uid.clone(), Hold::Deferred));
+    fn held(&self) -> BTreeMap<Uid, Quarantine> {
+        let deferred =
+            self.deferred.values().flatten().flatten().map(|uid| (uid.clone(), Quarantine::Deferred));
         let culprits = self.culprits.iter().filter(|(_, culprit)| !culprit.is_on_trial);
         deferred.chain(culprits.map(|(uid, culprit)| (uid.clone(), culprit.hold()))).collect()
     }
@@ -151,10 +155,10 @@ impl Holds {
                 let retry_at = now + backoff.fail();
                 let culprit = Culprit {
                     resource: write.id.clone(),
-                    problem: describe(write, error),
+                    problem: Failure::of_write(write, error),
                     retry_at,
                     is_on_trial: false,
-                    may_narrow: only.service.hints.access.has_bad_range,
+                    may_narrow: only.service.lenient.access.has_bad_range,
                 };
                 self.culprits.insert(only.service.uid.clone(), culprit);
             }
@@ -207,12 +211,12 @@ fn is_named(known: &KnownService, message: &str) -> bool {
         .split(|letter: char| !(letter.is_alphanumeric() || ".:-_".contains(letter)))
         .map(|word| word.trim_end_matches('.'));
     let is_its = |word: &str| {
-        word.parse().is_ok_and(|address| service.hints.pinned_addresses.contains(&address))
+        word.parse().is_ok_and(|address| service.lenient.pinned_addresses.contains(&address))
             || service
-                .hints
+                .lenient
                 .ip_names
                 .iter()
-                .chain(&service.hints.access.service_tags)
+                .chain(&service.lenient.access.service_tags)
                 .any(|name| name.eq_ignore_ascii_case(word))
     };
     message.contains(&service.prefix) || words.into_iter().any(is_its)

@@ -8,11 +8,11 @@ use std::{
 
 use azure_cloud::arm::{ArmError, ErrorKind, Precondition, ResourceId, ResourceType};
 
-use super::{Engine, Job, Request};
+use super::{Engine, Request, WriteTask};
 use crate::load_balancer::{
     intent::Uid,
-    plan::{Obstacle, Plan, State},
-    snapshot::{Item, Source, Tick},
+    plan::{Blocker, Plan, State, WaitingOn},
+    snapshot::{Item, Query, Tick},
 };
 
 /// Twice the time that ARM gives a resource provider to answer.
@@ -35,8 +35,8 @@ impl LateWrites {
     }
 
     /// What we may no longer read we could not delete either.
-    pub fn read_failed(&mut self, source: &Source, error: &ArmError) {
-        if let (Source::One(id), Some(403)) = (source, error.status) {
+    pub fn read_failed(&mut self, query: &Query, error: &ArmError) {
+        if let (Query::Get(id), Some(403)) = (query, error.status) {
             self.0.retain(|written, late| written != id || late.deadline.is_none());
         }
     }
@@ -50,17 +50,17 @@ fn is_unanswered(error: &ArmError) -> bool {
 
 impl Engine {
     /// Call it once the snapshot has the read that followed the write.
-    pub(super) fn note_late_write(&mut self, job: &Job, error: &ArmError, now: Instant) {
-        let (write, subject) = (&job.write, job.write.subject());
-        let adds_something = matches!(job.request, Request::Put(_)) && !write.changes_members();
+    pub(super) fn note_late_write(&mut self, task: &WriteTask, error: &ArmError, now: Instant) {
+        let (write, subject) = (&task.write, task.write.subject());
+        let adds_something = matches!(task.request, Request::Put(_)) && !write.changes_members();
         let has_not_landed =
-            Precondition::of(self.snapshot.item(&subject).map(Item::resource)) == job.precondition;
+            Precondition::of(self.snapshot.item(&subject).map(Item::resource)) == task.precondition;
         if adds_something && has_not_landed && is_unanswered(error) {
             let earlier = self.late_writes.0.remove(&subject).into_iter().flat_map(|late| late.services);
             let mut services: Vec<_> = earlier.chain(write.services.iter().cloned()).collect();
             services.sort();
             services.dedup();
-            let (precondition, lands_by) = (job.precondition.clone(), now + LATEST_LANDING);
+            let (precondition, lands_by) = (task.precondition.clone(), now + LATEST_LANDING);
             self.late_writes
                 .0
                 .insert(subject, LateWrite { services, precondition, lands_by, deadline: None });
@@ -71,10 +71,10 @@ impl Engine {
         let (snapshot, clock) = (&self.snapshot, self.clock);
         self.late_writes.0.retain(|id, late| {
             late.deadline = late.deadline.or((now >= late.lands_by).then_some(clock));
-            let source = Source::One(id.clone());
+            let query = Query::Get(id.clone());
             let is_ruled_out = late
                 .deadline
-                .zip(snapshot.reading(&source))
+                .zip(snapshot.last_read(&query))
                 .is_some_and(|(deadline, read)| read.tick > deadline);
             // An update is void once its ETag is stale. Nothing stops a create, even after a repeat of it.
             let is_void = late.precondition != Precondition::Absent
@@ -82,16 +82,15 @@ impl Engine {
             if is_ruled_out || is_void {
                 return false;
             }
-            let demand = plan.demands.entry(source).or_default();
+            let demand = plan.read_requests.entry(query).or_default();
             demand.since = demand.since.max(late.deadline.unwrap_or_default());
             for uid in &late.services {
                 let Some(outcome) = plan.outcomes.get_mut(uid) else { continue };
                 // The Service may name another group by the time that the IP appears.
                 let is_ip = id.resource_type() == Some(ResourceType::PublicIp);
-                outcome.trail.ip_lists.extend(is_ip.then(|| id.collection()));
+                outcome.used_resources.ip_lists.extend(is_ip.then(|| id.collection()));
                 if outcome.state == State::Removed {
-                    let what = format!("a write of {} that timed out and may still land", id.short());
-                    outcome.state = State::Blocked(Obstacle::Waiting(what));
+                    outcome.state = State::Blocked(Blocker::Waiting(WaitingOn::TimedOutWrite(id.clone())));
                 }
             }
             true

@@ -6,6 +6,7 @@ mod gathering;
 mod grace;
 mod holds;
 mod late_writes;
+mod memory;
 mod read_lag;
 mod reads;
 mod request;
@@ -24,15 +25,17 @@ use azure_cloud::arm::{ArmError, ErrorKind, ResourceId};
 
 pub use drift::Repair;
 pub use reads::Read;
-pub use request::{Job, Request};
-pub use writes::Completion;
+pub use request::{Request, WriteTask};
+pub use writes::WriteResult;
 
-use self::{drift::Drift, gathering::Gathering, holds::Holds, reads::Reads, retries::Retries};
+use self::{
+    drift::Drift, gathering::Gathering, holds::Holds, memory::Memory, reads::Reads, retries::Retries,
+};
 use super::{
     intent::Uid,
     notice::Notice,
-    plan::{self, Action, Cluster, Memory, Obstacle, Options, Orphan, Outcome, Plan, Settings, State},
-    snapshot::{Found, Snapshot, Source, Tick, is_gone_instance},
+    plan::{self, Action, Blocker, Cluster, Failure, Options, Orphan, Outcome, Plan, Settings, State},
+    snapshot::{Query, QueryResult, Snapshot, Tick, is_gone_instance},
 };
 
 pub struct Engine {
@@ -72,17 +75,17 @@ pub struct Engine {
 
 /// Whether this process holds the lock that writes need.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Permission {
-    Granted,
-    NotYet,
+pub enum LockState {
+    Held,
+    Pending,
     Refused(String),
 }
 
 pub struct Step {
     pub reads: Vec<Read>,
-    pub jobs: Vec<Job>,
+    pub tasks: Vec<WriteTask>,
     /// Some write is running, or would start with permission.
-    pub needs_permission: bool,
+    pub needs_lock: bool,
     pub outcomes: BTreeMap<Uid, Outcome>,
     pub orphans: Vec<Orphan>,
     /// Those that have ended since the last step.
@@ -94,11 +97,7 @@ pub struct Step {
 }
 
 impl Engine {
-    pub fn new(settings: Settings) -> Self {
-        Self::with_options(settings, Options::default())
-    }
-
-    pub fn with_options(settings: Settings, options: Options) -> Self {
+    pub fn new(settings: Settings, options: Options) -> Self {
         Self {
             settings,
             options,
@@ -136,14 +135,14 @@ impl Engine {
         self.clock
     }
 
-    pub fn step(&mut self, now: Instant, permission: &Permission) -> Step {
+    pub fn step(&mut self, now: Instant, lock_state: &LockState) -> Step {
         self.forget_finished();
         self.expire(now);
-        self.reads.evict(now).iter().for_each(|source| self.snapshot.forget(source));
+        self.reads.evict(now).iter().for_each(|query| self.snapshot.forget(query));
         self.end_grace_periods(now);
         self.note_changes(now);
         self.review_tags(now);
-        self.memory.group_intact_at = self.drift.group_intact_at();
+        self.memory.nsg_intact_at = self.drift.nsg_intact_at();
         let mut plan = self.plan(now);
         self.await_late_writes(&mut plan, now);
         self.remember(&plan);
@@ -156,21 +155,23 @@ impl Engine {
 
         self.follow_drift(&mut plan, now);
         let gathering_ends_at = self.gather(&mut plan.writes, now);
-        let startable = self.startable(std::mem::take(&mut plan.writes), &mut plan.demands, now);
-        let needs_permission = !startable.is_empty() || self.memory.in_flight.len() > self.unconfirmed.len();
-        let mut jobs = Vec::new();
+        let startable = self.startable(std::mem::take(&mut plan.writes), &mut plan.read_requests, now);
+        let needs_lock = !startable.is_empty() || self.memory.in_flight.len() > self.unconfirmed.len();
+        let mut tasks = Vec::new();
         for write in startable {
-            match permission {
-                Permission::Granted => {
+            match lock_state {
+                LockState::Held => {
                     self.watch_start(&write);
-                    jobs.extend(self.start(write, now));
+                    tasks.extend(self.start(write, now));
                 }
-                Permission::NotYet => {}
-                Permission::Refused(why) => blame(&mut plan.outcomes, &write.services, why),
+                LockState::Pending => {}
+                LockState::Refused(why) => {
+                    blame(&mut plan.outcomes, &write.services, &Failure::LockUnavailable(why.clone()))
+                }
             }
         }
-        self.demand_confirmations(&mut plan.demands);
-        let reads = self.reads.due(&plan.demands, now, &mut self.clock);
+        self.demand_confirmations(&mut plan.read_requests);
+        let reads = self.reads.due(&plan.read_requests, now, &mut self.clock);
         let times = [
             self.reads.wake_at(),
             self.retries.wake_at(now),
@@ -183,8 +184,8 @@ impl Engine {
         ];
         Step {
             reads,
-            jobs,
-            needs_permission,
+            tasks,
+            needs_lock,
             outcomes: plan.outcomes,
             orphans: plan.orphans,
             repairs: std::mem::take(&mut self.drift.repairs),
@@ -196,9 +197,9 @@ impl Engine {
     /// Plans until the set of Services that are held back stops changing.
     fn plan(&mut self, now: Instant) -> Plan {
         loop {
-            self.memory.held = self.holds.in_force(now);
+            self.memory.quarantined = self.holds.in_force(now);
             let mut plan =
-                plan::plan_with(&self.settings, &self.options, &self.cluster, &self.snapshot, &self.memory);
+                plan::plan(&self.settings, &self.options, &self.cluster, &self.snapshot, &self.memory.view());
             let mut is_changed =
                 self.holds.advance(plan.writes.iter().chain(self.memory.in_flight.values()), now);
             for write in plan.writes.iter().filter(|write| !self.memory.in_flight.contains_key(&write.id)) {
@@ -208,7 +209,7 @@ impl Engine {
                     blame(
                         &mut plan.outcomes,
                         &write.services,
-                        &format!("cannot {}: {limit}", write.headline()),
+                        &Failure::OverLimit { write: write.headline(), limit: limit.clone() },
                     );
                 }
             }
@@ -220,7 +221,7 @@ impl Engine {
     }
 
     fn remember(&mut self, plan: &Plan) {
-        self.memory.new_pools.retain(|pool| !plan.pools_in_step.contains(pool));
+        self.memory.new_pools.retain(|pool| !plan.pools_in_sync.contains(pool));
         for (uid, outcome) in &plan.outcomes {
             self.follow(uid, outcome);
         }
@@ -235,22 +236,24 @@ impl Engine {
         }
     }
 
-    pub fn read_finished(&mut self, read: &Read, outcome: Result<Found, ArmError>, now: Instant) {
-        let outcome = match (&read.source, outcome) {
-            (Source::One(id), Err(error)) if is_gone_instance(id, &error) => Ok(Found::Resources(Vec::new())),
+    pub fn read_finished(&mut self, read: &Read, outcome: Result<QueryResult, ArmError>, now: Instant) {
+        let outcome = match (&read.query, outcome) {
+            (Query::Get(id), Err(error)) if is_gone_instance(id, &error) => {
+                Ok(QueryResult::Resources(Vec::new()))
+            }
             (_, outcome) => outcome,
         };
-        self.watch_read(&read.source, &outcome);
+        self.watch_read(&read.query, &outcome);
         let running = self.memory.in_flight.iter().filter(|(id, _)| !self.unconfirmed.contains_key(id));
         let mut ignored: HashSet<_> = running.map(|(_, write)| write.subject()).collect();
         self.read_lag.expire(now);
-        if let Ok(Found::Resources(found)) = &outcome {
+        if let Ok(QueryResult::Resources(found)) = &outcome {
             ignored.extend(self.read_lag.lagging_in(found).cloned());
         }
-        let recorded = self.snapshot.record(&read.source, read.tick, outcome, |id| ignored.contains(id));
+        let recorded = self.snapshot.record(&read.query, read.tick, outcome, |id| ignored.contains(id));
         if let Err(error) = &recorded {
-            tracing::warn!(source = ?read.source, %error, "cannot read; trying again");
-            self.late_writes.read_failed(&read.source, error);
+            tracing::warn!(query = ?read.query, %error, "cannot read; trying again");
+            self.late_writes.read_failed(&read.query, error);
         }
         let is_running = |id: &ResourceId| {
             self.snapshot.item(id).is_some_and(|item| item.resource().state.is_busy())
@@ -272,15 +275,15 @@ impl Engine {
 fn blame<'u>(
     outcomes: &mut BTreeMap<Uid, Outcome>,
     services: impl IntoIterator<Item = &'u Uid>,
-    problem: &str,
+    problem: &Failure,
 ) {
     const REASON: &str = "UpdateLoadBalancerFailed";
     for uid in services {
         let Some(outcome) = outcomes.get_mut(uid) else { continue };
         match &mut outcome.state {
-            State::Blocked(obstacle @ Obstacle::Waiting(_)) => *obstacle = Obstacle::Failed(problem.into()),
+            State::Blocked(blocker @ Blocker::Waiting(_)) => *blocker = Blocker::Failed(problem.clone()),
             State::Ready(_) if outcome.notices.iter().all(|notice| notice.reason != REASON) => {
-                outcome.notices.push(Notice::warning(REASON, problem))
+                outcome.notices.push(Notice::warning(REASON, problem.to_string()))
             }
             _ => {}
         }

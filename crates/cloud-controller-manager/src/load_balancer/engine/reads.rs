@@ -11,8 +11,8 @@ use azure_cloud::{
 };
 
 use crate::load_balancer::{
-    plan::{Demand, Demands},
-    snapshot::{Source, Tick, is_instance, is_instance_list},
+    plan::{ReadRequest, ReadRequests},
+    snapshot::{Query, Tick, is_instance, is_instance_list},
 };
 
 /// Machines are many and their quotas small, and a change of Nodes has them read anyway.
@@ -29,13 +29,13 @@ const INSTANCE_LIST_PERIOD: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug)]
 pub struct Read {
-    pub source: Source,
+    pub query: Query,
     pub tick: Tick,
 }
 
 struct Schedule {
     /// From the last plan.
-    demand: Option<Demand>,
+    demand: Option<ReadRequest>,
     is_running: bool,
     /// Of the last read that succeeded.
     tick: Tick,
@@ -66,7 +66,7 @@ impl Schedule {
 }
 
 pub struct Reads {
-    schedules: BTreeMap<Source, Schedule>,
+    schedules: BTreeMap<Query, Schedule>,
     refresh: Duration,
 }
 
@@ -75,9 +75,9 @@ impl Reads {
         Self { schedules: BTreeMap::new(), refresh }
     }
 
-    pub fn due(&mut self, demands: &Demands, now: Instant, clock: &mut Tick) -> Vec<Read> {
-        for source in demands.keys() {
-            self.schedules.entry(source.clone()).or_insert(Schedule {
+    pub fn due(&mut self, read_requests: &ReadRequests, now: Instant, clock: &mut Tick) -> Vec<Read> {
+        for query in read_requests.keys() {
+            self.schedules.entry(query.clone()).or_insert(Schedule {
                 demand: None,
                 is_running: false,
                 tick: 0,
@@ -86,12 +86,12 @@ impl Reads {
                 recheck_at: now,
                 rechecks: RECHECKS,
                 retry_at: None,
-                retries: first_retries(source),
+                retries: first_retries(query),
                 may_stand_in_at: now,
             });
         }
-        for (source, schedule) in &mut self.schedules {
-            schedule.demand = demands.get(source).copied();
+        for (query, schedule) in &mut self.schedules {
+            schedule.demand = read_requests.get(query).copied();
             if schedule.demand.is_none_or(|demand| !demand.soon) {
                 schedule.rechecks = RECHECKS;
                 schedule.recheck_at = schedule.read_at + schedule.rechecks.fail();
@@ -99,10 +99,10 @@ impl Reads {
         }
         self.list_many_instances(now);
         let mut reads = Vec::new();
-        for (source, schedule) in self.schedules.iter_mut().filter(|(_, schedule)| schedule.is_due(now)) {
+        for (query, schedule) in self.schedules.iter_mut().filter(|(_, schedule)| schedule.is_due(now)) {
             schedule.is_running = true;
             *clock += 1;
-            reads.push(Read { source: source.clone(), tick: *clock });
+            reads.push(Read { query: query.clone(), tick: *clock });
         }
         reads
     }
@@ -110,11 +110,11 @@ impl Reads {
     /// Puts off the reads of many instances of one set, in favour of its list.
     fn list_many_instances(&mut self, now: Instant) {
         let mut by_list = BTreeMap::<_, Vec<_>>::new();
-        for (source, _) in self.schedules.iter().filter(|(_, schedule)| schedule.is_due(now)) {
-            if let Source::One(id) = source
+        for (query, _) in self.schedules.iter().filter(|(_, schedule)| schedule.is_due(now)) {
+            if let Query::Get(id) = query
                 && is_instance(id)
             {
-                by_list.entry(Source::List(id.collection())).or_default().push(source.clone());
+                by_list.entry(Query::List(id.collection())).or_default().push(query.clone());
             }
         }
         for (list, instances) in by_list.into_iter().filter(|(_, due)| due.len() > INSTANCES_READ_ALONE) {
@@ -133,32 +133,32 @@ impl Reads {
     }
 
     pub fn finished(&mut self, read: &Read, error: Option<&ArmError>, now: Instant) {
-        let Some(schedule) = self.schedules.get_mut(&read.source) else { return };
+        let Some(schedule) = self.schedules.get_mut(&read.query) else { return };
         schedule.is_running = false;
         schedule.retry_at =
             error.map(|error| now + schedule.retries.fail().max(error.retry_after.unwrap_or_default()));
         if error.is_none() {
             (schedule.tick, schedule.read_at, schedule.retries) =
-                (read.tick, now, first_retries(&read.source));
-            schedule.refresh_at = now + period(&read.source, self.refresh);
+                (read.tick, now, first_retries(&read.query));
+            schedule.refresh_at = now + period(&read.query, self.refresh);
             schedule.recheck_at = now + schedule.rechecks.fail();
         }
     }
 
     pub fn refresh_early(&mut self, now: Instant) {
         // A refused instance is read after its own write.
-        let is_exempt = |source: &Source| *source == Source::Zones || lists_instances(source);
-        for (_, schedule) in self.schedules.iter_mut().filter(|(source, _)| !is_exempt(source)) {
+        let is_exempt = |query: &Query| *query == Query::Zones || lists_instances(query);
+        for (_, schedule) in self.schedules.iter_mut().filter(|(query, _)| !is_exempt(query)) {
             schedule.refresh_at = schedule.refresh_at.min(now.max(schedule.read_at + EARLY_REFRESH));
         }
     }
 
     /// Removes and returns the sources that have aged and that nothing needs.
-    pub fn evict(&mut self, now: Instant) -> Vec<Source> {
-        let is_idle = |_: &Source, schedule: &mut Schedule| {
+    pub fn evict(&mut self, now: Instant) -> Vec<Query> {
+        let is_idle = |_: &Query, schedule: &mut Schedule| {
             schedule.demand.is_none() && !schedule.is_running && schedule.refresh_at <= now
         };
-        self.schedules.extract_if(.., is_idle).map(|(source, _)| source).collect()
+        self.schedules.extract_if(.., is_idle).map(|(query, _)| query).collect()
     }
 
     pub fn wake_at(&self) -> Option<Instant> {
@@ -166,29 +166,29 @@ impl Reads {
     }
 
     pub fn ids(&self) -> impl Iterator<Item = &ResourceId> {
-        self.schedules.keys().filter_map(|source| {
-            if let Source::List(id) | Source::One(id) = source { Some(id) } else { None }
-        })
+        self.schedules
+            .keys()
+            .filter_map(|query| if let Query::List(id) | Query::Get(id) = query { Some(id) } else { None })
     }
 }
 
-fn lists_instances(source: &Source) -> bool {
-    matches!(source, Source::List(id) if is_instance_list(id))
+fn lists_instances(query: &Query) -> bool {
+    matches!(query, Query::List(id) if is_instance_list(id))
 }
 
-fn first_retries(source: &Source) -> Backoff {
-    if lists_instances(source) { INSTANCE_LIST_RETRIES } else { RETRIES }
+fn first_retries(query: &Query) -> Backoff {
+    if lists_instances(query) { INSTANCE_LIST_RETRIES } else { RETRIES }
 }
 
-fn period(source: &Source, refresh: Duration) -> Duration {
+fn period(query: &Query, refresh: Duration) -> Duration {
     use ResourceType::{NetworkInterface, ScaleSet, VirtualMachine};
-    match source {
-        Source::List(id)
+    match query {
+        Query::List(id)
             if matches!(id.resource_type(), Some(NetworkInterface | ScaleSet | VirtualMachine)) =>
         {
             SLOW_REFRESH.max(refresh)
         }
-        Source::Zones => SLOW_REFRESH.max(refresh),
+        Query::Zones => SLOW_REFRESH.max(refresh),
         _ => refresh,
     }
 }

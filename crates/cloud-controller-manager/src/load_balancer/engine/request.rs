@@ -15,7 +15,7 @@ use crate::load_balancer::{
     snapshot::{Item, Tick},
 };
 
-pub struct Job {
+pub struct WriteTask {
     pub write: Write,
     pub request: Request,
     pub precondition: Precondition,
@@ -31,7 +31,7 @@ pub enum Request {
     Post { resource: ResourceId, action: &'static str, body: Value },
 }
 
-impl Job {
+impl WriteTask {
     /// `subject` is what the snapshot has of the write's subject. `None` if the write makes no sense without it.
     pub fn new(
         write: Write,
@@ -50,14 +50,14 @@ impl Job {
         let request = match (&write.action, subject) {
             (Action::CreateIp(ip), None) => put(ip.body()),
             (Action::EditIp(edit), _) => edited(held()?, &|body| edit.apply(body)),
-            (Action::EditBalancer(edit), _) => edited(
+            (Action::EditLoadBalancer(edit), _) => edited(
                 held().map_or_else(
                     || LoadBalancer::blank(&site, config.load_balancer.sku),
                     without_back_references,
                 ),
                 &|body| edit.apply(body),
             ),
-            (Action::EditPool(edit), Some(Item::Balancer(balancer))) => {
+            (Action::EditPool(edit), Some(Item::LoadBalancer(balancer))) => {
                 put(edit.body(balancer, write.id.name())?)
             }
             (Action::MigratePool { .. }, Some(_)) => Request::Post {

@@ -8,7 +8,7 @@ use std::{
 use azure_cloud::arm::{ArmError, ErrorKind, ResourceId};
 
 use crate::load_balancer::{
-    plan::{Cluster, Write, private_link_remedy},
+    plan::{Cluster, Failure, Write},
     snapshot::Tick,
 };
 
@@ -29,7 +29,7 @@ struct Retry {
     count: u32,
     at: Instant,
     started: Tick,
-    problem: Option<String>,
+    problem: Option<Failure>,
 }
 
 /// For each resource, at most one entry of each cause.
@@ -39,12 +39,6 @@ pub struct Retries(HashMap<ResourceId, Vec<Retry>>);
 fn delay(first_millis: u64, cap_seconds: u64, count: u32) -> Duration {
     Duration::from_millis(first_millis << count.saturating_sub(1).min(20))
         .min(Duration::from_secs(cap_seconds))
-}
-
-/// Without the request ID, which the log has, a repeat of a failure is the same message.
-pub fn describe(write: &Write, error: &ArmError) -> String {
-    let remedy = private_link_remedy(error).map(|remedy| format!(" {remedy}")).unwrap_or_default();
-    format!("cannot {}: {}{remedy}", write.headline(), ArmError { request_id: None, ..error.clone() })
 }
 
 impl Retries {
@@ -74,7 +68,8 @@ impl Retries {
         };
         let retry = self.next(write, cause, started, now);
         retry.at += delay(first_millis, cap_seconds, retry.count).max(error.retry_after.unwrap_or_default());
-        retry.problem = (!is_routine || retry.count >= QUIET_FAILURES).then(|| describe(write, error));
+        retry.problem =
+            (!is_routine || retry.count >= QUIET_FAILURES).then(|| Failure::of_write(write, error));
     }
 
     /// A policy or another writer may undo a write at once. Repeating it flat out would use up the quota.
@@ -83,8 +78,8 @@ impl Retries {
         if retry.count > 1 {
             retry.at += delay(500, 300, retry.count);
         }
-        retry.problem = (retry.count > 2)
-            .then(|| format!("Azure accepts this but does not keep it: {}", retry.change.replace('\n', "")));
+        retry.problem =
+            (retry.count > 2).then(|| Failure::WriteNotKept { change: retry.change.replace('\n', "") });
     }
 
     pub fn clear(&mut self, id: &ResourceId) {
@@ -111,8 +106,8 @@ impl Retries {
             .any(|retry| now < retry.at && (retry.cause == Cause::Failure || !is_edited(retry)))
     }
 
-    pub fn problem(&self, write: &Write) -> Option<&str> {
-        self.applying_to(write).find_map(|retry| retry.problem.as_deref())
+    pub fn problem(&self, write: &Write) -> Option<&Failure> {
+        self.applying_to(write).find_map(|retry| retry.problem.as_ref())
     }
 
     pub fn is_undone_at_once(&self, write: &Write) -> bool {

@@ -9,8 +9,8 @@ use azure_cloud::arm::{ResourceId, ResourceType};
 
 use super::Engine;
 use crate::load_balancer::{
-    plan::{Action, Demands, Write},
-    snapshot::{Source, is_instance},
+    plan::{Action, ReadRequests, Write},
+    snapshot::{Query, is_instance},
 };
 
 /// For each type of resource, so that a flood of one kind holds up no other.
@@ -60,7 +60,7 @@ impl Engine {
     pub(super) fn startable(
         &mut self,
         mut planned: Vec<Write>,
-        demands: &mut Demands,
+        read_requests: &mut ReadRequests,
         now: Instant,
     ) -> Vec<Write> {
         let for_members = |balancer: &ResourceId, write: &Write| {
@@ -89,8 +89,8 @@ impl Engine {
                 continue;
             }
             if self.snapshot.item(&subject).is_some_and(|item| item.resource().state.is_busy()) {
-                demands.entry(Source::One(subject)).or_default().soon = true;
-            } else if occupancy.collides_with(&write) || self.needs_reading(&subject, demands) {
+                read_requests.entry(Query::Get(subject)).or_default().soon = true;
+            } else if occupancy.collides_with(&write) || self.needs_reading(&subject, read_requests) {
                 // It keeps its place, or a stream of later writes could hold it up for ever.
                 occupancy.locks.insert(write.lock());
             } else {
@@ -113,20 +113,20 @@ impl Engine {
         }
     }
 
-    fn needs_reading(&self, subject: &ResourceId, demands: &mut Demands) -> bool {
+    fn needs_reading(&self, subject: &ResourceId, read_requests: &mut ReadRequests) -> bool {
         let read_at = self.snapshot.tick_of(subject);
         let outdated =
             |id: ResourceId| self.outdated.get(&id).filter(|tick| **tick >= read_at).map(|tick| (id, *tick));
         // A scale set allows few lists, so whether its instances share one is left to the schedule of reads.
         let covering =
-            |list| if is_instance(subject) { Source::One(subject.clone()) } else { Source::List(list) };
+            |list| if is_instance(subject) { Query::Get(subject.clone()) } else { Query::List(list) };
         let whole = outdated(subject.collection()).map(|(list, tick)| (covering(list), tick));
-        let Some((source, tick)) =
-            whole.or_else(|| outdated(subject.clone()).map(|(id, tick)| (Source::One(id), tick)))
+        let Some((query, tick)) =
+            whole.or_else(|| outdated(subject.clone()).map(|(id, tick)| (Query::Get(id), tick)))
         else {
             return false;
         };
-        let demand = demands.entry(source).or_default();
+        let demand = read_requests.entry(query).or_default();
         demand.since = demand.since.max(tick);
         true
     }

@@ -20,7 +20,7 @@ const OWNERSHIP_KEYS: &str = "k8s-azure-";
 
 fn tags_of(item: &Item) -> Option<&Tags> {
     match item {
-        Item::Balancer(balancer) => Some(&balancer.tags),
+        Item::LoadBalancer(balancer) => Some(&balancer.tags),
         Item::PublicIp(ip) => Some(&ip.tags),
         Item::SecurityGroup(group) => Some(&group.tags),
         Item::PrivateLink(link) => Some(&link.settings.tags),
@@ -38,7 +38,7 @@ fn sent_tags<'t>(action: &'t Action, before: &'t Tags) -> Option<&'t Tags> {
         Action::CreateIp(ip) => Some(&ip.tags),
         Action::PutPrivateLink(settings) => Some(&settings.tags),
         Action::EditIp(PublicIpEdit { tags, .. })
-        | Action::EditBalancer(LoadBalancerEdit { tags, .. })
+        | Action::EditLoadBalancer(LoadBalancerEdit { tags, .. })
         | Action::EditSecurityGroup(SecurityGroupEdit { tags, .. }) => Some(tags.as_ref().unwrap_or(before)),
         _ => None,
     }
@@ -49,7 +49,7 @@ fn changes_only_tags(action: &Action, item: &Item) -> bool {
         (Action::EditIp(edit), _) => {
             edit.dns_label.is_none() && !edit.upgrade_to_standard && *edit != PublicIpEdit::default()
         }
-        (Action::EditBalancer(edit @ LoadBalancerEdit { tags: Some(_), .. }), _) => {
+        (Action::EditLoadBalancer(edit @ LoadBalancerEdit { tags: Some(_), .. }), _) => {
             *edit == LoadBalancerEdit { tags: edit.tags.clone(), ..Default::default() }
         }
         (Action::EditSecurityGroup(edit @ SecurityGroupEdit { tags: Some(_), .. }), _) => {

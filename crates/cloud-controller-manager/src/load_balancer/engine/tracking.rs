@@ -13,7 +13,7 @@ use crate::{
     cluster::NodeInfo,
     load_balancer::{
         intent::{Goal, Service, Uid},
-        plan::{Hosts, KnownNode, KnownService, Migration, Obstacle, Outcome, State, Trail},
+        plan::{Blocker, EndpointNodes, KnownNode, KnownService, Migration, Outcome, State, UsedResources},
         snapshot::Item,
     },
 };
@@ -69,7 +69,7 @@ impl Engine {
             Some(known) if service.goal == Goal::Foreign => self.track(departed(&known.service)),
             None if service.goal == Goal::Foreign
                 && service.published.is_empty()
-                && service.hints.additional_ips.is_empty() =>
+                && service.lenient.additional_ips.is_empty() =>
             {
                 self.forget_service(&service.uid);
             }
@@ -88,8 +88,11 @@ impl Engine {
         if last.as_ref().is_some_and(|last| last.service.is_paused()) && !service.is_paused() {
             self.memory.resumed.insert(uid.clone(), seen);
         }
-        let trail = last.filter(|_| service.goal != Goal::Foreign).map(|last| last.trail).unwrap_or_default();
-        self.cluster.services.insert(uid, KnownService { service, seen, trail });
+        let used_resources = last
+            .filter(|_| service.goal != Goal::Foreign)
+            .map(|last| last.used_resources)
+            .unwrap_or_default();
+        self.cluster.services.insert(uid, KnownService { service, seen, used_resources });
     }
 
     fn forgive(&mut self, uid: &Uid) {
@@ -107,15 +110,18 @@ impl Engine {
     pub(super) fn follow(&mut self, uid: &Uid, outcome: &Outcome) {
         let Some(known) = self.cluster.services.get_mut(uid) else { return };
         if outcome.is_settled {
-            known.trail = Trail::default();
+            known.used_resources = UsedResources::default();
         }
         // One that never settles would otherwise hide the drift of its pool for good.
-        if outcome.is_settled || matches!(outcome.state, State::Blocked(Obstacle::Failed(_))) {
+        if outcome.is_settled || matches!(outcome.state, State::Blocked(Blocker::Failed(_))) {
             self.memory.resumed.remove(uid);
         }
-        known.trail.addresses.extend(&outcome.trail.addresses);
-        known.trail.ip_lists.extend(outcome.trail.ip_lists.iter().cloned());
-        known.trail.link_lists.extend(outcome.trail.link_lists.iter().cloned());
+        known.used_resources.addresses.extend(&outcome.used_resources.addresses);
+        known.used_resources.ip_lists.extend(outcome.used_resources.ip_lists.iter().cloned());
+        known
+            .used_resources
+            .private_link_lists
+            .extend(outcome.used_resources.private_link_lists.iter().cloned());
         // Nobody can end the pause of a Service that has gone, so what it had is left as orphans.
         if (outcome.state == State::Removed || known.service.is_paused()) && known.service.version.is_empty()
         {
@@ -165,12 +171,12 @@ impl Engine {
         }
     }
 
-    pub fn observe_endpoints(&mut self, endpoints: Hosts) {
+    pub fn observe_endpoints(&mut self, endpoints: EndpointNodes) {
         self.cluster.endpoints = endpoints;
     }
 
-    pub fn observe_unready_hosts(&mut self, hosts: Hosts) {
-        self.cluster.unready_hosts = hosts;
+    pub fn observe_unready_endpoint_nodes(&mut self, hosts: EndpointNodes) {
+        self.cluster.unready_endpoint_nodes = hosts;
     }
 
     pub(super) fn expire(&mut self, now: Instant) {
@@ -178,7 +184,7 @@ impl Engine {
             self.cluster.nodes.remove(&name);
         }
         let has_ended = |pool: &ResourceId, at: &mut Instant| {
-            let Some(Item::Balancer(balancer)) = self.snapshot.item(&pool.top()) else { return true };
+            let Some(Item::LoadBalancer(balancer)) = self.snapshot.item(&pool.top()) else { return true };
             let count = balancer.pool(pool).map_or(usize::MAX, |pool| pool.addresses.len());
             now >= *at + MIGRATION_PATIENCE
                 || !matches!(self.memory.migrations.get(pool), Some(Migration::Running { members }) if count < *members)

@@ -4,19 +4,19 @@ use std::time::Instant;
 
 use azure_cloud::arm::{ArmError, ErrorKind, Precondition, Resource, ResourceType};
 
-use super::{Engine, Job, Request};
+use super::{Engine, Request, WriteTask};
 use crate::load_balancer::{
-    plan::{Action, Demand, Demands, Migration, Write},
-    snapshot::{Item, Source, Tick, is_gone_instance},
+    plan::{Action, Migration, ReadRequest, ReadRequests, Write},
+    snapshot::{Item, Query, Tick, is_gone_instance},
 };
 
-pub struct Completion {
+pub struct WriteResult {
     pub outcome: Result<(), ArmError>,
     /// The write's subject, read once the write had ended.
     pub after: Result<Option<Resource>, ArmError>,
 }
 
-impl Completion {
+impl WriteResult {
     /// Turns the errors that are answers into those answers.
     fn interpreted(self, write: &Write) -> Self {
         // Extensions run once the network settings are in force. The pool's own list confirms that.
@@ -30,16 +30,21 @@ impl Completion {
 }
 
 impl Engine {
-    pub(super) fn start(&mut self, write: Write, now: Instant) -> Option<Job> {
+    pub(super) fn start(&mut self, write: Write, now: Instant) -> Option<WriteTask> {
         let tick = self.tick();
-        let job =
-            Job::new(write.clone(), self.snapshot.item(&write.subject()), &self.settings.config, tick, now)?;
+        let task = WriteTask::new(
+            write.clone(),
+            self.snapshot.item(&write.subject()),
+            &self.settings.config,
+            tick,
+            now,
+        )?;
         self.memory.in_flight.insert(write.id.clone(), write);
-        Some(job)
+        Some(task)
     }
 
-    pub fn write_finished(&mut self, job: &Job, completion: Completion, now: Instant) {
-        let (write, tick) = (&job.write, self.tick());
+    pub fn write_finished(&mut self, task: &WriteTask, completion: WriteResult, now: Instant) {
+        let (write, tick) = (&task.write, self.tick());
         let completion = completion.interpreted(write);
         self.watch_write(write, &completion.outcome, now);
         self.outdated.retain(|id, at| {
@@ -52,16 +57,16 @@ impl Engine {
         let is_cause_removed = self.record_tags(write, error, now)
             || error.is_some_and(|error| self.record_refused_address(write, error, now));
         let may_have_landed = error.is_none_or(|error| error.status.is_none_or(|status| status >= 500));
-        match (&job.request, error) {
+        match (&task.request, error) {
             (Request::Put(sent), Some(error)) if may_have_landed && error.kind != ErrorKind::Conflict => {
                 self.snapshot.note_failure(&write.id, tick, sent)
             }
             (_, None) if matches!(write.action, Action::CreateIp(_)) => {
-                self.ip_creation = now - job.started_at
+                self.ip_creation = now - task.started_at
             }
             _ => {}
         }
-        self.note_replaced_version(job, &completion, now);
+        self.note_replaced_version(task, &completion, now);
         let subject = write.subject();
         let after = completion.after.ok().filter(|after| !self.read_lag.lags(&subject, after.as_ref()));
         if after.is_some_and(|after| self.snapshot.record_one(&subject, tick, after).is_ok()) {
@@ -70,32 +75,34 @@ impl Engine {
             self.unconfirmed.insert(write.id.clone(), tick);
         }
         if let Some(error) = error {
-            self.note_late_write(job, error, now);
+            self.note_late_write(task, error, now);
         }
-        if let Action::EditBalancer(edit) = &write.action {
+        if let Action::EditLoadBalancer(edit) = &write.action {
             self.yielding.insert(write.id.clone());
             self.memory
                 .new_pools
                 .extend(edit.pools.put.iter().filter(|_| may_have_landed).map(|pool| pool.id.clone()));
         }
         match completion.outcome {
-            Ok(()) => self.succeeded(write, job.started, now),
+            Ok(()) => self.succeeded(write, task.started, now),
             Err(_) if is_cause_removed => self.retries.clear(&write.id),
-            Err(error) => self.failed(write, &error, job.started, now),
+            Err(error) => self.failed(write, &error, task.started, now),
         }
     }
 
-    fn note_replaced_version(&mut self, job: &Job, completion: &Completion, now: Instant) {
-        let subject = job.write.subject();
-        let shows_a_change =
-            completion.after.as_ref().is_ok_and(|after| Precondition::of(after.as_ref()) != job.precondition);
+    fn note_replaced_version(&mut self, task: &WriteTask, completion: &WriteResult, now: Instant) {
+        let subject = task.write.subject();
+        let shows_a_change = completion
+            .after
+            .as_ref()
+            .is_ok_and(|after| Precondition::of(after.as_ref()) != task.precondition);
         // A failure may have changed nothing, and a migration shows only later.
-        let is_done = completion.outcome.is_ok() && !matches!(job.request, Request::Post { .. });
+        let is_done = completion.outcome.is_ok() && !matches!(task.request, Request::Post { .. });
         if is_done || shows_a_change {
-            if matches!(job.request, Request::Delete) && job.write.id == subject {
+            if matches!(task.request, Request::Delete) && task.write.id == subject {
                 self.read_lag.deleted(&subject);
             }
-            self.read_lag.written(&subject, &job.precondition, now);
+            self.read_lag.written(&subject, &task.precondition, now);
         }
     }
 
@@ -108,7 +115,7 @@ impl Engine {
 
     fn succeeded(&mut self, write: &Write, started: Tick, now: Instant) {
         self.retries.succeeded(write, started, now);
-        self.memory.obstructed.remove(&write.id);
+        self.memory.refused_for_failed_reference.remove(&write.id);
         match write.action {
             Action::CreateIp(_) if !self.has_changed_since(write, started) => {
                 self.memory.new_ips.extend(write.services.first().map(|uid| (write.id.clone(), uid.clone())));
@@ -126,7 +133,7 @@ impl Engine {
         let is_obstructed = error.has_code("ReferencedResourceNotProvisioned")
             && write.id.resource_type() == Some(ResourceType::LoadBalancer);
         if is_obstructed {
-            self.memory.obstructed.insert(write.id.clone());
+            self.memory.refused_for_failed_reference.insert(write.id.clone());
         }
         // A refusal often means that something which the write refers to has changed.
         if is_obstructed || matches!(error.kind, ErrorKind::Refused | ErrorKind::NotFound) {
@@ -144,15 +151,15 @@ impl Engine {
     }
 
     /// A write whose result could not be read counts as running until it has been.
-    pub(super) fn demand_confirmations(&self, demands: &mut Demands) {
+    pub(super) fn demand_confirmations(&self, read_requests: &mut ReadRequests) {
         let unconfirmed = self
             .unconfirmed
             .iter()
             .filter_map(|(id, tick)| Some((self.memory.in_flight.get(id)?.subject(), *tick)));
         for (id, tick) in unconfirmed.chain(self.snapshot.unlisted()) {
-            let demand = demands.entry(Source::One(id)).or_default();
+            let demand = read_requests.entry(Query::Get(id)).or_default();
             // The first read may lag too.
-            *demand = Demand { since: demand.since.max(tick), soon: true };
+            *demand = ReadRequest { since: demand.since.max(tick), soon: true };
         }
     }
 

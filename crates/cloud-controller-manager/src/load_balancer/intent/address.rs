@@ -6,7 +6,7 @@ use azure_cloud::{arm::ResourceId, family::Family};
 use k8s_openapi::api::core::v1::ServiceSpec;
 
 use super::{Draft, annotations::*, reader::Reader};
-use crate::load_balancer::{names::StackNames, notice::quoted};
+use crate::load_balancer::{names::FamilyNames, notice::quoted};
 
 /// Azure's own virtual address for DNS and health probes.
 const PLATFORM_ADDRESS: Ipv4Addr = Ipv4Addr::new(168, 63, 129, 16);
@@ -21,7 +21,7 @@ pub enum AddressChoice {
 }
 
 impl Draft<'_> {
-    pub(super) fn address(&self, names: &StackNames) -> Result<AddressChoice, String> {
+    pub(super) fn address(&self, names: &FamilyNames) -> Result<AddressChoice, String> {
         let (reader, internal) = (self.reader, self.reader.is_on(&INTERNAL));
         if !internal {
             if let Some(name) = by_family(reader, names, &IP_NAME, &IP_NAME_V6)? {
@@ -58,7 +58,7 @@ impl AddressChoice {
 
 fn by_family<S: super::syntax::Syntax>(
     reader: Reader<'_>,
-    names: &StackNames,
+    names: &FamilyNames,
     plain: &Annotation<S>,
     ipv6: &Annotation<S>,
 ) -> Result<Option<S::Value>, String> {

@@ -30,10 +30,10 @@ pub use port::Port;
 pub use private_link::PrivateLinkIntent;
 use reader::Reader;
 pub use rules::RuleIntent;
-pub use service::{FINALIZER, Goal, Hints, Service, Uid};
+pub use service::{FINALIZER, Goal, LenientSpec, Service, Uid};
 use syntax::{Pairs, Syntax};
 
-use super::{names::StackNames, notice::Notice};
+use super::{names::FamilyNames, notice::Notice};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Intent {
@@ -42,7 +42,7 @@ pub struct Intent {
     pub open_by_default: bool,
     pub local: bool,
     /// IPv4 first.
-    pub stacks: Vec<Stack>,
+    pub per_family: Vec<FamilyIntent>,
     pub subnet: Option<String>,
     /// Empty removes the label.
     pub dns_label: Option<String>,
@@ -58,13 +58,13 @@ pub struct Intent {
 
 /// The half of a Service that lies in one address family.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Stack {
-    pub names: StackNames,
+pub struct FamilyIntent {
+    pub names: FamilyNames,
     pub address: AddressChoice,
     pub rules: Vec<RuleIntent>,
 }
 
-impl Stack {
+impl FamilyIntent {
     /// Where a message should send the owner of a Service whose pin finds nothing.
     pub fn pin_field(&self) -> String {
         match (&self.address, self.names.family) {
@@ -96,23 +96,24 @@ impl Draft<'_> {
     fn intent(&self, labels: &BTreeMap<String, String>) -> Result<Intent, String> {
         let (reader, families) = (self.reader, self.families());
         let internal = reader.is_on(&INTERNAL);
-        let stack = |family: &Family| {
-            let names = StackNames {
+        let family_intent = |family: &Family| {
+            let names = FamilyNames {
                 prefix: self.prefix.into(),
                 subnet: self.subnet()?,
                 family: *family,
                 dual_stack: families.len() > 1,
             };
-            Ok(Stack { address: self.address(&names)?, rules: self.rules(&names)?, names })
+            Ok(FamilyIntent { address: self.address(&names)?, rules: self.rules(&names)?, names })
         };
-        let stacks: Vec<_> = families.iter().map(stack).collect::<Result<_, String>>()?;
+        let per_family: Vec<_> = families.iter().map(family_intent).collect::<Result<_, String>>()?;
         reader.get(&ADDITIONAL_IPS)?;
         if !internal {
             reader.get(&IP_GROUP)?;
         }
         let has_entries = !self.config.load_balancer.entries.is_empty();
         let configurations = reader.get(&CONFIGURATIONS)?.filter(|_| has_entries).unwrap_or_default();
-        if !configurations.is_empty() && stacks.iter().any(|stack| stack.address.is_pin()) {
+        if !configurations.is_empty() && per_family.iter().any(|family_intent| family_intent.address.is_pin())
+        {
             return Err(reader.complaint(
                 &CONFIGURATIONS,
                 "a pinned address or IP name already decides the load balancer; expected only one of them",
@@ -125,7 +126,7 @@ impl Draft<'_> {
             internal,
             open_by_default: !self.has_internal_rules(),
             local: self.is_local(),
-            stacks,
+            per_family,
             subnet: self.subnet()?,
             dns_label: if internal { None } else { reader.get(&DNS_LABEL)? },
             tags: reader.get(&IP_RESOURCE_TAGS)?.unwrap_or_default(),

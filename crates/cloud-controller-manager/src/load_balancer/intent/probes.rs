@@ -6,7 +6,7 @@ use azure_cloud::{
 };
 
 use super::{Draft, annotations::*, port::Port, port::port_number, reader::Reader};
-use crate::load_balancer::names::{SHARED_PROBE, StackNames};
+use crate::load_balancer::names::{FamilyNames, SHARED_PROBE};
 
 /// Azure's limit on interval times count.
 const MAX_DETECTION_SECONDS: u16 = 120;
@@ -28,7 +28,7 @@ impl ProbeIntent {
 }
 
 impl Draft<'_> {
-    pub(super) fn probe(&self, port: &Port, names: &StackNames) -> Result<Option<ProbeIntent>, String> {
+    pub(super) fn probe(&self, port: &Port, names: &FamilyNames) -> Result<Option<ProbeIntent>, String> {
         let reader = self.reader.for_port(port.number);
         let is_tcp = port.protocol == Protocol::Tcp;
         if reader.is_on(&NO_PROBE) {
@@ -41,7 +41,7 @@ impl Draft<'_> {
         is_tcp.then(|| self.port_probe(port, names.rule("TCP", port.number))).transpose()
     }
 
-    pub(super) fn ha_probe(&self, rule: &str, names: &StackNames) -> Result<Option<ProbeIntent>, String> {
+    pub(super) fn ha_probe(&self, rule: &str, names: &FamilyNames) -> Result<Option<ProbeIntent>, String> {
         let tcp_ports = self.ports.iter().filter(|port| port.protocol == Protocol::Tcp);
         let mut probes = tcp_ports.filter_map(|port| self.port_probe(port, rule.to_owned()).ok());
         Ok(self.node_probe(names)?.or_else(|| probes.next()))
@@ -52,7 +52,7 @@ impl Draft<'_> {
     }
 
     /// The probe that asks kube-proxy, in place of one for each port.
-    fn node_probe(&self, names: &StackNames) -> Result<Option<ProbeIntent>, String> {
+    fn node_probe(&self, names: &FamilyNames) -> Result<Option<ProbeIntent>, String> {
         let http = |name, port, path: &str, (interval_seconds, threshold)| {
             let probe = Probe {
                 name,

@@ -8,7 +8,7 @@ use azure_cloud::{
 };
 
 use super::{Draft, annotations::*, port::Port, probes::ProbeIntent};
-use crate::load_balancer::names::StackNames;
+use crate::load_balancer::names::FamilyNames;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct RuleIntent {
@@ -18,7 +18,7 @@ pub struct RuleIntent {
 }
 
 impl Draft<'_> {
-    pub(super) fn rules(&self, names: &StackNames) -> Result<Vec<RuleIntent>, String> {
+    pub(super) fn rules(&self, names: &FamilyNames) -> Result<Vec<RuleIntent>, String> {
         let first = self.ports.first().ok_or("spec.ports is empty")?;
         if self.reader.is_on(&HA_PORTS) && self.is_standard_internal() {
             return Ok(vec![self.ha_rule(first, names)?]);
@@ -31,7 +31,7 @@ impl Draft<'_> {
         self.has_internal_rules() && self.config.load_balancer.sku == Sku::Standard
     }
 
-    fn ha_rule(&self, first: &Port, names: &StackNames) -> Result<RuleIntent, String> {
+    fn ha_rule(&self, first: &Port, names: &FamilyNames) -> Result<RuleIntent, String> {
         let rule = Rule {
             protocol: Protocol::All,
             frontend_port: 0,
@@ -43,7 +43,7 @@ impl Draft<'_> {
         Ok(RuleIntent { probe: self.ha_probe(&rule.name, names)?, rule })
     }
 
-    fn port_rule(&self, port: &Port, names: &StackNames) -> Result<RuleIntent, String> {
+    fn port_rule(&self, port: &Port, names: &FamilyNames) -> Result<RuleIntent, String> {
         if port.protocol == Protocol::All && !self.is_standard_internal() {
             return Err(format!(
                 "spec.ports has {}/SCTP: SCTP needs an internal Service on the Standard SKU",
@@ -63,7 +63,7 @@ impl Draft<'_> {
         Ok(RuleIntent { rule, probe: self.probe(port, names)? })
     }
 
-    fn usual_rule(&self, port: &Port, names: &StackNames) -> Result<Rule, String> {
+    fn usual_rule(&self, port: &Port, names: &FamilyNames) -> Result<Rule, String> {
         let balancer = &self.config.load_balancer;
         let can_reset = port.protocol == Protocol::Tcp && balancer.sku == Sku::Standard;
         let by_client = self.spec.session_affinity.as_deref() == Some("ClientIP");

@@ -35,7 +35,7 @@ pub struct Service {
     pub generation: Option<i64>,
     pub condition: Option<Box<Condition>>,
     pub goal: Goal,
-    pub hints: Hints,
+    pub lenient: LenientSpec,
     pub notices: Vec<Notice>,
 }
 
@@ -51,10 +51,10 @@ pub enum Goal {
 
 /// What can be read of any Service, valid or not. It is enough to protect or remove what it has.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Hints {
-    pub ip_group: Option<String>,
-    pub wants_link: bool,
-    pub link_group: Option<String>,
+pub struct LenientSpec {
+    pub ip_resource_group: Option<String>,
+    pub wants_private_link: bool,
+    pub private_link_resource_group: Option<String>,
     pub pinned_addresses: Vec<IpAddr>,
     pub ip_names: Vec<String>,
     pub additional_ips: Vec<IpAddr>,
@@ -77,15 +77,15 @@ impl Service {
         let condition = Condition::of(service).map(Box::new);
 
         let mut notices = Vec::new();
-        let hints = Hints::read(spec, reader, &mut notices);
+        let lenient = LenientSpec::read(spec, reader, &mut notices);
         let goal = if is_ours && !is_deleting {
             let numbers =
-                hints.ports.iter().map(|port| port.number).chain(port_number(spec.health_check_node_port));
+                lenient.ports.iter().map(|port| port.number).chain(port_number(spec.health_check_node_port));
             notices.extend(audit(annotations, &numbers.collect::<Vec<_>>()));
-            let draft = Draft { spec, reader, config, prefix: &prefix, ports: &hints.ports };
+            let draft = Draft { spec, reader, config, prefix: &prefix, ports: &lenient.ports };
             notices.extend(draft.unused_settings());
             let intent =
-                hints.access.contradiction.clone().map_or_else(|| draft.intent(service.labels()), Err);
+                lenient.access.contradiction.clone().map_or_else(|| draft.intent(service.labels()), Err);
             intent.map_or_else(Goal::Invalid, |intent| Goal::Serve(Box::new(intent)))
         } else {
             notices.clear();
@@ -112,7 +112,7 @@ impl Service {
             generation: service.metadata.generation.filter(|_| goal != Goal::Foreign),
             condition: condition.filter(|_| goal != Goal::Foreign),
             goal,
-            hints,
+            lenient,
             notices,
         }
     }
@@ -123,12 +123,12 @@ impl Service {
     }
 
     pub fn is_paused(&self) -> bool {
-        self.hints.is_paused && self.goal != Goal::Foreign
+        self.lenient.is_paused && self.goal != Goal::Foreign
     }
 
     /// Whether the two versions ask for the same, whatever their status.
     pub fn asks_same_as(&self, other: &Self) -> bool {
-        (&self.goal, &self.hints, &self.notices) == (&other.goal, &other.hints, &other.notices)
+        (&self.goal, &self.lenient, &self.notices) == (&other.goal, &other.lenient, &other.notices)
     }
 
     pub fn reference(&self) -> ObjectReference {
@@ -143,13 +143,13 @@ impl Service {
     }
 }
 
-impl Hints {
+impl LenientSpec {
     fn read(spec: &core::ServiceSpec, reader: Reader<'_>, notices: &mut Vec<Notice>) -> Self {
         let additional = ADDITIONAL_IPS.syntax.items(reader.text(&ADDITIONAL_IPS).unwrap_or_default());
         Self {
-            ip_group: reader.lenient(&IP_GROUP),
-            wants_link: reader.is_on(&LINK_CREATE),
-            link_group: reader.lenient(&LINK_GROUP),
+            ip_resource_group: reader.lenient(&IP_GROUP),
+            wants_private_link: reader.is_on(&LINK_CREATE),
+            private_link_resource_group: reader.lenient(&LINK_GROUP),
             pinned_addresses: Family::BOTH
                 .into_iter()
                 .filter_map(|family| Some(pinned(spec, reader, family).ok()??.0))

@@ -9,25 +9,25 @@ use azure_cloud::{
     network::{Frontend, LoadBalancer, PrivateLink, PublicIp, SecurityGroup, Subnet},
 };
 
-use super::{Obstacle, machine_names::MachineNames};
-use crate::load_balancer::snapshot::{Item, Labels, Snapshot, Source, Tick, is_missing};
+use super::{Blocker, machine_names::MachineNames};
+use crate::load_balancer::snapshot::{Item, Labels, Query, Snapshot, Tick, is_missing};
 
 /// How badly a plan wants a source.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Demand {
+pub struct ReadRequest {
     /// A read from before this tick is too old.
     pub since: Tick,
     /// Something is expected to change in it, so the usual refresh is too slow.
     pub soon: bool,
 }
 
-pub type Demands = BTreeMap<Source, Demand>;
+pub type ReadRequests = BTreeMap<Query, ReadRequest>;
 
 /// Why a source cannot be relied on.
 #[derive(Clone, Debug)]
 pub enum Unread<'a> {
     Pending,
-    Failed(Source, &'a ArmError),
+    Failed(Query, &'a ArmError),
 }
 
 impl Unread<'_> {
@@ -47,20 +47,19 @@ impl Unread<'_> {
     }
 }
 
-impl From<Unread<'_>> for Obstacle {
+impl From<Unread<'_>> for Blocker {
     fn from(unread: Unread<'_>) -> Self {
         match unread {
-            Unread::Pending => Self::Waiting("a read from Azure".into()),
-            Unread::Failed(Source::Zones, error) => {
-                Self::Failed(format!("cannot read the region's zones: {error}"))
+            Unread::Pending => Self::waiting("a read from Azure"),
+            Unread::Failed(Query::Zones, error) => {
+                Self::failed(format!("cannot read the region's zones: {error}"))
             }
-            Unread::Failed(Source::Namespace(name), error) => Self::Failed(format!(
+            Unread::Failed(Query::Namespace(name), error) => Self::failed(format!(
                 "cannot read Namespace {name}, which a serviceNamespaceSelector needs: {error}"
             )),
-            Unread::Failed(Source::List(id) | Source::One(id), error) => {
-                // Without the request ID, a repeat of the failure is the same message.
-                let error = ArmError { request_id: None, ..error.clone() };
-                Self::Failed(format!(
+            Unread::Failed(Query::List(id) | Query::Get(id), error) => {
+                let error = error.without_request_id();
+                Self::failed(format!(
                     "cannot read {} in resource group {}: {error}",
                     id.short(),
                     id.resource_group()
@@ -79,7 +78,7 @@ struct UsualIds {
 pub struct Azure<'a> {
     config: &'a CloudConfig,
     pub snapshot: &'a Snapshot,
-    demands: RefCell<Demands>,
+    read_requests: RefCell<ReadRequests>,
     /// Ids that are asked for once or more for each Service.
     usual: UsualIds,
     machine_names: MachineNames,
@@ -94,48 +93,54 @@ impl<'a> Azure<'a> {
             links: ResourceType::PrivateLinkService
                 .in_group(&config.subscription_id, &config.private_link_service_resource_group),
         };
-        Self { config, snapshot, demands: RefCell::default(), usual, machine_names: MachineNames::default() }
+        Self {
+            config,
+            snapshot,
+            read_requests: RefCell::default(),
+            usual,
+            machine_names: MachineNames::default(),
+        }
     }
 
-    pub fn into_demands(self) -> Demands {
-        self.demands.into_inner()
+    pub fn into_demands(self) -> ReadRequests {
+        self.read_requests.into_inner()
     }
 
     /// Succeeds if the source has been read after `since`.
-    pub fn require(&self, source: Source, since: Tick) -> Result<(), Unread<'a>> {
-        let mut demands = self.demands.borrow_mut();
-        let demand = demands.entry(source.clone()).or_default();
+    pub fn require(&self, query: Query, since: Tick) -> Result<(), Unread<'a>> {
+        let mut read_requests = self.read_requests.borrow_mut();
+        let demand = read_requests.entry(query.clone()).or_default();
         demand.since = demand.since.max(since);
-        let reading = self.snapshot.reading(&source).ok_or(Unread::Pending)?;
-        match &reading.error {
-            Some(error) if !is_missing(error) || reading.tick > since => Err(Unread::Failed(source, error)),
-            _ if reading.tick > since => Ok(()),
+        let last_read = self.snapshot.last_read(&query).ok_or(Unread::Pending)?;
+        match &last_read.error {
+            Some(error) if !is_missing(error) || last_read.tick > since => Err(Unread::Failed(query, error)),
+            _ if last_read.tick > since => Ok(()),
             _ => Err(Unread::Pending),
         }
     }
 
     /// Asks for a source to be read again before long.
-    pub fn recheck(&self, source: Source) {
-        self.demands.borrow_mut().entry(source).or_default().soon = true;
+    pub fn recheck(&self, query: Query) {
+        self.read_requests.borrow_mut().entry(query).or_default().soon = true;
     }
 
     /// The obstacle for something that a Service names and that the source lacks. It may be newer than the read.
-    pub fn lacks(&self, source: Source, since: Tick, message: String) -> Obstacle {
-        self.recheck(source.clone());
-        self.require(source, since).map_or_else(Obstacle::from, |()| Obstacle::Failed(message))
+    pub fn lacks(&self, query: Query, since: Tick, message: String) -> Blocker {
+        self.recheck(query.clone());
+        self.require(query, since).map_or_else(Blocker::from, |()| Blocker::failed(message))
     }
 
     pub fn list(
         &self,
         collection: &ResourceId,
     ) -> Result<impl Iterator<Item = &'a Item> + use<'a>, Unread<'a>> {
-        self.require(Source::List(collection.clone()), 0)?;
+        self.require(Query::List(collection.clone()), 0)?;
         Ok(self.snapshot.items(collection))
     }
 
     /// A resource from the list that it would be in.
     pub fn listed(&self, id: &ResourceId) -> Result<Option<&'a Item>, Unread<'a>> {
-        self.require(Source::List(id.collection()), 0)?;
+        self.require(Query::List(id.collection()), 0)?;
         Ok(self.snapshot.item(id))
     }
 
@@ -155,7 +160,7 @@ impl<'a> Azure<'a> {
     pub fn balancers(&self) -> Result<Vec<&'a LoadBalancer>, Unread<'a>> {
         let items = self.list(&self.balancer_list())?;
         Ok(items
-            .filter_map(|item| if let Item::Balancer(balancer) = item { Some(&**balancer) } else { None })
+            .filter_map(|item| if let Item::LoadBalancer(balancer) = item { Some(&**balancer) } else { None })
             .collect())
     }
 
@@ -192,7 +197,7 @@ impl<'a> Azure<'a> {
             return Ok(None);
         }
         let id = self.security_group_id();
-        match (self.require(Source::One(id.clone()), 0), self.snapshot.item(&id)) {
+        match (self.require(Query::Get(id.clone()), 0), self.snapshot.item(&id)) {
             (Err(unread), _) if !unread.is_missing() => Err(unread),
             (_, Some(Item::SecurityGroup(group))) => Ok(Some(group)),
             _ => Ok(None),
@@ -204,16 +209,16 @@ impl<'a> Azure<'a> {
             .join(&self.config.vnet_name)
     }
 
-    pub fn subnet(&self, name: &str, since: Tick) -> Result<&'a Subnet, Obstacle> {
+    pub fn subnet(&self, name: &str, since: Tick) -> Result<&'a Subnet, Blocker> {
         if name.is_empty() || self.config.vnet_name.is_empty() {
-            return Err(Obstacle::Failed("the cloud config must set vnetName and subnetName".into()));
+            return Err(Blocker::failed("the cloud config must set vnetName and subnetName"));
         }
         let id = self.virtual_network().child("subnets", name);
-        match (self.require(Source::One(id.clone()), 0), self.snapshot.item(&id)) {
+        match (self.require(Query::Get(id.clone()), 0), self.snapshot.item(&id)) {
             (Ok(()), Some(Item::Subnet(subnet))) => Ok(subnet),
             _ => {
                 let message = format!("virtual network {} has no subnet {name:?}", self.config.vnet_name);
-                Err(self.lacks(Source::One(id), since, message))
+                Err(self.lacks(Query::Get(id), since, message))
             }
         }
     }
@@ -224,13 +229,13 @@ impl<'a> Azure<'a> {
         if balancer.sku == Sku::Basic || balancer.extended_location.is_some() || self.config.azure_stack {
             return Ok(Vec::new());
         }
-        self.require(Source::Zones, 0).map(|()| self.snapshot.zones.clone())
+        self.require(Query::Zones, 0).map(|()| self.snapshot.zones.clone())
     }
 
     pub fn namespace_labels(&self, name: &str, since: Tick) -> Result<&'a Labels, Unread<'a>> {
-        let source = Source::Namespace(name.into());
-        self.require(source.clone(), since)?;
-        self.snapshot.namespaces.get(&source).ok_or(Unread::Pending)
+        let query = Query::Namespace(name.into());
+        self.require(query.clone(), since)?;
+        self.snapshot.namespaces.get(&query).ok_or(Unread::Pending)
     }
 
     pub fn link_list(&self, group: Option<&str>) -> ResourceId {

@@ -8,7 +8,7 @@ use azure_cloud::{
     network::{Frontend, LoadBalancer},
 };
 
-use super::{Obstacle, case::Case, placement::Placer, pool, world::World};
+use super::{Blocker, case::Case, placement::Placer, pool, world::World};
 use crate::load_balancer::intent::{Goal, Intent, annotations::MODE};
 
 const ANY_SET: &str = "__auto__";
@@ -37,7 +37,7 @@ pub fn place(
     placer: &Placer<'_, '_>,
     intent: &Intent,
     current: Option<ResourceId>,
-) -> Result<ResourceId, Obstacle> {
+) -> Result<ResourceId, Blocker> {
     let world = placer.world;
     let (primary_key, primary) = primary_set(world);
     let id_of = |set: &str| {
@@ -56,23 +56,23 @@ pub fn place(
     let candidates = match named {
         Some(set) if sets.contains(&set.to_lowercase()) => vec![id_of(&set.to_lowercase())],
         Some(set) => {
-            return Err(Obstacle::Failed(
+            return Err(Blocker::failed(
                 MODE.complaint(set, &format!("expected {ANY_SET} or a VM set with worker nodes: {known}")),
             ));
         }
         None if is_auto => sets.iter().map(|set| id_of(set)).collect(),
         None if primary.is_empty() || pool::vm_set_exists(world, primary)? => vec![id_of(primary)],
         None => {
-            return Err(Obstacle::Failed(format!(
+            return Err(Blocker::failed(format!(
                 "{primary_key} is {primary:?}, which does not exist; the nodes are in: {known}"
             )));
         }
     };
     let emptiest = candidates.into_iter().min_by_key(|id| placer.rule_count(id));
-    let chosen = emptiest.ok_or_else(|| Obstacle::Failed("no VM set has a worker node".into()))?;
+    let chosen = emptiest.ok_or_else(|| Blocker::failed("no VM set has a worker node"))?;
     let limit = world.config.load_balancer.maximum_rule_count;
     if placer.rule_count(&chosen).is_some_and(|count| count >= limit) {
-        return Err(Obstacle::Failed(format!(
+        return Err(Blocker::failed(format!(
             "load balancer {} has reached maximumLoadBalancerRuleCount, {limit}",
             chosen.name()
         )));
@@ -80,7 +80,7 @@ pub fn place(
     Ok(chosen)
 }
 
-fn sets_with_workers(world: &World<'_>) -> Result<BTreeSet<String>, Obstacle> {
+fn sets_with_workers(world: &World<'_>) -> Result<BTreeSet<String>, Blocker> {
     let workers = world.cluster.nodes.values().filter(|known| !known.is_deleted && !known.is_control_plane());
     Ok(workers
         .filter_map(|known| pool::vm_set_of_node(world, known).transpose())
@@ -91,7 +91,7 @@ fn sets_with_workers(world: &World<'_>) -> Result<BTreeSet<String>, Obstacle> {
 pub struct Upgrade<'a> {
     pub retired: Vec<&'a LoadBalancer>,
     /// No machine can be in pools of both SKUs, so every Service waits until the last Basic one is gone.
-    pub obstacle: Option<Obstacle>,
+    pub blocker: Option<Blocker>,
 }
 
 pub fn upgrade<'a>(world: &World<'a>, cases: &[Case<'a>]) -> Upgrade<'a> {
@@ -105,19 +105,18 @@ pub fn upgrade<'a>(world: &World<'a>, cases: &[Case<'a>]) -> Upgrade<'a> {
     }
     let mut frontends = retired.iter().flat_map(|balancer| &balancer.frontends);
     match frontends.try_for_each(|frontend| survives_rebuild(world, cases, frontend)) {
-        Ok(()) => Upgrade {
-            retired,
-            obstacle: Some(Obstacle::Waiting("the Basic load balancers to be deleted".into())),
-        },
-        Err(obstacle) => Upgrade { retired: Vec::new(), obstacle: Some(obstacle) },
+        Ok(()) => {
+            Upgrade { retired, blocker: Some(Blocker::waiting("the Basic load balancers to be deleted")) }
+        }
+        Err(blocker) => Upgrade { retired: Vec::new(), blocker: Some(blocker) },
     }
 }
 
 /// Whether each Service on a frontend would come back with its address.
-fn survives_rebuild(world: &World<'_>, cases: &[Case<'_>], frontend: &Frontend) -> Result<(), Obstacle> {
+fn survives_rebuild(world: &World<'_>, cases: &[Case<'_>], frontend: &Frontend) -> Result<(), Blocker> {
     for case in cases.iter().filter(|case| case.frontends().any(|held| held.id == frontend.id)) {
         let blocked = |why: &str| {
-            Err(Obstacle::Failed(format!(
+            Err(Blocker::failed(format!(
                 "the upgrade to the Standard SKU waits for Service {}: {why}",
                 case.service.key()
             )))
@@ -125,7 +124,7 @@ fn survives_rebuild(world: &World<'_>, cases: &[Case<'_>], frontend: &Frontend) 
         let ip = frontend.public_ip().map(|id| world.azure.public_ip(id)).transpose()?.flatten();
         match &case.service.goal {
             _ if case.service.is_paused() => return blocked("it is paused"),
-            Goal::Remove => return Err(Obstacle::Waiting(format!("the deletion of {}", case.service.key()))),
+            Goal::Remove => return Err(Blocker::waiting(format!("the deletion of {}", case.service.key()))),
             Goal::Invalid(_) | Goal::Foreign => return blocked("it is invalid, and could not be put back"),
             Goal::Serve(_) if ip.is_some_and(|ip| !ip.is_static) => {
                 return blocked(

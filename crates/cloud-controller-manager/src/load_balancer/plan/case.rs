@@ -8,9 +8,9 @@ use azure_cloud::{
     network::{Frontend, FrontendAddress, LoadBalancer, PublicIp, Rule},
 };
 
-use super::{KnownService, Obstacle, Trail};
+use super::{Blocker, KnownService, UsedResources};
 use crate::load_balancer::{
-    intent::{Goal, Intent, Service, Stack, Uid},
+    intent::{FamilyIntent, Goal, Intent, Service, Uid},
     names,
     notice::Notice,
 };
@@ -21,15 +21,15 @@ pub struct Case<'a> {
     pub holdings: Vec<Holding<'a>>,
     pub stance: Stance<'a>,
     /// Why it is not yet ready or removed.
-    pub obstacle: Option<Obstacle>,
+    pub blocker: Option<Blocker>,
     pub notices: Vec<Notice>,
     /// Where it is now. The known Service's trail has where it was.
-    pub trail: Trail,
+    pub used_resources: UsedResources,
     /// Some of its frontends' addresses have not been read.
     pub is_being_surveyed: bool,
     /// It may be ready, but something that it gave up is still there.
     pub has_leftovers: bool,
-    pub pools_in_step: bool,
+    pub pools_in_sync: bool,
 }
 
 /// What a Service has on one load balancer.
@@ -57,7 +57,7 @@ pub struct Serving<'a> {
 
 /// One family of a Service, tied to Azure resources.
 pub struct Binding<'a> {
-    pub stack: &'a Stack,
+    pub family_intent: &'a FamilyIntent,
     pub target: Target<'a>,
     pub ip: Option<&'a PublicIp>,
     pub pool: ResourceId,
@@ -71,7 +71,7 @@ pub enum Target<'a> {
 
 impl<'a> Binding<'a> {
     pub fn family(&self) -> Family {
-        self.stack.names.family
+        self.family_intent.names.family
     }
 
     pub fn frontend(&self) -> Option<&'a Frontend> {
@@ -100,12 +100,12 @@ impl<'a> Case<'a> {
             service: &known.service,
             holdings: Vec::new(),
             stance: Stance::Keep,
-            obstacle: None,
+            blocker: None,
             notices: Vec::new(),
-            trail: Trail::default(),
+            used_resources: UsedResources::default(),
             is_being_surveyed: false,
             has_leftovers: false,
-            pools_in_step: true,
+            pools_in_sync: true,
         }
     }
 
@@ -156,36 +156,33 @@ impl<'a> Case<'a> {
 
     /// Every address that it has, or had since it was last settled.
     pub fn addresses(&self) -> BTreeSet<IpAddr> {
-        &self.trail.addresses | &self.known.trail.addresses
+        &self.used_resources.addresses | &self.known.used_resources.addresses
     }
 
     /// Notes why it is not ready. The first failure is the one that is reported.
-    pub fn block(&mut self, obstacle: impl Into<Obstacle>) {
-        let obstacle = obstacle.into();
-        if matches!(
-            (&self.obstacle, &obstacle),
-            (None, _) | (Some(Obstacle::Waiting(_)), Obstacle::Failed(_))
-        ) {
-            self.obstacle = Some(obstacle);
+    pub fn block(&mut self, blocker: impl Into<Blocker>) {
+        let blocker = blocker.into();
+        if matches!((&self.blocker, &blocker), (None, _) | (Some(Blocker::Waiting(_)), Blocker::Failed(_))) {
+            self.blocker = Some(blocker);
         }
     }
 
     /// For what traffic does not depend on. A status that shows an address which is being given up moves first.
-    pub fn block_unless_moving(&mut self, obstacle: Obstacle) {
+    pub fn block_unless_moving(&mut self, blocker: Blocker) {
         if self.has_unpublished_address() && !self.service.published.is_empty() {
             self.has_leftovers = true
         } else {
-            self.block(obstacle)
+            self.block(blocker)
         }
     }
 
     pub fn wait_for(&mut self, what: impl Into<String>) {
-        self.block(Obstacle::Waiting(what.into()));
+        self.block(Blocker::waiting(what));
     }
 
     /// Leaves all that it has as it is, for this plan.
-    pub fn keep(&mut self, obstacle: impl Into<Obstacle>) {
+    pub fn keep(&mut self, blocker: impl Into<Blocker>) {
         self.stance = Stance::Keep;
-        self.block(obstacle);
+        self.block(blocker);
     }
 }

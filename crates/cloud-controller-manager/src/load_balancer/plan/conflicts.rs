@@ -5,7 +5,7 @@ use std::{collections::HashMap, ops::RangeInclusive};
 use azure_cloud::network::{Protocol, Rule};
 
 use super::{
-    Obstacle,
+    Blocker,
     address::AddressKey,
     case::{Binding, Case, Target},
     world::World,
@@ -25,10 +25,10 @@ type Claims<'a> = HashMap<AddressKey, Vec<(&'a Rule, &'a Service)>>;
 pub fn resolve<'a>(world: &World<'a>, cases: &mut [Case<'a>]) {
     let mut claims = Claims::new();
     for case in cases {
-        if let Some(obstacle) =
+        if let Some(blocker) =
             case.bindings().iter().find_map(|binding| conflict(world, case, binding, &claims))
         {
-            case.keep(obstacle);
+            case.keep(blocker);
         }
         for (binding, address) in
             case.bindings().iter().filter_map(|binding| Some((binding, address_of(binding)?)))
@@ -36,7 +36,7 @@ pub fn resolve<'a>(world: &World<'a>, cases: &mut [Case<'a>]) {
             claims
                 .entry(address)
                 .or_default()
-                .extend(binding.stack.rules.iter().map(|wanted| (&wanted.rule, case.service)));
+                .extend(binding.family_intent.rules.iter().map(|wanted| (&wanted.rule, case.service)));
         }
     }
 }
@@ -57,7 +57,7 @@ fn conflict(
     case: &Case<'_>,
     binding: &Binding<'_>,
     claims: &Claims<'_>,
-) -> Option<Obstacle> {
+) -> Option<Blocker> {
     let frontend = binding.frontend().map(|frontend| &frontend.id);
     let (own, others): (Vec<&Rule>, Vec<&Rule>) =
         frontend.iter().flat_map(|id| world.rules_on(id)).partition(|rule| case.owns(&rule.name));
@@ -71,27 +71,30 @@ fn conflict(
     let is_held = |rule: &Rule| {
         own.iter().any(|held| (held.protocol, held.frontend_port) == (rule.protocol, rule.frontend_port))
     };
-    binding.stack.rules.iter().map(|wanted| &wanted.rule).filter(|rule| !is_held(rule)).find_map(|rule| {
-        let clashes = |other: &Rule| overlaps(rule, other.protocol, &ports_of(other));
-        let holder = if let Some(other) = others.iter().find(|other| clashes(other)) {
-            match world.owner_of(&other.name) {
-                Some(service) if service.goal == Goal::Remove => {
-                    return Some(Obstacle::Waiting(format!("the deletion of {}", service.key())));
+    binding.family_intent.rules.iter().map(|wanted| &wanted.rule).filter(|rule| !is_held(rule)).find_map(
+        |rule| {
+            let clashes = |other: &Rule| overlaps(rule, other.protocol, &ports_of(other));
+            let holder = if let Some(other) = others.iter().find(|other| clashes(other)) {
+                match world.owner_of(&other.name) {
+                    Some(service) if service.goal == Goal::Remove => {
+                        return Some(Blocker::waiting(format!("the deletion of {}", service.key())));
+                    }
+                    Some(service) => format!("Service {}", service.key()),
+                    None => format!("load balancing rule {}", other.name),
                 }
-                Some(service) => format!("Service {}", service.key()),
-                None => format!("load balancing rule {}", other.name),
-            }
-        } else if let Some(nat) = nat.iter().find(|nat| overlaps(rule, nat.protocol, &nat.ports)) {
-            format!("inbound NAT rule {}", nat.name)
-        } else {
-            format!("Service {}", claimed.iter().find(|(other, _)| clashes(other))?.1.key())
-        };
-        let address = binding.address().map_or("its pinned address".into(), |address| address.to_string());
-        let port = if rule.frontend_port == 0 {
-            "a port".into()
-        } else {
-            format!("port {}/{:?}", rule.frontend_port, rule.protocol)
-        };
-        Some(Obstacle::Failed(format!("{port} of {address} is held by {holder}")))
-    })
+            } else if let Some(nat) = nat.iter().find(|nat| overlaps(rule, nat.protocol, &nat.ports)) {
+                format!("inbound NAT rule {}", nat.name)
+            } else {
+                format!("Service {}", claimed.iter().find(|(other, _)| clashes(other))?.1.key())
+            };
+            let address =
+                binding.address().map_or("its pinned address".into(), |address| address.to_string());
+            let port = if rule.frontend_port == 0 {
+                "a port".into()
+            } else {
+                format!("port {}/{:?}", rule.frontend_port, rule.protocol)
+            };
+            Some(Blocker::failed(format!("{port} of {address} is held by {holder}")))
+        },
+    )
 }

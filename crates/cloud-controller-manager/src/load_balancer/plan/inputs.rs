@@ -9,7 +9,7 @@ use std::{
 
 use azure_cloud::{arm::ResourceId, config::CloudConfig, family::Family, tags::TagHistory};
 
-use super::{KnownNode, Write};
+use super::{Failure, KnownNode, Write};
 use crate::load_balancer::{
     intent::{Service, Uid},
     snapshot::Tick,
@@ -46,61 +46,60 @@ pub struct Cluster {
     /// By name. Also those whose deletion was seen lately.
     pub nodes: BTreeMap<String, KnownNode>,
     /// The nodes of each Service's endpoints. A Service with no slice has no entry.
-    pub endpoints: Hosts,
+    pub endpoints: EndpointNodes,
     /// Those of them on which none of the Service's endpoints is ready.
-    pub unready_hosts: Hosts,
+    pub unready_endpoint_nodes: EndpointNodes,
 }
 
 /// Names of nodes, by a Service's `namespace/name`.
-pub type Hosts = BTreeMap<String, BTreeSet<String>>;
+pub type EndpointNodes = BTreeMap<String, BTreeSet<String>>;
 
 pub struct KnownService {
     pub service: Arc<Service>,
     /// When it last asked for something else. Only a later read can show that what it names is missing.
     pub seen: Tick,
-    pub trail: Trail,
+    pub used_resources: UsedResources,
 }
 
 /// Where a Service has been since it was last settled, so that a change leaves nothing behind.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Trail {
+pub struct UsedResources {
     pub addresses: BTreeSet<IpAddr>,
     pub ip_lists: BTreeSet<ResourceId>,
-    pub link_lists: BTreeSet<ResourceId>,
+    pub private_link_lists: BTreeSet<ResourceId>,
 }
 
-/// What this process has learnt from its own writes. A restart may safely forget all of it.
-#[derive(Default)]
-pub struct Memory {
+/// What the engine has learnt from its own writes. A restart may safely forget all of it.
+pub struct EngineState<'a> {
     /// Writes that are running, or whose result has not been read yet, by the resource that they change.
-    pub in_flight: BTreeMap<ResourceId, Write>,
-    pub held: BTreeMap<Uid, Hold>,
+    pub in_flight: &'a BTreeMap<ResourceId, Write>,
+    pub quarantined: &'a BTreeMap<Uid, Quarantine>,
     /// Pools that we created and have not filled yet.
-    pub new_pools: BTreeSet<ResourceId>,
+    pub new_pools: &'a BTreeSet<ResourceId>,
     /// IPs that we created for a Service's present spec. Creating them again would change nothing.
-    pub new_ips: BTreeMap<ResourceId, Uid>,
-    pub migrations: BTreeMap<ResourceId, Migration>,
+    pub new_ips: &'a BTreeMap<ResourceId, Uid>,
+    pub migrations: &'a BTreeMap<ResourceId, Migration>,
     /// Services whose pause has ended, until they are settled. Only later reads show what was done by hand.
-    pub resumed: BTreeMap<Uid, Tick>,
+    pub resumed: &'a BTreeMap<Uid, Tick>,
     /// Orphans whose grace period is over, and since when.
-    pub due_orphans: BTreeMap<ResourceId, Tick>,
+    pub due_orphans: &'a BTreeMap<ResourceId, Tick>,
     /// Load balancers whose last write Azure refused because of a failed resource that they refer to.
-    pub obstructed: BTreeSet<ResourceId>,
+    pub refused_for_failed_reference: &'a BTreeSet<ResourceId>,
     /// Set while another writer has changed the security group: when it was last read without that change.
-    pub group_intact_at: Option<Tick>,
+    pub nsg_intact_at: Option<Tick>,
     /// Of the resources whose tags Azure has overridden or refused.
-    pub tags: HashMap<ResourceId, TagHistory>,
+    pub tags: &'a HashMap<ResourceId, TagHistory>,
     /// The same for the `ipTags` of public IPs.
-    pub ip_tags: HashMap<ResourceId, TagHistory>,
+    pub ip_tags: &'a HashMap<ResourceId, TagHistory>,
     /// Public IPs whose DNS label could not be removed at the last try.
-    pub stuck_labels: BTreeSet<ResourceId>,
+    pub stuck_dns_labels: &'a BTreeSet<ResourceId>,
     /// The private addresses in a Service's status that Azure says something else has.
-    pub taken_addresses: BTreeSet<(Uid, IpAddr)>,
+    pub taken_addresses: &'a BTreeSet<(Uid, IpAddr)>,
     /// The public IP prefix that each Service asked for when it was first seen, or last settled.
-    pub settled_prefixes: HashMap<(Uid, Family), Option<ResourceId>>,
+    pub settled_prefixes: &'a HashMap<(Uid, Family), Option<ResourceId>>,
 }
 
-impl Memory {
+impl EngineState<'_> {
     pub fn tag_history(&self, id: &ResourceId) -> &TagHistory {
         static NONE: TagHistory = TagHistory::EMPTY;
         self.tags.get(id).unwrap_or(&NONE)
@@ -108,12 +107,12 @@ impl Memory {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Hold {
+pub enum Quarantine {
     /// Left out while a refused batch is tried in halves.
     Deferred,
-    Refused(String),
+    Refused(Failure),
     /// Refused, and so was the narrowing of its security rules to its valid source ranges.
-    Shut(String),
+    Shut(Failure),
 }
 
 /// Azure has been asked to turn a pool's interfaces into addresses.

@@ -9,7 +9,7 @@ use azure_cloud::{
 };
 use kube::core::{Selector, SelectorExt};
 
-use super::{Action, Obstacle, basic, case::Case, world::World};
+use super::{Action, Blocker, basic, case::Case, world::World};
 use crate::load_balancer::{
     intent::{Intent, annotations::CONFIGURATIONS},
     snapshot::Labels,
@@ -32,7 +32,7 @@ impl<'w, 'a> Placer<'w, 'a> {
         case: &Case<'a>,
         intent: &Intent,
         pinned: Option<&Frontend>,
-    ) -> Result<ResourceId, Obstacle> {
+    ) -> Result<ResourceId, Blocker> {
         let world = self.world;
         let pinned = pinned.map(|frontend| frontend.id.top());
         let current = self.current(case).find(|id| world.is_internal(id) == intent.internal);
@@ -47,7 +47,7 @@ impl<'w, 'a> Placer<'w, 'a> {
         };
         if case.holding(&chosen).is_none() {
             *self.promised.entry(chosen.clone()).or_default() +=
-                intent.stacks.iter().map(|stack| stack.rules.len()).sum::<usize>();
+                intent.per_family.iter().map(|family_intent| family_intent.rules.len()).sum::<usize>();
         }
         Ok(chosen)
     }
@@ -61,7 +61,7 @@ impl<'w, 'a> Placer<'w, 'a> {
             .iter()
             .filter(|holding| holding.frontends.iter().any(|frontend| !world.is_shared(frontend, case)));
         let arriving = world.balancer_writes().filter(|write| {
-            matches!(&write.action, Action::EditBalancer(edit) if write.services.contains(&case.service.uid) && edit.rules.put.iter().any(|rule| case.owns(&rule.name)))
+            matches!(&write.action, Action::EditLoadBalancer(edit) if write.services.contains(&case.service.uid) && edit.rules.put.iter().any(|rule| case.owns(&rule.name)))
         });
         let held = with_rules.chain(with_frontend).map(|holding| holding.balancer.id().clone());
         held.chain(arriving.map(|write| write.id.clone())).collect::<Vec<_>>().into_iter()
@@ -79,7 +79,7 @@ impl<'w, 'a> Placer<'w, 'a> {
         case: &Case<'a>,
         intent: &Intent,
         pinned: Option<ResourceId>,
-    ) -> Result<ResourceId, Obstacle> {
+    ) -> Result<ResourceId, Blocker> {
         let world = self.world;
         let stem = |id: &ResourceId| world.stem_of(id);
         let homes: Vec<_> = self.current(case).collect();
@@ -91,10 +91,10 @@ impl<'w, 'a> Placer<'w, 'a> {
                 "its pinned address is on load balancer {}, which may not hold this Service",
                 pinned.name()
             );
-            return if ids.contains(&pinned) { Ok(pinned) } else { Err(Obstacle::Failed(message)) };
+            return if ids.contains(&pinned) { Ok(pinned) } else { Err(Blocker::failed(message)) };
         }
-        let is_free =
-            intent.configurations.is_empty() && !intent.stacks.iter().any(|stack| stack.address.is_pin());
+        let is_free = intent.configurations.is_empty()
+            && !intent.per_family.iter().any(|family_intent| family_intent.address.is_pin());
         let mut homes: Vec<_> =
             homes.iter().filter(|id| !is_free || world.is_internal(id) == intent.internal).collect();
         homes.sort_by_key(|id| world.is_internal(id) != intent.internal);
@@ -105,7 +105,7 @@ impl<'w, 'a> Placer<'w, 'a> {
         // An empty one, then a missing one, then the one with the fewest rules.
         let emptiest = || ids.iter().min_by_key(|id| self.rule_count(id).map_or(1, |count| count * 2));
         stay.or_else(emptiest).cloned().ok_or_else(|| {
-            Obstacle::Failed("no entry of multipleStandardLoadBalancerConfigurations may hold this Service: see their selectors and allowServicePlacement".into())
+            Blocker::failed("no entry of multipleStandardLoadBalancerConfigurations may hold this Service: see their selectors and allowServicePlacement")
         })
     }
 
@@ -114,11 +114,11 @@ impl<'w, 'a> Placer<'w, 'a> {
         case: &Case<'a>,
         intent: &Intent,
         homes: &[String],
-    ) -> Result<Vec<&'a LoadBalancerEntry>, Obstacle> {
+    ) -> Result<Vec<&'a LoadBalancerEntry>, Blocker> {
         let world = self.world;
         let entries = &world.config.load_balancer.entries;
         if !entries.iter().any(|entry| entry.name.eq_ignore_ascii_case(world.cluster_name)) {
-            return Err(Obstacle::Failed(format!(
+            return Err(Blocker::failed(format!(
                 "multipleStandardLoadBalancerConfigurations needs an entry named {:?}, as the cluster is",
                 world.cluster_name
             )));
@@ -134,7 +134,7 @@ impl<'w, 'a> Placer<'w, 'a> {
                 &intent.configurations.join(","),
                 &format!("expected any of {}", known.join(", ")),
             );
-            return Err(Obstacle::Failed(complaint));
+            return Err(Blocker::failed(complaint));
         }
         let needs_namespace = eligible.iter().any(|entry| entry.service_namespace_selector.is_some());
         let namespace = if needs_namespace {

@@ -3,7 +3,7 @@
 use azure_cloud::{arm::ResourceId, network::LoadBalancer};
 
 use super::{
-    Hold, Obstacle, Write,
+    Blocker, Quarantine, Write,
     address::Binder,
     azure::Unread,
     basic,
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::load_balancer::{
     intent::{Goal, Intent},
-    snapshot::Source,
+    snapshot::Query,
 };
 
 /// Returns the Basic load balancers that are to make way for Standard ones.
@@ -25,46 +25,46 @@ pub fn take<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Writ
         let survey = survey(world, case);
         case.is_being_surveyed = survey.is_err();
         let survey = survey.and(catch_up(world, case));
-        let stance = match (&case.service.goal, world.memory.held.get(&case.service.uid)) {
+        let stance = match (&case.service.goal, world.engine.quarantined.get(&case.service.uid)) {
             (Goal::Foreign, _) => continue,
-            _ if case.service.is_paused() => Err(Obstacle::Waiting("its pause to end".into())),
-            (Goal::Invalid(problem), _) => Err(Obstacle::Failed(problem.clone())),
-            (_, Some(Hold::Refused(problem) | Hold::Shut(problem))) => Err(Obstacle::Failed(problem.clone())),
-            (_, Some(Hold::Deferred)) => {
-                Err(Obstacle::Waiting("its turn, after Azure refused a batch".into()))
+            _ if case.service.is_paused() => Err(Blocker::waiting("its pause to end")),
+            (Goal::Invalid(problem), _) => Err(Blocker::failed(problem.clone())),
+            (_, Some(Quarantine::Refused(problem) | Quarantine::Shut(problem))) => {
+                Err(Blocker::Failed(problem.clone()))
             }
+            (_, Some(Quarantine::Deferred)) => Err(Blocker::waiting("its turn, after Azure refused a batch")),
             (Goal::Remove, None) => survey.map(|()| Stance::Leave),
-            (Goal::Serve(_), None) if !case.service.has_finalizer => {
-                Err(Obstacle::Waiting("its finalizer".into()))
-            }
+            (Goal::Serve(_), None) if !case.service.has_finalizer => Err(Blocker::waiting("its finalizer")),
             (Goal::Serve(intent), None) => survey
-                .and_then(|()| upgrade.obstacle.clone().map_or(Ok(()), Err))
+                .and_then(|()| upgrade.blocker.clone().map_or(Ok(()), Err))
                 .and_then(|()| serve(world, case, intent, &mut placer, &mut binder, writes)),
         };
         match stance {
             Ok(stance) => case.stance = stance,
-            Err(obstacle) => case.keep(obstacle),
+            Err(blocker) => case.keep(blocker),
         }
         let bound: Vec<_> = case.bindings().iter().filter_map(|binding| binding.address()).collect();
-        case.trail.addresses.extend(bound);
+        case.used_resources.addresses.extend(bound);
     }
     upgrade.retired
 }
 
 /// Notes where a Service is now. Nothing of it may change until all of that is known.
-fn survey(world: &World<'_>, case: &mut Case<'_>) -> Result<(), Obstacle> {
+fn survey(world: &World<'_>, case: &mut Case<'_>) -> Result<(), Blocker> {
     let (azure, service) = (world.azure, case.service);
-    case.trail.addresses.extend(service.published.iter().chain(&service.hints.additional_ips));
+    case.used_resources.addresses.extend(service.published.iter().chain(&service.lenient.additional_ips));
     if service.goal == Goal::Foreign {
         return Ok(());
     }
-    case.trail.link_lists.insert(azure.link_list(service.hints.link_group.as_deref()));
-    case.trail.ip_lists.insert(azure.ip_list(service.hints.ip_group.as_deref()));
+    case.used_resources
+        .private_link_lists
+        .insert(azure.link_list(service.lenient.private_link_resource_group.as_deref()));
+    case.used_resources.ip_lists.insert(azure.ip_list(service.lenient.ip_resource_group.as_deref()));
     let mut outcome = Ok(());
     for frontend in case.frontends().collect::<Vec<_>>() {
-        case.trail.ip_lists.extend(frontend.public_ip().map(|ip| ip.collection()));
+        case.used_resources.ip_lists.extend(frontend.public_ip().map(|ip| ip.collection()));
         match azure.address_of(frontend) {
-            Ok(address) => case.trail.addresses.extend(address),
+            Ok(address) => case.used_resources.addresses.extend(address),
             Err(unread) if unread.is_missing() => {}
             Err(unread) => outcome = Err(unread.into()),
         }
@@ -73,21 +73,20 @@ fn survey(world: &World<'_>, case: &mut Case<'_>) -> Result<(), Obstacle> {
 }
 
 /// After a pause, nothing rests on reads from before its end.
-fn catch_up(world: &World<'_>, case: &Case<'_>) -> Result<(), Obstacle> {
-    let (azure, Some(&since)) = (world.azure, world.memory.resumed.get(&case.service.uid)) else {
+fn catch_up(world: &World<'_>, case: &Case<'_>) -> Result<(), Blocker> {
+    let (azure, Some(&since)) = (world.azure, world.engine.resumed.get(&case.service.uid)) else {
         return Ok(());
     };
-    let lists = [azure.balancer_list()].into_iter().chain(case.trail.ip_lists.iter().cloned());
-    let group =
-        (!world.config.security_group_name.is_empty()).then(|| Source::One(azure.security_group_id()));
+    let lists = [azure.balancer_list()].into_iter().chain(case.used_resources.ip_lists.iter().cloned());
+    let group = (!world.config.security_group_name.is_empty()).then(|| Query::Get(azure.security_group_id()));
     // Every read is asked for before the first that is pending is reported.
     let reads: Vec<_> =
-        lists.map(Source::List).chain(group).map(|source| azure.require(source, since)).collect();
+        lists.map(Query::List).chain(group).map(|query| azure.require(query, since)).collect();
     reads
         .into_iter()
         .find(|read| matches!(read, Err(Unread::Pending)))
         .unwrap_or(Ok(()))
-        .map_err(Obstacle::from)
+        .map_err(Blocker::from)
 }
 
 fn serve<'a>(
@@ -97,7 +96,7 @@ fn serve<'a>(
     placer: &mut Placer<'_, 'a>,
     binder: &mut Binder<'_, 'a>,
     writes: &mut Vec<Write>,
-) -> Result<Stance<'a>, Obstacle> {
+) -> Result<Stance<'a>, Blocker> {
     let balancer = placer.place(case, intent, binder.pinned_frontend(case, intent))?;
     let bindings = binder.bind(case, intent, &balancer, writes)?;
     let is_rival = |other: &ResourceId| *other != balancer && world.is_internal(other) == intent.internal;
@@ -115,7 +114,7 @@ fn serve<'a>(
                 || matches!(attached_to(world, case, frontend)?, Attached::Foreign)
             {
                 let (from, to) = (holding.balancer.id().name(), balancer.name());
-                return Err(Obstacle::Failed(format!(
+                return Err(Blocker::failed(format!(
                     "cannot move from load balancer {from} to {to}: others use its frontend {}",
                     frontend.id.name()
                 )));

@@ -9,7 +9,7 @@ use azure_cloud::{
 };
 
 use super::{
-    Cluster, Memory, Obstacle, Options, Settings, Write,
+    Blocker, Cluster, EngineState, Options, Settings, Write,
     address::may_share,
     azure::Azure,
     balancer::oldest_by_pool_name,
@@ -18,7 +18,7 @@ use super::{
 use crate::load_balancer::{
     intent::{Goal, Service},
     names,
-    snapshot::{Item, Source},
+    snapshot::{Item, Query},
 };
 
 pub struct World<'a> {
@@ -26,7 +26,7 @@ pub struct World<'a> {
     pub cluster_name: &'a str,
     pub options: &'a Options,
     pub cluster: &'a Cluster,
-    pub memory: &'a Memory,
+    pub engine: &'a EngineState<'a>,
     pub azure: &'a Azure<'a>,
     /// Every load balancer in the group, ours or not.
     pub balancers: Vec<&'a LoadBalancer>,
@@ -44,7 +44,7 @@ impl<'a> World<'a> {
         settings: &'a Settings,
         options: &'a Options,
         cluster: &'a Cluster,
-        memory: &'a Memory,
+        engine: &'a EngineState<'a>,
         azure: &'a Azure<'a>,
         balancers: Vec<&'a LoadBalancer>,
     ) -> Self {
@@ -58,9 +58,9 @@ impl<'a> World<'a> {
             cluster_name: &settings.cluster_name,
             options,
             cluster,
-            memory,
+            engine,
             azure,
-            balancer_writes: memory
+            balancer_writes: engine
                 .in_flight
                 .values()
                 .filter(|write| write.id.resource_type() == Some(ResourceType::LoadBalancer))
@@ -108,10 +108,10 @@ impl<'a> World<'a> {
     }
 
     /// Why nothing may be released yet, if one of those exists.
-    pub fn doubt(&self) -> Option<Obstacle> {
+    pub fn doubt(&self) -> Option<Blocker> {
         let balancer = self.unproven_balancers().next()?;
-        self.azure.recheck(Source::One(balancer.id().clone()));
-        Some(Obstacle::Waiting(format!("load balancer {} to reach state Succeeded", balancer.id().name())))
+        self.azure.recheck(Query::Get(balancer.id().clone()));
+        Some(Blocker::waiting(format!("load balancer {} to reach state Succeeded", balancer.id().name())))
     }
 
     /// The writes under way on load balancers and their pools.
@@ -163,7 +163,7 @@ impl<'a> World<'a> {
                 .service
                 .published
                 .iter()
-                .filter(|address| !case.service.hints.additional_ips.contains(address));
+                .filter(|address| !case.service.lenient.additional_ips.contains(address));
             own.for_each(|address| publishers.entry(*address).or_default().push(position));
         }
         let owner = |name: &str| positions.get(names::prefix_of(name).as_str()).copied();

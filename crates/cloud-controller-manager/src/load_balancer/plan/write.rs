@@ -29,7 +29,7 @@ pub enum Action {
     CreateIp(NewPublicIp),
     EditIp(PublicIpEdit),
     /// Creates the load balancer if it is missing.
-    EditBalancer(LoadBalancerEdit),
+    EditLoadBalancer(LoadBalancerEdit),
     EditPool(PoolEdit),
     MigratePool {
         members: usize,
@@ -74,7 +74,10 @@ impl Write {
 
     /// Whether it carries the changes of several Services, any of which can get it refused.
     pub fn is_batch(&self) -> bool {
-        matches!(self.action, Action::EditBalancer(_) | Action::EditSecurityGroup(_) | Action::Overflow(_))
+        matches!(
+            self.action,
+            Action::EditLoadBalancer(_) | Action::EditSecurityGroup(_) | Action::Overflow(_)
+        )
     }
 
     pub fn changes_members(&self) -> bool {
@@ -98,7 +101,7 @@ impl fmt::Display for Write {
         match &self.action {
             Action::CreateIp(ip) => ip.fmt(f),
             Action::EditIp(edit) => edit.fmt(f),
-            Action::EditBalancer(edit) => edit.fmt(f),
+            Action::EditLoadBalancer(edit) => edit.fmt(f),
             Action::EditPool(edit) => edit.fmt(f),
             Action::EditMember(edit) => edit.fmt(f),
             Action::EditSecurityGroup(edit) => edit.fmt(f),

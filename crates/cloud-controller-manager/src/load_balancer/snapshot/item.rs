@@ -8,7 +8,7 @@ use azure_cloud::{
 
 #[derive(Clone, Debug)]
 pub enum Item {
-    Balancer(Box<LoadBalancer>),
+    LoadBalancer(Box<LoadBalancer>),
     PublicIp(PublicIp),
     SecurityGroup(SecurityGroup),
     Subnet(Subnet),
@@ -23,7 +23,7 @@ impl Item {
     pub(super) fn read(resource: Resource) -> Result<Self, ArmError> {
         use ResourceType as Type;
         Ok(match resource.id.resource_type() {
-            Some(Type::LoadBalancer) => Self::Balancer(Box::new(LoadBalancer::read(resource))),
+            Some(Type::LoadBalancer) => Self::LoadBalancer(Box::new(LoadBalancer::read(resource))),
             Some(Type::PublicIp) => Self::PublicIp(PublicIp::read(resource)),
             Some(Type::SecurityGroup) => Self::SecurityGroup(SecurityGroup::read(resource)),
             Some(Type::VirtualNetwork) => Self::Subnet(Subnet::read(resource)),
@@ -42,7 +42,7 @@ impl Item {
 
     pub fn resource(&self) -> &Resource {
         match self {
-            Self::Balancer(balancer) => &balancer.resource,
+            Self::LoadBalancer(balancer) => &balancer.resource,
             Self::PublicIp(ip) => &ip.resource,
             Self::SecurityGroup(group) => &group.resource,
             Self::Subnet(subnet) => &subnet.resource,

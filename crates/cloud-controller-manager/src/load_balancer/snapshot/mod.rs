@@ -19,9 +19,9 @@ pub type Labels = BTreeMap<String, String>;
 
 /// Something that one read fetches.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Source {
+pub enum Query {
     List(ResourceId),
-    One(ResourceId),
+    Get(ResourceId),
     Zones,
     /// Read like the rest, because the roles that clusters have for it allow a get but no watch.
     Namespace(String),
@@ -29,7 +29,7 @@ pub enum Source {
 
 /// What a read found.
 #[derive(Clone, Debug)]
-pub enum Found {
+pub enum QueryResult {
     /// Empty when the one resource that was asked for does not exist.
     Resources(Vec<Resource>),
     Zones(Vec<String>),
@@ -37,7 +37,7 @@ pub enum Found {
 }
 
 #[derive(Clone, Debug)]
-pub struct Reading {
+pub struct LastRead {
     pub tick: Tick,
     /// Set when the source is missing, or has never been read successfully.
     pub error: Option<ArmError>,
@@ -63,7 +63,7 @@ pub fn is_instance_list(id: &ResourceId) -> bool {
 
 #[derive(Default)]
 pub struct Snapshot {
-    readings: BTreeMap<Source, Reading>,
+    last_reads: BTreeMap<Query, LastRead>,
     /// By collection, then by id.
     items: HashMap<ResourceId, BTreeMap<ResourceId, Item>>,
     /// When a resource was last read by itself, found or not. A list that began earlier is older news.
@@ -73,12 +73,12 @@ pub struct Snapshot {
     /// What our failed writes changed, until the resource is seen healthy after this tick.
     failures: HashMap<ResourceId, (Tick, Undo)>,
     pub zones: Vec<String>,
-    pub namespaces: HashMap<Source, Labels>,
+    pub namespaces: HashMap<Query, Labels>,
 }
 
 impl Snapshot {
-    pub fn reading(&self, source: &Source) -> Option<&Reading> {
-        self.readings.get(source)
+    pub fn last_read(&self, query: &Query) -> Option<&LastRead> {
+        self.last_reads.get(query)
     }
 
     pub fn item(&self, id: &ResourceId) -> Option<&Item> {
@@ -91,40 +91,40 @@ impl Snapshot {
 
     /// When what is known of a resource was read.
     pub fn tick_of(&self, id: &ResourceId) -> Tick {
-        let listed = self.reading(&Source::List(id.collection())).map(|reading| reading.tick);
+        let listed = self.last_read(&Query::List(id.collection())).map(|last_read| last_read.tick);
         listed.max(self.read_alone.get(id).copied()).unwrap_or_default()
     }
 
     /// Takes in a read. Resources that it must `ignore`, such as those being written, stay as they are.
     pub fn record(
         &mut self,
-        source: &Source,
+        query: &Query,
         tick: Tick,
-        outcome: Result<Found, ArmError>,
+        outcome: Result<QueryResult, ArmError>,
         ignore: impl Fn(&ResourceId) -> bool,
     ) -> Result<(), ArmError> {
         let (resources, error) = match outcome {
-            Ok(Found::Resources(resources)) => (resources, None),
-            Ok(Found::Zones(zones)) => {
+            Ok(QueryResult::Resources(resources)) => (resources, None),
+            Ok(QueryResult::Zones(zones)) => {
                 self.zones = zones;
                 (Vec::new(), None)
             }
-            Ok(Found::Labels(labels)) => {
-                self.namespaces.insert(source.clone(), labels);
+            Ok(QueryResult::Labels(labels)) => {
+                self.namespaces.insert(query.clone(), labels);
                 (Vec::new(), None)
             }
             Err(error) if is_missing(&error) => (Vec::new(), Some(error)),
-            Err(error) => return Err(self.fail(source, error)),
+            Err(error) => return Err(self.fail(query, error)),
         };
         let items: Vec<_> = resources
             .into_iter()
             .map(|resource| Ok((resource.id.clone(), self.item_of(resource, tick)?)))
             .collect();
         let mut items: BTreeMap<_, _> =
-            items.into_iter().collect::<Result<_, _>>().map_err(|error| self.fail(source, error))?;
-        match source {
-            Source::One(id) if !ignore(id) => self.set(id, tick, items.pop_first().map(|(_, item)| item)),
-            Source::List(collection) => {
+            items.into_iter().collect::<Result<_, _>>().map_err(|error| self.fail(query, error))?;
+        match query {
+            Query::Get(id) if !ignore(id) => self.set(id, tick, items.pop_first().map(|(_, item)| item)),
+            Query::List(collection) => {
                 self.read_alone.retain(|id, alone| *alone > tick || id.collection() != *collection);
                 let is_newer = |id: &ResourceId| ignore(id) || self.read_alone.contains_key(id);
                 items.retain(|id, _| !is_newer(id));
@@ -149,7 +149,7 @@ impl Snapshot {
             }
             _ => {}
         }
-        self.readings.insert(source.clone(), Reading { tick, error });
+        self.last_reads.insert(query.clone(), LastRead { tick, error });
         Ok(())
     }
 
@@ -220,25 +220,25 @@ impl Snapshot {
     }
 
     /// A failed refresh leaves the last good read in force: ETags guard every write that is based on it.
-    fn fail(&mut self, source: &Source, error: ArmError) -> ArmError {
-        if self.reading(source).is_none_or(|reading| reading.error.is_some()) {
-            self.readings.insert(source.clone(), Reading { tick: 0, error: Some(error.clone()) });
+    fn fail(&mut self, query: &Query, error: ArmError) -> ArmError {
+        if self.last_read(query).is_none_or(|last_read| last_read.error.is_some()) {
+            self.last_reads.insert(query.clone(), LastRead { tick: 0, error: Some(error.clone()) });
         }
         error
     }
 
     /// Drops a source that is no longer refreshed, so that nothing acts on it once it has aged.
-    pub fn forget(&mut self, source: &Source) {
-        self.readings.remove(source);
-        self.namespaces.remove(source);
-        match source {
-            Source::List(collection) => {
+    pub fn forget(&mut self, query: &Query) {
+        self.last_reads.remove(query);
+        self.namespaces.remove(query);
+        match query {
+            Query::List(collection) => {
                 self.items.remove(collection);
                 self.unlisted.retain(|id, _| id.collection() != *collection);
                 self.failures.retain(|id, _| id.collection() != *collection);
                 self.read_alone.retain(|id, _| id.collection() != *collection);
             }
-            Source::One(id) if self.reading(&Source::List(id.collection())).is_none() => {
+            Query::Get(id) if self.last_read(&Query::List(id.collection())).is_none() => {
                 self.items.get_mut(&id.collection()).and_then(|items| items.remove(id));
                 self.read_alone.remove(id);
             }

@@ -19,7 +19,7 @@ use crate::{
     context::Context,
     load_balancer::{
         intent::Service,
-        plan::{Obstacle, Outcome, State, is_published},
+        plan::{Blocker, Outcome, State, is_published},
     },
 };
 
@@ -98,12 +98,12 @@ fn standing(service: &Service, forecast: &Forecast, has_changes: bool) -> (Stand
         |outcomes: &BTreeMap<_, Outcome>| outcomes.get(&service.uid).map(|outcome| outcome.state.clone());
     let waiting = |what: &str| (Standing::Waiting, Some(what.to_owned()));
     match (state(&forecast.present), state(&forecast.outcomes)) {
-        (_, Some(State::Blocked(Obstacle::Failed(problem)))) => (Standing::Blocked, Some(problem)),
-        (_, Some(State::Blocked(Obstacle::Waiting(what)))) => waiting(&what),
+        (_, Some(State::Blocked(Blocker::Failed(problem)))) => (Standing::Blocked, Some(problem.to_string())),
+        (_, Some(State::Blocked(Blocker::Waiting(what)))) => waiting(&what.to_string()),
         _ if !service.has_finalizer => {
             waiting("a controller to take it up: it has no finalizer. Is one running?")
         }
-        (Some(State::Blocked(Obstacle::Waiting(what))), _) => waiting(&what),
+        (Some(State::Blocked(Blocker::Waiting(what))), _) => waiting(&what.to_string()),
         (Some(State::Ready(addresses)), _) if !is_published(&addresses, &service.published) => {
             waiting("its status to be written")
         }

@@ -67,13 +67,12 @@ impl<'a> Origins<'a> {
             }
             (Kind::Rule, "probe") if value_of(&part.fields, field) == "none" => set(&[NO_PROBE.key]),
             (Kind::Probe, _) => self.probe(part, field, port),
-            (Kind::SecurityRule, "from") if value_of(&part.fields, "deny") != "none" => {
-                set(&[DENY_ALL.key]).or(given(self.service.hints.access.has_bad_range, "a bad source range"))
-            }
+            (Kind::SecurityRule, "from") if value_of(&part.fields, "deny") != "none" => set(&[DENY_ALL.key])
+                .or(given(self.service.lenient.access.has_bad_range, "a bad source range")),
             (Kind::SecurityRule, "from")
                 if self
                     .service
-                    .hints
+                    .lenient
                     .access
                     .service_tags
                     .iter()
@@ -110,7 +109,8 @@ impl<'a> Origins<'a> {
     fn address(&self, address: &str) -> Option<String> {
         let Goal::Serve(intent) = &self.service.goal else { return None };
         let family = Family::of(address.parse::<IpAddr>().ok()?);
-        let stack = intent.stacks.iter().find(|stack| stack.names.family == family)?;
+        let family_intent =
+            intent.per_family.iter().find(|family_intent| family_intent.names.family == family)?;
         let either = |plain, ipv6| {
             if family == Family::V4 {
                 self.annotation(&[plain], 0)
@@ -118,7 +118,7 @@ impl<'a> Origins<'a> {
                 self.annotation(&[ipv6, plain], 0)
             }
         };
-        match stack.address {
+        match family_intent.address {
             AddressChoice::Any => None,
             AddressChoice::FromPrefix(_) => either(IP_PREFIX.key, IP_PREFIX_V6.key),
             AddressChoice::Named(_) => either(IP_NAME.key, IP_NAME_V6.key),

@@ -49,9 +49,11 @@ pub fn is_allowed(applying: &[&SecurityRule], source: &str) -> bool {
 }
 
 pub fn inferred_probes(service: &Service) -> impl Iterator<Item = String> {
-    let stacks = if let Goal::Serve(intent) = &service.goal { &intent.stacks[..] } else { &[] };
-    let ports =
-        stacks.iter().flat_map(|stack| &stack.rules).filter_map(|rule| rule.probe.as_ref()?.inferred_for);
+    let per_family = if let Goal::Serve(intent) = &service.goal { &intent.per_family[..] } else { &[] };
+    let ports = per_family
+        .iter()
+        .flat_map(|family_intent| &family_intent.rules)
+        .filter_map(|rule| rule.probe.as_ref()?.inferred_for);
     ports.map(|port| {
         let [path, protocol] = [PORT_PROBE_PATH.key, PORT_PROBE_PROTOCOL.key].map(|key| key.replace(PORT, &port.to_string()));
         format!(

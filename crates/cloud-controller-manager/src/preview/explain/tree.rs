@@ -125,7 +125,7 @@ impl<'a> Tracer<'a> {
 
     fn rule(&mut self, balancer: &LoadBalancer, rule: &Rule, address: Option<IpAddr>) -> Stop {
         let is_its_port = |port: &&Port| (port.protocol, port.number) == (rule.protocol, rule.frontend_port);
-        let port = self.service.hints.ports.iter().find(is_its_port);
+        let port = self.service.lenient.ports.iter().find(is_its_port);
         let mut stop = self.stop(parts::rule(balancer.id(), rule), port);
         stop.settings
             .retain(|setting| setting.name != "pool" && (setting.name != "probe" || setting.value == NONE));
@@ -138,7 +138,7 @@ impl<'a> Tracer<'a> {
         // With floating IP a packet keeps the frontend's address. Without, it is for a node.
         let destination = if rule.floating_ip { address } else { node };
         let flows: Vec<_> = match rule.backend_port {
-            0 => self.service.hints.ports.iter().map(|port| (port.protocol, port.number)).collect(),
+            0 => self.service.lenient.ports.iter().map(|port| (port.protocol, port.number)).collect(),
             port => vec![(rule.protocol, port)],
         };
         for (flow, destination) in flows.into_iter().filter_map(|flow| Some((flow, destination?))) {
@@ -177,7 +177,7 @@ impl<'a> Tracer<'a> {
 
     fn security_rules(&mut self, (protocol, port): (Protocol, u16), destination: IpAddr) -> Vec<Stop> {
         let Some(group) = &self.group else { return Vec::new() };
-        let (text, access) = (destination.to_string(), &self.service.hints.access);
+        let (text, access) = (destination.to_string(), &self.service.lenient.access);
         let applying = traps::applying(&group.rules, protocol, &text, &port.to_string());
         let is_public = matches!(&self.service.goal, Goal::Serve(intent) if intent.open_by_default);
         let mut sources: Vec<_> =

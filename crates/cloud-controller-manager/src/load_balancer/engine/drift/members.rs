@@ -8,8 +8,8 @@ use azure_cloud::{
 };
 
 use crate::load_balancer::{
-    plan::Demands,
-    snapshot::{Item, Snapshot, Source, Tick, is_instance},
+    plan::ReadRequests,
+    snapshot::{Item, Query, Snapshot, Tick, is_instance},
 };
 
 #[derive(Default)]
@@ -24,11 +24,11 @@ impl Absentees {
     pub fn look_for<'i>(
         &mut self,
         snapshot: &Snapshot,
-        sources: impl Iterator<Item = &'i ResourceId>,
+        queries: impl Iterator<Item = &'i ResourceId>,
         clock: Tick,
     ) {
         use ResourceType::{NetworkInterface, ScaleSet};
-        let lists = sources.filter(|id| matches!(id.resource_type(), Some(NetworkInterface | ScaleSet)));
+        let lists = queries.filter(|id| matches!(id.resource_type(), Some(NetworkInterface | ScaleSet)));
         let (mut named, mut absent) = (HashMap::new(), HashSet::new());
         for member in lists.flat_map(|list| snapshot.items(list)).filter_map(Item::member) {
             if member.scale_set().is_some() {
@@ -57,14 +57,14 @@ impl Absentees {
         self.known.remove(&(member.clone(), pool.clone()));
     }
 
-    pub fn demand_reads(&mut self, snapshot: &Snapshot, demands: &mut Demands) {
+    pub fn demand_reads(&mut self, snapshot: &Snapshot, read_requests: &mut ReadRequests) {
         self.stale.retain(|member, since| {
-            let list = Source::List(member.collection());
-            if !demands.contains_key(&list) || snapshot.tick_of(member) > *since {
+            let list = Query::List(member.collection());
+            if !read_requests.contains_key(&list) || snapshot.tick_of(member) > *since {
                 return false;
             }
-            let source = if is_instance(member) { Source::One(member.clone()) } else { list };
-            let demand = demands.entry(source).or_default();
+            let query = if is_instance(member) { Query::Get(member.clone()) } else { list };
+            let demand = read_requests.entry(query).or_default();
             demand.since = demand.since.max(*since);
             true
         });
@@ -73,7 +73,7 @@ impl Absentees {
 
 /// With the tick of the read. `None` for a pool that is not known to be one of interfaces.
 fn interfaces_in(snapshot: &Snapshot, id: &ResourceId) -> Option<(HashSet<ResourceId>, Tick)> {
-    let Item::Balancer(balancer) = snapshot.item(&id.top())? else { return None };
+    let Item::LoadBalancer(balancer) = snapshot.item(&id.top())? else { return None };
     let pool = balancer.pool(id).filter(|pool| pool.addresses.is_empty())?;
     Some((pool.interface_members.iter().map(PoolMember::owner_of).collect(), snapshot.tick_of(balancer.id())))
 }

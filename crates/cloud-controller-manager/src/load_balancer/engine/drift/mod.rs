@@ -15,7 +15,7 @@ use std::{
 pub use account::Repair;
 use azure_cloud::{
     arm::{ArmError, ErrorKind, ProvisioningState, ResourceId, ResourceType},
-    contest::Contests,
+    repair_backoff::RepairBackoff,
 };
 
 use self::{
@@ -27,8 +27,8 @@ use super::Engine;
 use crate::load_balancer::{
     intent::Uid,
     notice::Notice,
-    plan::{Action, Obstacle, Outcome, Plan, State, Write},
-    snapshot::{Found, Item, Snapshot, Source, Tick, is_missing},
+    plan::{Action, Blocker, Failure, Outcome, Plan, State, Write},
+    snapshot::{Item, Query, QueryResult, Snapshot, Tick, is_missing},
 };
 
 /// While some Service waits, the write that undoes a change may be yet to come. It is not awaited for longer.
@@ -55,7 +55,7 @@ pub struct Drift {
     /// What others have changed, by the id of the write that would undo it.
     changes: HashMap<ResourceId, HashMap<Part, Change>>,
     running: HashMap<ResourceId, Account>,
-    contests: Contests<Place>,
+    repair_backoff: RepairBackoff<Place>,
     /// For each place whose next repair must wait, the tick up to which its last one had every edit.
     repaired_as_of: HashMap<Place, Tick>,
     pub repairs: Vec<Repair>,
@@ -72,7 +72,7 @@ impl Drift {
             absentees: Absentees::default(),
             changes: HashMap::new(),
             running: HashMap::new(),
-            contests: Contests::new(refresh_period),
+            repair_backoff: RepairBackoff::new(refresh_period),
             repaired_as_of: HashMap::new(),
             repairs: Vec::new(),
             contested: Vec::new(),
@@ -83,7 +83,7 @@ impl Drift {
     fn keep(&mut self, item: &Item, snapshot: &Snapshot) {
         let before = match (item, item.member()) {
             (_, Some(member)) => Before::Pools(member.pools().cloned().collect()),
-            (Item::Balancer(_) | Item::SecurityGroup(_) | Item::PublicIp(_), _) => {
+            (Item::LoadBalancer(_) | Item::SecurityGroup(_) | Item::PublicIp(_), _) => {
                 Before::Item(Box::new(item.clone()))
             }
             _ => return,
@@ -93,7 +93,7 @@ impl Drift {
     }
 
     /// While the security group has changes to put back: when it was last read without them.
-    pub fn group_intact_at(&self) -> Option<Tick> {
+    pub fn nsg_intact_at(&self) -> Option<Tick> {
         let groups =
             self.changes.iter().filter(|(id, _)| id.resource_type() == Some(ResourceType::SecurityGroup));
         groups.flat_map(|(_, changes)| changes.values()).map(|change| change.intact_at).max()
@@ -102,10 +102,10 @@ impl Drift {
 
 impl Engine {
     /// Call it before the snapshot takes the read in.
-    pub(super) fn watch_read(&mut self, source: &Source, outcome: &Result<Found, ArmError>) {
-        let (Source::List(id) | Source::One(id)) = source else { return };
+    pub(super) fn watch_read(&mut self, query: &Query, outcome: &Result<QueryResult, ArmError>) {
+        let (Query::List(id) | Query::Get(id)) = query else { return };
         let found = match outcome {
-            Ok(Found::Resources(found)) => found.as_slice(),
+            Ok(QueryResult::Resources(found)) => found.as_slice(),
             Err(error) if is_missing(error) => &[],
             _ => return,
         };
@@ -137,7 +137,7 @@ impl Engine {
                     for (place, _) in places {
                         drift.changes.get_mut(&place.0).and_then(|changes| changes.remove(&place.1));
                         drift.repaired_as_of.insert(place.clone(), as_of);
-                        drift.contests.repaired(place, now);
+                        drift.repair_backoff.repaired(place, now);
                     }
                     drift.repairs.push(repair);
                 }
@@ -156,9 +156,9 @@ impl Engine {
         if std::mem::take(&mut drift.has_read_balancers) {
             drift.absentees.look_for(&self.snapshot, self.reads.ids(), self.clock);
         }
-        drift.absentees.demand_reads(&self.snapshot, &mut plan.demands);
-        drift.contests.expire(now);
-        drift.repaired_as_of.retain(|place, _| drift.contests.put_off_until(place, now).is_some());
+        drift.absentees.demand_reads(&self.snapshot, &mut plan.read_requests);
+        drift.repair_backoff.expire(now);
+        drift.repaired_as_of.retain(|place, _| drift.repair_backoff.put_off_until(place, now).is_some());
         self.forget_harmless_changes(plan, now);
 
         let (mut contested, mut wake_at) = (Vec::new(), None::<Instant>);
@@ -234,7 +234,7 @@ impl Engine {
         let end = |(place, edited): &(Place, Option<Tick>)| {
             // The other writer's change may have come to light only when an edit's write met it.
             let is_edited = *edited > self.drift.repaired_as_of.get(place).copied();
-            self.drift.contests.put_off_until(place, now).filter(|_| !is_edited)
+            self.drift.repair_backoff.put_off_until(place, now).filter(|_| !is_edited)
         };
         let until = account.places.iter().map(end).min().flatten().filter(|_| !is_urgent)?;
         Some((account.repair, until))
@@ -243,14 +243,12 @@ impl Engine {
 
 fn tell_of_contest(outcomes: &mut BTreeMap<Uid, Outcome>, uid: &Uid, what: &str) {
     const REASON: &str = "DriftContested";
-    let message = format!(
-        "another writer keeps undoing this Service's settings in Azure, so repairs are spaced out: {what}"
-    );
+    let failure = Failure::RepairsBackingOff { changes: what.into() };
     let Some(outcome) = outcomes.get_mut(uid) else { return };
     if outcome.is_waiting() {
-        outcome.state = State::Blocked(Obstacle::Failed(message.clone()));
+        outcome.state = State::Blocked(Blocker::Failed(failure.clone()));
     }
     if outcome.notices.iter().all(|notice| notice.reason != REASON) {
-        outcome.notices.push(Notice::warning(REASON, message));
+        outcome.notices.push(Notice::warning(REASON, failure.to_string()));
     }
 }

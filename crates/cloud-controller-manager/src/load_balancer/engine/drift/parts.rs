@@ -39,7 +39,7 @@ pub type Place = (ResourceId, Part);
 pub fn written_by(write: &Write, snapshot: &Snapshot) -> Vec<Part> {
     let mut parts = Vec::new();
     match (&write.action, snapshot.item(&write.id)) {
-        (Action::EditBalancer(edit), _) => {
+        (Action::EditLoadBalancer(edit), _) => {
             parts.extend(children_in(&edit.frontends).chain(children_in(&edit.pools)));
             parts.extend(children_in(&edit.rules).chain(children_in(&edit.probes)));
             parts.extend(edit.tags.as_ref().map(|_| Part::Tags));
@@ -78,8 +78,8 @@ pub fn changed_between(before: &Item, after: Option<&Item>) -> Vec<(Place, Strin
     let (mut changes, mut in_pools) = (Vec::new(), Vec::new());
     let tags = || (Part::Tags, format!("the tags of {} were changed", id.name()));
     match (before, after) {
-        (Item::Balancer(before), _) => {
-            let after = if let Some(Item::Balancer(after)) = after { Some(&**after) } else { None };
+        (Item::LoadBalancer(before), _) => {
+            let after = if let Some(Item::LoadBalancer(after)) = after { Some(&**after) } else { None };
             children(&mut changes, "frontend", &before.frontends, after.map(|after| &*after.frontends));
             children(&mut changes, "rule", &before.rules, after.map(|after| &*after.rules));
             children(&mut changes, "probe", &before.probes, after.map(|after| &*after.probes));

@@ -19,12 +19,12 @@ use azure_cloud::{
 pub use guests::may_share;
 
 use super::{
-    Obstacle, Write,
+    Blocker, Write,
     case::{Binding, Case, Target},
     public_ip::Labels,
     world::World,
 };
-use crate::load_balancer::intent::{AddressChoice, Intent, Stack};
+use crate::load_balancer::intent::{AddressChoice, FamilyIntent, Intent};
 
 pub struct Binder<'w, 'a> {
     world: &'w World<'a>,
@@ -46,10 +46,10 @@ impl<'w, 'a> Binder<'w, 'a> {
         let ours = world.balancers.iter().filter(|balancer| world.is_ours(balancer));
         let frontends = ours.flat_map(|balancer| &balancer.frontends);
         let mut pins = HashMap::new();
-        for hints in cases.iter().map(|case| &case.service.hints) {
-            let names = hints.ip_names.iter().map(|name| name.to_lowercase());
+        for lenient in cases.iter().map(|case| &case.service.lenient) {
+            let names = lenient.ip_names.iter().map(|name| name.to_lowercase());
             names
-                .chain(hints.pinned_addresses.iter().map(IpAddr::to_string))
+                .chain(lenient.pinned_addresses.iter().map(IpAddr::to_string))
                 .for_each(|pin| *pins.entry(pin).or_default() += 1);
         }
         let private =
@@ -69,17 +69,19 @@ impl<'w, 'a> Binder<'w, 'a> {
     /// comes back to.
     pub fn pinned_frontend(&self, case: &Case<'a>, intent: &Intent) -> Option<&'a Frontend> {
         let world = self.world;
-        let of_stack = |stack: &Stack| match stack.address {
+        let of_stack = |family_intent: &FamilyIntent| match family_intent.address {
             AddressChoice::Pinned(address) if intent.internal => self.private.get(&address).copied(),
-            _ if stack.address.is_pin() => world.frontend_of_ip(self.pinned_ip(case, stack).ok()?.id()),
+            _ if family_intent.address.is_pin() => {
+                world.frontend_of_ip(self.pinned_ip(case, family_intent).ok()?.id())
+            }
             _ if intent.internal => None,
-            _ => self.frontend_left_to_guests(case, stack),
+            _ => self.frontend_left_to_guests(case, family_intent),
         };
         let is_usable = |id: ResourceId| {
             world.is_internal(&id) == intent.internal
                 && world.balancer(&id).is_some_and(|balancer| world.is_ours(balancer))
         };
-        intent.stacks.iter().filter_map(of_stack).find(|frontend| is_usable(frontend.id.top()))
+        intent.per_family.iter().filter_map(of_stack).find(|frontend| is_usable(frontend.id.top()))
     }
 
     /// Plans the IPs that are missing, and fails until all of them exist.
@@ -89,23 +91,23 @@ impl<'w, 'a> Binder<'w, 'a> {
         intent: &'a Intent,
         balancer: &ResourceId,
         writes: &mut Vec<Write>,
-    ) -> Result<Vec<Binding<'a>>, Obstacle> {
+    ) -> Result<Vec<Binding<'a>>, Blocker> {
         let world = self.world;
         let ips = if intent.internal {
-            vec![None; intent.stacks.len()]
+            vec![None; intent.per_family.len()]
         } else {
             self.public_ips(case, intent, writes)?
         };
         let mut bindings = Vec::new();
-        for (stack, ip) in intent.stacks.iter().zip(ips) {
+        for (family_intent, ip) in intent.per_family.iter().zip(ips) {
             let target = match ip {
                 Some(ip) => self.public_target(case, ip, balancer)?,
-                None if intent.internal => self.private_target(case, intent, stack, balancer)?,
+                None if intent.internal => self.private_target(case, intent, family_intent, balancer)?,
                 // Its IP is being replaced, so this family is taken off the load balancer.
                 None => continue,
             };
-            let pool = world.pool_for(case, intent, stack.names.family, balancer);
-            bindings.push(Binding { stack, target, ip, pool });
+            let pool = world.pool_for(case, intent, family_intent.names.family, balancer);
+            bindings.push(Binding { family_intent, target, ip, pool });
         }
         Ok(bindings)
     }

@@ -10,14 +10,14 @@ use azure_cloud::{
 
 use super::Binder;
 use crate::load_balancer::{
-    intent::{AddressChoice, Intent, Stack},
+    intent::{AddressChoice, FamilyIntent, Intent},
     notice::Notice,
     plan::{
-        Obstacle,
+        Blocker,
         case::{Case, Target},
         private_link::{Attached, attached_to},
     },
-    snapshot::Source,
+    snapshot::Query,
 };
 
 fn subnet_and_family(frontend: &Frontend) -> Option<(&ResourceId, Family)> {
@@ -32,7 +32,7 @@ fn published_in(case: &Case<'_>, family: Family, subnet: &Subnet) -> Option<IpAd
     case.service.published.iter().copied().find(|address| {
         Family::of(*address) == family
             && subnet.contains(*address)
-            && !case.service.hints.additional_ips.contains(address)
+            && !case.service.lenient.additional_ips.contains(address)
     })
 }
 
@@ -41,11 +41,12 @@ impl<'a> Binder<'_, 'a> {
         &self,
         case: &mut Case<'a>,
         intent: &Intent,
-        stack: &Stack,
+        family_intent: &FamilyIntent,
         balancer: &ResourceId,
-    ) -> Result<Target<'a>, Obstacle> {
-        let (world, family) = (self.world, stack.names.family);
-        let pinned = if let AddressChoice::Pinned(address) = stack.address { Some(address) } else { None };
+    ) -> Result<Target<'a>, Blocker> {
+        let (world, family) = (self.world, family_intent.names.family);
+        let pinned =
+            if let AddressChoice::Pinned(address) = family_intent.address { Some(address) } else { None };
         let is_its_own =
             |frontend: &Frontend| case.owns(frontend.id.name()) && !world.is_shared(frontend, case);
         // A frontend that has only its name may be one that it left to others.
@@ -74,7 +75,8 @@ impl<'a> Binder<'_, 'a> {
             frontend.id.is_within(balancer) && (is_guest || intent.subnet.as_ref().is_none_or(is_in_subnet))
         };
         if let Some(frontend) = current.filter(fits) {
-            let needs_new_name = is_its_own(frontend) && !stack.names.fits_frontend(frontend.id.name());
+            let needs_new_name =
+                is_its_own(frontend) && !family_intent.names.fits_frontend(frontend.id.name());
             if !needs_new_name || matches!(attached_to(world, case, frontend)?, Attached::Foreign) {
                 return Ok(Target::Existing(frontend));
             }
@@ -89,7 +91,7 @@ impl<'a> Binder<'_, 'a> {
                 "the pinned address {address} is not in subnet {subnet_name} ({})",
                 prefixes.join(", ")
             );
-            return Err(world.azure.lacks(Source::One(subnet_id), case.known.seen, message));
+            return Err(world.azure.lacks(Query::Get(subnet_id), case.known.seen, message));
         }
         let kept = (held.iter().filter_map(|frontend| frontend.private_address()))
             .find(|address| subnet.contains(*address));
@@ -100,7 +102,7 @@ impl<'a> Binder<'_, 'a> {
         let was_its_own = |frontend: &&Frontend| {
             frontend.id.is_within(balancer)
                 && subnet_and_family(frontend) == Some((&subnet_id, family))
-                && stack.names.fits_frontend(frontend.id.name())
+                && family_intent.names.fits_frontend(frontend.id.name())
         };
         if let Some(frontend) = case.frontends().find(was_its_own).filter(|_| address.is_none()) {
             return Ok(Target::Existing(frontend));
@@ -131,7 +133,7 @@ impl<'a> Binder<'_, 'a> {
             let nodes = world.cluster.nodes.values().filter(|known| !known.is_deleted && known.node.ready);
             nodes.flat_map(|known| &known.internal_ips).copied().collect()
         });
-        world.memory.taken_addresses.contains(&(case.uid(), address))
+        world.engine.taken_addresses.contains(&(case.uid(), address))
             || node_addresses.contains(&address)
             || world.balancers.iter().flat_map(|balancer| &balancer.frontends).any(is_anothers)
     }

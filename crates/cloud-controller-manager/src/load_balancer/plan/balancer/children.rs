@@ -64,7 +64,7 @@ impl<'a> Composer<'_, 'a> {
         let placed =
             bindings.filter_map(|binding| Some((binding, frontends.get(&(position, binding.family()))?)));
         let rules = placed.flat_map(|(binding, frontend)| {
-            binding.stack.rules.iter().map(move |wanted| {
+            binding.family_intent.rules.iter().map(move |wanted| {
                 let probe = wanted.probe.as_ref().map(|probe| self.id.child("probes", &probe.probe.name));
                 (
                     Rule {

@@ -8,7 +8,7 @@ use super::{Composer, Role};
 use crate::load_balancer::{
     notice::Notice,
     plan::{
-        Obstacle, Write,
+        Blocker, Write,
         address::AddressKey,
         case::Target,
         private_link::{self, Attached},
@@ -44,7 +44,7 @@ impl<'a> Composer<'_, 'a> {
                 if not_ours.contains(&frontend.id) {
                     continue;
                 }
-                let obstacle = match private_link::attached_to(self.world, case, frontend) {
+                let blocker = match private_link::attached_to(self.world, case, frontend) {
                     Ok(Attached::Nothing) => continue,
                     Ok(Attached::Foreign) => {
                         not_ours.insert(&frontend.id);
@@ -52,11 +52,11 @@ impl<'a> Composer<'_, 'a> {
                     }
                     Ok(Attached::Ours(link)) => {
                         private_link::plan_deletion(link, case, writes);
-                        Obstacle::Waiting(format!("Private Link service {} to be deleted", link.id().name()))
+                        Blocker::waiting(format!("Private Link service {} to be deleted", link.id().name()))
                     }
                     Err(unread) => unread.into(),
                 };
-                case.block(obstacle);
+                case.block(blocker);
                 self.roles.insert(position, Role::Stay);
             }
         }
@@ -104,7 +104,7 @@ impl<'a> Composer<'_, 'a> {
                         self.involved
                             .extend(shared.as_ref().is_none_or(|(_, is_new)| *is_new).then_some(position));
                         shared.map(|(id, _)| id).or_else(|| {
-                            let names = binding.stack.names.frontends();
+                            let names = binding.family_intent.names.frontends();
                             let mut ids = names.map(|name| self.id.child("frontendIPConfigurations", &name));
                             let id = ids.find(|id| taken.insert(id.clone()))?;
                             by_address.extend(key.map(|key| (key, (id.clone(), true))));

@@ -61,8 +61,8 @@ impl<'a> World<'a> {
 
     /// `None` while it has no frontend, and none is being written.
     fn has_private_frontends(&self, id: &ResourceId) -> Option<bool> {
-        let being_written = || match &self.memory.in_flight.get(id)?.action {
-            Action::EditBalancer(edit) => are_private(&edit.frontends.put),
+        let being_written = || match &self.engine.in_flight.get(id)?.action {
+            Action::EditLoadBalancer(edit) => are_private(&edit.frontends.put),
             _ => None,
         };
         self.balancer(id).and_then(|balancer| are_private(&balancer.frontends)).or_else(being_written)

@@ -24,7 +24,7 @@ use super::{
 use crate::load_balancer::{
     intent::{Goal, Uid},
     notice::Notice,
-    snapshot::Source,
+    snapshot::Query,
 };
 
 #[derive(Default)]
@@ -89,7 +89,7 @@ pub fn plan<'a>(
         writes.extend(composer.finish(&mut changes));
     }
     for case in cases.iter_mut().filter(|case| case.is_leaving()) {
-        world.doubt().into_iter().for_each(|obstacle| case.block(obstacle));
+        world.doubt().into_iter().for_each(|blocker| case.block(blocker));
     }
     changes
 }
@@ -116,7 +116,7 @@ fn role(world: &World<'_>, case: &Case<'_>, id: &ResourceId, closing: &Closing) 
                 .is_some_and(|balancer| balancer.resource.state == ProvisioningState::Failed);
             vacate_if(
                 is_failed
-                    && world.memory.held.contains_key(&case.service.uid)
+                    && world.engine.quarantined.contains_key(&case.service.uid)
                     && case.intent().is_some()
                     && case.service.published.is_empty(),
             )
@@ -156,7 +156,7 @@ impl<'a> Composer<'_, 'a> {
             let current = self.existing.map_or(&none, |balancer| &balancer.tags);
             let wanted = self.world.config.tags.for_shared(current);
             self.edit.tags =
-                wanted.and_then(|wanted| self.world.memory.tag_history(self.id).to_write(current, &wanted));
+                wanted.and_then(|wanted| self.world.engine.tag_history(self.id).to_write(current, &wanted));
         }
         let ips: Vec<_> = held
             .iter()
@@ -164,7 +164,8 @@ impl<'a> Composer<'_, 'a> {
             .filter_map(|frontend| frontend.public_ip().cloned())
             .collect();
         let is_needed = !self.edit.is_empty() || state == ProvisioningState::Failed;
-        is_needed.then(|| Write::new(self.id, Action::EditBalancer(self.edit), services).depending_on(ips))
+        is_needed
+            .then(|| Write::new(self.id, Action::EditLoadBalancer(self.edit), services).depending_on(ips))
     }
 
     fn tell_cases(&mut self, state: ProvisioningState) {
@@ -174,7 +175,7 @@ impl<'a> Composer<'_, 'a> {
             // Until its last write has succeeded, what a load balancer shows may not be in force.
             if role == Role::Serve && state != ProvisioningState::Succeeded && case.has_unpublished_address()
             {
-                azure.recheck(Source::One(self.id.clone()));
+                azure.recheck(Query::Get(self.id.clone()));
                 self.involved.insert(position);
             }
             // A dynamic IP gets its address when it is attached.
@@ -185,7 +186,7 @@ impl<'a> Composer<'_, 'a> {
                 .filter_map(|binding| binding.ip)
             {
                 if ip.address.is_none() || ip.resource.state.is_busy() {
-                    azure.recheck(Source::One(ip.id().clone()));
+                    azure.recheck(Query::Get(ip.id().clone()));
                 }
             }
             let is_elsewhere = case.serving().is_some_and(|serving| serving.balancer != *self.id);

@@ -21,8 +21,8 @@ pub fn oldest_by_pool_name(cluster: &Cluster) -> HashMap<String, &Service> {
     let mut oldest = HashMap::new();
     for service in services {
         let Goal::Serve(intent) = &service.goal else { continue };
-        for stack in intent.stacks.iter().filter(|_| intent.local) {
-            let name = names::usual_local_pool(&service.namespace, &service.name, stack.names.family);
+        for family_intent in intent.per_family.iter().filter(|_| intent.local) {
+            let name = names::usual_local_pool(&service.namespace, &service.name, family_intent.names.family);
             oldest.entry(name).or_insert(service);
         }
     }

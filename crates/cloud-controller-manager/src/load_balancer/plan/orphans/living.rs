@@ -31,17 +31,17 @@ impl<'a> Living<'a> {
             .services
             .extend(cases.iter().map(|case| case.service).chain(unknown.map(|service| &**service)));
         for service in &living.services {
-            let hints = &service.hints;
+            let lenient = &service.lenient;
             living.prefixes.insert(&service.prefix);
             living.names.insert((&service.namespace, &service.name));
-            living.ip_names.extend(hints.ip_names.iter().map(|name| name.to_lowercase()));
-            living
-                .addresses
-                .extend(service.published.iter().chain(&hints.pinned_addresses).chain(&hints.additional_ips));
+            living.ip_names.extend(lenient.ip_names.iter().map(|name| name.to_lowercase()));
+            living.addresses.extend(
+                service.published.iter().chain(&lenient.pinned_addresses).chain(&lenient.additional_ips),
+            );
         }
-        living.addresses.extend(
-            cases.iter().flat_map(|case| case.trail.addresses.iter().chain(&case.known.trail.addresses)),
-        );
+        living.addresses.extend(cases.iter().flat_map(|case| {
+            case.used_resources.addresses.iter().chain(&case.known.used_resources.addresses)
+        }));
         living
     }
 

@@ -63,7 +63,7 @@ impl Plan {
         for (site, parts) in sites.iter_mut().zip(&parts).filter(|(site, _)| site.spared_because.is_none()) {
             self.deletable.extend(parts.iter().map(|(id, _)| id.clone()));
             let ticks: Option<Vec<_>> =
-                parts.iter().map(|(id, _)| world.memory.due_orphans.get(id).copied()).collect();
+                parts.iter().map(|(id, _)| world.engine.due_orphans.get(id).copied()).collect();
             if let Some(ticks) = ticks {
                 since = ticks.into_iter().fold(since, u64::max);
                 due.push(site);

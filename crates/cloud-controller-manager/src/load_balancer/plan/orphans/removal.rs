@@ -19,7 +19,7 @@ use crate::load_balancer::{
         security::rules,
         world::World,
     },
-    snapshot::{Source, Tick},
+    snapshot::{Query, Tick},
 };
 
 /// `since` is when the last of them became due. What turns up now is noted as a reason to spare its site.
@@ -31,10 +31,9 @@ pub fn plan<'a>(
     writes: &mut Vec<Write>,
 ) {
     let azure = world.azure;
-    let group =
-        (!world.config.security_group_name.is_empty()).then(|| Source::One(azure.security_group_id()));
-    let sources = [azure.balancer_list(), azure.ip_list(None)].map(Source::List).into_iter().chain(group);
-    let unread = sources.filter(|source| azure.require(source.clone(), since).is_err()).count();
+    let group = (!world.config.security_group_name.is_empty()).then(|| Query::Get(azure.security_group_id()));
+    let queries = [azure.balancer_list(), azure.ip_list(None)].map(Query::List).into_iter().chain(group);
+    let unread = queries.filter(|query| azure.require(query.clone(), since).is_err()).count();
     let (mut links, mut are_links_hidden) = (HashSet::new(), false);
     for list in private_link::all_lists(world) {
         match private_link::links_in(world, &list) {
@@ -95,7 +94,7 @@ pub fn plan<'a>(
         };
         if edit.frontends.remove.len() < balancer.frontends.len() || has_other_pools(world, balancer, &edit) {
             let ips = balancer.frontends.iter().filter_map(|frontend| frontend.public_ip().cloned());
-            own.push(Write::new(id, Action::EditBalancer(edit), []).depending_on(ips));
+            own.push(Write::new(id, Action::EditLoadBalancer(edit), []).depending_on(ips));
         } else if !cases.iter().any(is_wanted) {
             pools.delete_balancer(world, cases, (balancer, BTreeSet::new()), writes);
         }

@@ -83,7 +83,7 @@ impl<'s, 'a> Selection<'s, 'a> {
                 NodeRole::Excluded => false,
             });
         let is_ready = |(_, member): &Backend<'_, '_>| {
-            let unready = |key| self.world.cluster.unready_hosts.get(key);
+            let unready = |key| self.world.cluster.unready_endpoint_nodes.get(key);
             self.wanted
                 .local_to
                 .iter()

@@ -82,7 +82,7 @@ fn to_drain(
     let local = users.filter(|known| !matches!(&known.service.goal, Goal::Serve(intent) if !intent.local));
     for key in local.map(|known| known.service.key()) {
         let Some(hosts) = world.cluster.endpoints.get(&key) else { continue };
-        let unready = world.cluster.unready_hosts.get(&key);
+        let unready = world.cluster.unready_endpoint_nodes.get(&key);
         let answers = |host: &&String| unready.is_none_or(|unready| !unready.contains(*host));
         if !hosts.iter().filter(answers).any(|host| staying.contains(host.as_str())) {
             hosts.iter().for_each(|host| _ = marked.remove(host.as_str()));

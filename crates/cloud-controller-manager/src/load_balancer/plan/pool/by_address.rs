@@ -8,8 +8,8 @@ use super::{
     Pools, Report, Wanted, address_members::Selection, admin_state, no_nodes_notice, roster::Roster,
 };
 use crate::load_balancer::{
-    plan::{Action, Migration, Obstacle, Write, known_node::NodeRole, world::World},
-    snapshot::Source,
+    plan::{Action, Blocker, Migration, Write, known_node::NodeRole, world::World},
+    snapshot::Query,
 };
 
 impl<'a> Pools<'a> {
@@ -39,8 +39,7 @@ impl<'a> Pools<'a> {
         let is_changed = !edit.add.is_empty() || !edit.remove.is_empty();
         report.is_in_step &= !is_changed;
         if held.is_empty() && pool.interface_members.is_empty() && !report.is_in_step {
-            report.obstacle =
-                Some(Obstacle::Waiting(format!("backend pool {} to be filled", pool.id.name())));
+            report.blocker = Some(Blocker::waiting(format!("backend pool {} to be filled", pool.id.name())));
         }
         admin_state::follow_taints(world, wanted, roster, pool, &mut edit);
         let needs_write = is_changed || edit.changes_admin_states();
@@ -60,9 +59,9 @@ impl<'a> Pools<'a> {
         report: &mut Report,
     ) -> bool {
         let has_interfaces = !pool.interface_members.is_empty();
-        match world.memory.migrations.get(&pool.id) {
+        match world.engine.migrations.get(&pool.id) {
             Some(Migration::Running { .. }) => {
-                world.azure.recheck(Source::One(pool.id.top()));
+                world.azure.recheck(Query::Get(pool.id.top()));
                 report.is_in_step = false;
                 return false;
             }

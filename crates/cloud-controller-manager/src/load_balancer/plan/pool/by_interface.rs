@@ -11,8 +11,8 @@ use azure_cloud::{
 
 use super::{Pools, Report, Wanted, hosts::Fleet, interface_members::Gate, no_nodes_notice};
 use crate::load_balancer::{
-    plan::{Action, Obstacle, Write, azure::Unread, world::World},
-    snapshot::{Item, Source},
+    plan::{Action, Blocker, Write, azure::Unread, world::World},
+    snapshot::{Item, Query},
 };
 
 impl<'a> Pools<'a> {
@@ -27,8 +27,8 @@ impl<'a> Pools<'a> {
         let gate = Gate::new(world, wanted, fleet);
         let mut report = Report::default();
         if gate.sku == Sku::Basic && world.config.vm_type == VmType::VmssFlex {
-            report.obstacle = Some(Obstacle::Failed(
-                "flexible scale sets cannot join a Basic load balancer: see loadBalancerSku".into(),
+            report.blocker = Some(Blocker::failed(
+                "flexible scale sets cannot join a Basic load balancer: see loadBalancerSku",
             ));
             return report;
         }
@@ -47,16 +47,16 @@ impl<'a> Pools<'a> {
         let has_members =
             moves.has_stayer || (!report.is_being_read && has_unknown_members(world, pool, &moves.leaving));
         if !has_members && pool.addresses.is_empty() {
-            moves.unproven.into_iter().for_each(|id| world.azure.recheck(Source::One(id.clone())));
-            let filling = Obstacle::Waiting(format!("a node to join backend pool {}", pool.id.name()));
-            report.obstacle =
+            moves.unproven.into_iter().for_each(|id| world.azure.recheck(Query::Get(id.clone())));
+            let filling = Blocker::waiting(format!("a node to join backend pool {}", pool.id.name()));
+            report.blocker =
                 if moves.joining.is_empty() && moves.ailing.is_empty() && moves.unproven.is_none() {
-                    moves.unread.clone().map(Obstacle::from)
+                    moves.unread.clone().map(Blocker::from)
                 } else {
                     Some(filling)
                 };
             report.notices.extend(
-                (report.obstacle.is_none() && moves.leaving.is_empty()).then(|| no_nodes_notice(&pool.id)),
+                (report.blocker.is_none() && moves.leaving.is_empty()).then(|| no_nodes_notice(&pool.id)),
             );
         }
         // An empty pool also cuts off the outbound traffic of nodes that were left out by mistake.

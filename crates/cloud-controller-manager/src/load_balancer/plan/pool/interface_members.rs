@@ -72,7 +72,7 @@ impl<'g, 'a> Gate<'g, 'a> {
             };
             let is_shared_member =
                 |host: Host<'_>| host.member.is_in(self.pool) && host.member.pools().any(is_others);
-            self.world.memory.new_pools.contains(self.pool)
+            self.world.engine.new_pools.contains(self.pool)
                 || self.listing.as_ref().is_none_or(Listing::is_empty)
                 || self.fleet.0.iter().filter_map(|node| *node.host.as_ref().ok()?).any(is_shared_member)
         })
@@ -137,8 +137,8 @@ impl<'g, 'a> Gate<'g, 'a> {
 
     /// Either our own write failed, or Azure refuses the load balancer's because of a failed member.
     fn needs_healing(&self, member: &PoolMember) -> bool {
-        let is_in_the_way =
-            member.kind == MemberKind::Interface && self.world.memory.obstructed.contains(&self.pool.top());
+        let is_in_the_way = member.kind == MemberKind::Interface
+            && self.world.engine.refused_for_failed_reference.contains(&self.pool.top());
         member.resource.state == ProvisioningState::Failed
             && (is_in_the_way || self.world.azure.snapshot.was_left_failed(member.id()))
     }

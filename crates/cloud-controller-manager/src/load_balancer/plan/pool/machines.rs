@@ -8,7 +8,7 @@ use azure_cloud::{
 
 use crate::load_balancer::{
     plan::{KnownNode, azure::Unread, world::World},
-    snapshot::{Item, Source, Tick, is_instance},
+    snapshot::{Item, Query, Tick, is_instance},
 };
 
 pub fn compute_list(world: &World<'_>, resource_type: ResourceType) -> ResourceId {
@@ -20,11 +20,8 @@ pub fn instance_list(scale_set: &ResourceId) -> ResourceId {
 }
 
 /// Succeeds if the source was read after `since`, whether or not it exists.
-fn read_after<'a>(world: &World<'a>, source: Source, since: Tick) -> Result<(), Unread<'a>> {
-    world
-        .azure
-        .require(source, since)
-        .or_else(|unread| if unread.is_missing() { Ok(()) } else { Err(unread) })
+fn read_after<'a>(world: &World<'a>, query: Query, since: Tick) -> Result<(), Unread<'a>> {
+    world.azure.require(query, since).or_else(|unread| if unread.is_missing() { Ok(()) } else { Err(unread) })
 }
 
 /// A list that was read after `since`. That of a deleted scale set or group is empty.
@@ -33,7 +30,7 @@ pub fn items<'a>(
     list: &ResourceId,
     since: Tick,
 ) -> Result<impl Iterator<Item = &'a Item> + use<'a>, Unread<'a>> {
-    read_after(world, Source::List(list.clone()), since).map(|()| world.azure.snapshot.items(list))
+    read_after(world, Query::List(list.clone()), since).map(|()| world.azure.snapshot.items(list))
 }
 
 /// A resource as it was read after `since`.
@@ -42,17 +39,17 @@ pub fn item<'a>(world: &World<'a>, id: &ResourceId, since: Tick) -> Result<Optio
         // A scale set allows ten lists a minute, so the list is only the start: news is read by instance.
         instances_were_listed(world, &id.collection())?;
         if world.azure.snapshot.tick_of(id) <= since {
-            read_after(world, Source::One(id.clone()), since)?;
+            read_after(world, Query::Get(id.clone()), since)?;
         }
     } else {
-        read_after(world, Source::List(id.collection()), since)?;
+        read_after(world, Query::List(id.collection()), since)?;
     }
     Ok(world.azure.snapshot.item(id))
 }
 
 /// A throttled list is not waited for, since instances can be read without it.
 fn instances_were_listed<'a>(world: &World<'a>, list: &ResourceId) -> Result<(), Unread<'a>> {
-    read_after(world, Source::List(list.clone()), 0)
+    read_after(world, Query::List(list.clone()), 0)
         .or_else(|unread| if unread.is_throttled() { Ok(()) } else { Err(unread) })
 }
 
@@ -75,8 +72,8 @@ pub fn machine_of<'a>(world: &World<'a>, known: &KnownNode) -> Result<Option<&'a
     }
     // Reads can lag behind a new VM, and one whose Node is Ready must exist.
     if machine.is_none() && known.node.ready && !known.is_deleted {
-        let source = if is_instance(id) { Source::One(id.clone()) } else { Source::List(id.collection()) };
-        world.azure.recheck(source);
+        let query = if is_instance(id) { Query::Get(id.clone()) } else { Query::List(id.collection()) };
+        world.azure.recheck(query);
     }
     Ok(machine)
 }
@@ -104,7 +101,7 @@ fn machine_named<'a>(world: &World<'a>, known: &KnownNode) -> Result<Option<&'a 
         }
     }
     let vms = compute_list(world, ResourceType::VirtualMachine);
-    read_after(world, Source::List(vms.clone()), seen).map(|()| among(&vms))
+    read_after(world, Query::List(vms.clone()), seen).map(|()| among(&vms))
 }
 
 /// The name, in lower case, of a Node's scale set or availability set.

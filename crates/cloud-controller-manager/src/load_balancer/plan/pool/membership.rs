@@ -8,7 +8,7 @@ use azure_cloud::{arm::ResourceId, compute::PoolMember, network::Pool};
 
 use crate::load_balancer::{
     plan::{azure::Unread, world::World},
-    snapshot::Source,
+    snapshot::Query,
 };
 
 pub struct Listing<'p> {
@@ -32,12 +32,12 @@ impl<'p> Listing<'p> {
         let (snapshot, balancer) = (world.azure.snapshot, self.pool.id.top());
         let member_read_at = snapshot.tick_of(member.id());
         if snapshot.tick_of(&balancer) <= member_read_at {
-            world.azure.require(Source::One(balancer), member_read_at)?;
+            world.azure.require(Query::Get(balancer), member_read_at)?;
             // The read met a write of the load balancer, whose end brings a newer one.
             return Err(Unread::Pending);
         }
         if snapshot.item(&balancer).is_some_and(|item| item.resource().state.is_busy()) {
-            world.azure.recheck(Source::One(balancer));
+            world.azure.recheck(Query::Get(balancer));
             return Err(Unread::Pending);
         }
         let owners = || self.pool.interface_members.iter().map(PoolMember::owner_of).collect();

@@ -31,7 +31,7 @@ use azure_cloud::{
 pub use machines::{vm_set_exists, vm_set_of_node};
 
 use self::{hosts::Fleet, members::MemberEdits, pool_type::pool_type_of, roster::Roster};
-use super::{Obstacle, Write, case::Case, world::World};
+use super::{Blocker, Write, case::Case, world::World};
 use crate::load_balancer::{
     intent::{Goal, Uid},
     names,
@@ -51,7 +51,7 @@ struct Wanted<'a> {
 #[derive(Default)]
 pub struct Report {
     /// Why traffic sent to it would reach no node yet.
-    pub obstacle: Option<Obstacle>,
+    pub blocker: Option<Blocker>,
     pub is_in_step: bool,
     /// The addresses of its members, present and planned.
     pub addresses: BTreeSet<IpAddr>,
@@ -82,7 +82,7 @@ impl<'a> Pools<'a> {
             let balancer = wanted.id.top();
             let (pool_type, held_because) = pool_type_of(world, &wanted, with_interfaces.contains(&balancer));
             let is_managed =
-                !is_preconfigured(world, &balancer) || world.memory.new_pools.contains(&wanted.id);
+                !is_preconfigured(world, &balancer) || world.engine.new_pools.contains(&wanted.id);
             let mut report = match pool_type {
                 PoolType::NodeIp => {
                     pools.by_address(world, &wanted, roster.get_or_init(|| Roster::of(world)), is_managed)
@@ -93,8 +93,8 @@ impl<'a> Pools<'a> {
             };
             report.notices.extend(held_because.filter(|_| is_managed));
             if wanted.existing.is_none() {
-                report.obstacle =
-                    Some(Obstacle::Waiting(format!("backend pool {} to be created", wanted.id.name())));
+                report.blocker =
+                    Some(Blocker::waiting(format!("backend pool {} to be created", wanted.id.name())));
                 report.is_in_step = false;
             }
             pools.reports.insert(wanted.id, report);
@@ -105,22 +105,25 @@ impl<'a> Pools<'a> {
 
     fn tell(&mut self, case: &mut Case<'a>) {
         let bound: Vec<_> =
-            case.bindings().iter().map(|binding| (binding.pool.clone(), binding.stack)).collect();
-        for (pool, stack) in bound {
+            case.bindings().iter().map(|binding| (binding.pool.clone(), binding.family_intent)).collect();
+        for (pool, family_intent) in bound {
             let Some(report) = self.reports.get(&pool) else { continue };
-            case.pools_in_step &= report.is_in_step;
+            case.pools_in_sync &= report.is_in_step;
             case.notices.extend(report.notices.iter().cloned());
-            let Some(obstacle) = report.obstacle.clone() else { continue };
+            let Some(blocker) = report.blocker.clone() else { continue };
             let is_repointed = |rule: &Rule| {
                 rule.pool.as_ref().is_some_and(|held| *held != pool && held.top() == pool.top())
-                    && stack.rules.iter().any(|wanted| wanted.rule.name.eq_ignore_ascii_case(&rule.name))
+                    && family_intent
+                        .rules
+                        .iter()
+                        .any(|wanted| wanted.rule.name.eq_ignore_ascii_case(&rule.name))
             };
             // Pointing live rules at a pool that is still empty would drop their traffic.
             if case.rules().any(is_repointed) {
                 self.staged.push((pool, case.uid()));
-                case.keep(obstacle);
+                case.keep(blocker);
             } else {
-                case.block(obstacle);
+                case.block(blocker);
             }
         }
     }

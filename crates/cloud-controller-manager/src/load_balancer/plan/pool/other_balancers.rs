@@ -4,7 +4,7 @@ use azure_cloud::arm::ResourceId;
 
 use crate::load_balancer::{
     plan::{azure::Unread, world::World},
-    snapshot::{Item, Source},
+    snapshot::{Item, Query},
 };
 
 pub enum OtherBalancer {
@@ -26,10 +26,10 @@ pub fn other_balancer<'a>(
     if is_in_our_group && world.stem_of(other) == world.stem_of(ours) {
         return Ok(OtherBalancer::Sibling);
     }
-    if !is_in_our_group && let Err(Unread::Pending) = world.azure.require(Source::One(other.clone()), 0) {
+    if !is_in_our_group && let Err(Unread::Pending) = world.azure.require(Query::Get(other.clone()), 0) {
         return Err(Unread::Pending);
     }
-    let Some(Item::Balancer(balancer)) = world.azure.snapshot.item(other) else {
+    let Some(Item::LoadBalancer(balancer)) = world.azure.snapshot.item(other) else {
         return Ok(OtherBalancer::Unknown);
     };
     Ok(match balancer.frontends.first().map(|frontend| frontend.public_ip().is_none()) {

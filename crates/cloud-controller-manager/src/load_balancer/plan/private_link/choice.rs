@@ -17,8 +17,8 @@ use crate::load_balancer::{
         annotations::{LINK_CREATE, LINK_NAME, PREFIX},
     },
     notice::Notice,
-    plan::{Obstacle, case::Case, public_ip::CLUSTER, world::World},
-    snapshot::Source,
+    plan::{Blocker, case::Case, public_ip::CLUSTER, world::World},
+    snapshot::Query,
 };
 
 pub struct Choice<'a> {
@@ -44,13 +44,13 @@ impl<'w, 'a> Chooser<'w, 'a> {
         case: &mut Case<'_>,
         wanted: &PrivateLinkIntent,
         frontend: &Frontend,
-    ) -> Result<Option<Choice<'a>>, Obstacle> {
+    ) -> Result<Option<Choice<'a>>, Blocker> {
         match self.world.azure.private_links(&self.list(case)) {
             Ok(mut links) => match links.find(|link| link.is_on(&frontend.id)) {
                 Some(link) => self.existing_link(case, wanted, frontend, link),
                 None => self.new_link(case, wanted, frontend),
             },
-            Err(unread) if is_unsupported(&unread) => Err(Obstacle::Failed(LINK_CREATE.complaint(
+            Err(unread) if is_unsupported(&unread) => Err(Blocker::failed(LINK_CREATE.complaint(
                 "true",
                 "this Azure cloud has no Private Link services; remove the annotation to be served without one",
             ))),
@@ -60,11 +60,11 @@ impl<'w, 'a> Chooser<'w, 'a> {
     }
 
     fn list(&self, case: &Case<'_>) -> ResourceId {
-        self.world.azure.link_list(case.service.hints.link_group.as_deref())
+        self.world.azure.link_list(case.service.lenient.private_link_resource_group.as_deref())
     }
 
-    fn refusal(&self, case: &Case<'_>, message: String) -> Obstacle {
-        self.world.azure.lacks(Source::List(self.list(case)), case.known.seen, message)
+    fn refusal(&self, case: &Case<'_>, message: String) -> Blocker {
+        self.world.azure.lacks(Query::List(self.list(case)), case.known.seen, message)
     }
 
     /// Once its owner has left the frontend, the oldest Service that states a setting takes the link over.
@@ -75,7 +75,7 @@ impl<'w, 'a> Chooser<'w, 'a> {
         wanted: &PrivateLinkIntent,
         frontend: &Frontend,
         link: &'a PrivateLink,
-    ) -> Result<Option<Choice<'a>>, Obstacle> {
+    ) -> Result<Option<Choice<'a>>, Blocker> {
         let (key, name) = (case.service.key(), link.id().name());
         let is_owner = owner(link).eq_ignore_ascii_case(&key);
         if !is_ours(self.world, link) {
@@ -115,7 +115,7 @@ impl<'w, 'a> Chooser<'w, 'a> {
         case: &Case<'_>,
         wanted: &PrivateLinkIntent,
         frontend: &Frontend,
-    ) -> Result<Option<Choice<'a>>, Obstacle> {
+    ) -> Result<Option<Choice<'a>>, Blocker> {
         let (world, list, key) = (self.world, self.list(case), case.service.key());
         let stem = format!("pls-{}", frontend.id.name());
         let mut id = list.join(&wanted.name.clone().unwrap_or_else(|| fit_name(&stem, "")));
@@ -139,10 +139,10 @@ impl<'w, 'a> Chooser<'w, 'a> {
             id = list.join(&hashed_name(&stem, frontend.id.as_str(), ""));
         }
         if self.claims.contains_key(&frontend.id) {
-            return Err(Obstacle::Waiting("the Private Link service that it shares".into()));
+            return Err(Blocker::waiting("the Private Link service that it shares"));
         }
         if let Some(holder) = self.claims.get(&id) {
-            return Err(Obstacle::Failed(taken(&id, &format!("Service {holder}"))));
+            return Err(Blocker::failed(taken(&id, &format!("Service {holder}"))));
         }
         self.claims.extend([(frontend.id.clone(), key.clone()), (id.clone(), key)]);
         Ok(Some(Choice { id, existing: None }))

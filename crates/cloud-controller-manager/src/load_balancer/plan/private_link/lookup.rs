@@ -45,7 +45,11 @@ fn usual_lists(world: &World<'_>) -> impl Iterator<Item = ResourceId> {
 
 /// The usual groups, and each that a Service names.
 pub fn all_lists(world: &World<'_>) -> BTreeSet<ResourceId> {
-    let named = world.cluster.services.values().filter_map(|known| known.service.hints.link_group.as_deref());
+    let named = world
+        .cluster
+        .services
+        .values()
+        .filter_map(|known| known.service.lenient.private_link_resource_group.as_deref());
     named.map(|group| world.azure.link_list(Some(group))).chain(usual_lists(world)).collect()
 }
 
@@ -58,7 +62,7 @@ pub fn attached_to<'a>(
     if world.balancer(&frontend.id.top()).is_some_and(|balancer| balancer.sku == Sku::Basic) {
         return Ok(Attached::Nothing);
     }
-    let mut lists = &case.trail.link_lists | &case.known.trail.link_lists;
+    let mut lists = &case.used_resources.private_link_lists | &case.known.used_resources.private_link_lists;
     lists.extend(usual_lists(world));
     for list in lists {
         match links_in(world, &list).map(|mut links| links.find(|link| link.is_on(&frontend.id))) {
@@ -77,7 +81,8 @@ pub fn links_on<'a>(world: &World<'a>, balancer: &ResourceId) -> Result<Vec<&'a 
     let is_asked_for = |list: &ResourceId| {
         let mut services = world.cluster.services.values().map(|known| &known.service);
         services.any(|service| {
-            service.hints.wants_link && world.azure.link_list(service.hints.link_group.as_deref()) == *list
+            service.lenient.wants_private_link
+                && world.azure.link_list(service.lenient.private_link_resource_group.as_deref()) == *list
         })
     };
     // Every list is asked for before the first that is pending is reported.

@@ -18,8 +18,8 @@ pub use self::{
     ip_pools::private_link_remedy,
     lookup::{Attached, all_lists, attached_to, links_in, links_on},
 };
-use super::{Action, Obstacle, Write, case::Case, world::World};
-use crate::load_balancer::{intent::PrivateLinkIntent, notice::Notice, snapshot::Source};
+use super::{Action, Blocker, Write, case::Case, world::World};
+use crate::load_balancer::{intent::PrivateLinkIntent, notice::Notice, snapshot::Query};
 
 /// Azure deletes a link only once its consumers have been disconnected.
 pub fn plan_deletion(link: &PrivateLink, case: &Case<'_>, writes: &mut Vec<Write>) {
@@ -34,7 +34,7 @@ pub fn plan_deletion(link: &PrivateLink, case: &Case<'_>, writes: &mut Vec<Write
 }
 
 pub fn plan<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Write>) {
-    if !cases.iter().any(|case| case.service.hints.wants_link) {
+    if !cases.iter().any(|case| case.service.lenient.wants_private_link) {
         return;
     }
     let mut chooser = Chooser::new(world, cases);
@@ -49,20 +49,20 @@ pub fn plan<'a>(world: &World<'a>, cases: &mut [Case<'a>], writes: &mut Vec<Writ
             .find(|binding| binding.family() == Family::V4)
             .and_then(|binding| binding.frontend());
         let outcome = match (wanted, frontend) {
-            (Err(problem), _) => Err(Obstacle::Failed(problem.clone())),
+            (Err(problem), _) => Err(Blocker::failed(problem.clone())),
             (Ok(wanted), None) => {
                 // A subnet that an earlier write of its policy left failed can get the frontend refused.
                 let subnet = world.azure.subnet(&wanted.subnet, case.known.seen).ok();
                 subnet
                     .filter(|subnet| is_failed(subnet))
                     .inspect(|subnet| open_subnet(&subnet.resource.id, case, writes));
-                Err(Obstacle::Waiting("its frontend".into()))
+                Err(Blocker::waiting("its frontend"))
             }
             (Ok(wanted), Some(frontend)) => chooser.choose(case, wanted, frontend).and_then(|choice| {
                 choice.map_or(Ok(()), |choice| ensure(world, case, wanted, frontend, choice, writes))
             }),
         };
-        outcome.err().into_iter().for_each(|obstacle| case.block_unless_moving(obstacle));
+        outcome.err().into_iter().for_each(|blocker| case.block_unless_moving(blocker));
     }
 }
 
@@ -73,11 +73,9 @@ fn ensure(
     frontend: &Frontend,
     Choice { id, existing }: Choice<'_>,
     writes: &mut Vec<Write>,
-) -> Result<(), Obstacle> {
+) -> Result<(), Blocker> {
     if existing.is_none() && ip_pools::are_unfilled(world, case, frontend) {
-        return Err(Obstacle::Waiting(
-            "a first node in its backend pool, before its Private Link service".into(),
-        ));
+        return Err(Blocker::waiting("a first node in its backend pool, before its Private Link service"));
     }
     let azure = world.azure;
     let (settings, tag_problem) = settings::settings(world, case.service, wanted, &id, frontend, existing);
@@ -101,11 +99,11 @@ fn ensure(
             writes.extend((link.settings.tags != settings.tags).then_some(put));
             return Ok(());
         }
-        Some(_) => azure.recheck(Source::One(id.clone())),
+        Some(_) => azure.recheck(Query::Get(id.clone())),
         None if is_open(azure.subnet(subnet_id.name(), case.known.seen)?) => writes.push(put),
         None => open_subnet(&subnet_id, case, writes),
     }
-    Err(Obstacle::Waiting(format!("Private Link service {} to be written", id.name())))
+    Err(Blocker::waiting(format!("Private Link service {} to be written", id.name())))
 }
 
 fn is_failed(subnet: &Subnet) -> bool {

@@ -67,7 +67,7 @@ fn tags(
     } else {
         ownership.set(INHERITED_TAG, inherited);
     }
-    let (history, wanted) = (world.memory.tag_history(id), world.config.tags.apply(&kept, &ownership));
+    let (history, wanted) = (world.engine.tag_history(id), world.config.tags.apply(&kept, &ownership));
     let tags = history
         .to_write(&current, &wanted)
         .or_else(|| history.to_write(&current, &TagPolicy::default().apply(&kept, &ownership)))

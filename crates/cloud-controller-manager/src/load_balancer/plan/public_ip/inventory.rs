@@ -8,7 +8,7 @@ use super::{Ownership, service_prefix_in};
 use crate::load_balancer::{
     intent::Goal,
     plan::{Action, case::Case, world::World},
-    snapshot::Source,
+    snapshot::Query,
 };
 
 pub struct Inventory<'a> {
@@ -41,7 +41,7 @@ impl<'a> Inventory<'a> {
                 namesakes.filter(|&at| has_a_say(&cases[at], ip, made_for.as_deref())).collect()
             };
             let claimants: Vec<Vec<_>> = ownership.users.iter().map(of_user).collect();
-            claimants.iter().flatten().for_each(|&at| cases[at].trail.addresses.extend(ip.address));
+            claimants.iter().flatten().for_each(|&at| cases[at].used_resources.addresses.extend(ip.address));
             claims.insert(ip.id(), Claims { ownership, claimants });
         }
         Self { ips, claims }
@@ -71,17 +71,19 @@ fn has_a_say(case: &Case<'_>, ip: &PublicIp, made_for: Option<&str>) -> bool {
 /// The IPs of every group that a Service has or had an IP in.
 fn read_lists<'a>(world: &World<'a>, cases: &mut [Case<'a>]) -> BTreeMap<&'a ResourceId, &'a PublicIp> {
     let (home, mut lists) = (world.azure.ip_list(None), BTreeSet::new());
-    let creating: BTreeSet<_> = (world.memory.in_flight.values())
+    let creating: BTreeSet<_> = (world.engine.in_flight.values())
         .filter(|write| matches!(write.action, Action::CreateIp(_)))
         .flat_map(|write| &write.services)
         .collect();
     for case in cases.iter_mut().filter(|case| case.service.goal != Goal::Foreign) {
         // Once it has settled its old groups are forgotten, and an IP may be about to appear in one.
         case.has_leftovers |= creating.contains(&case.service.uid);
-        for list in [&home].into_iter().chain(&(&case.trail.ip_lists | &case.known.trail.ip_lists)) {
+        for list in
+            [&home].into_iter().chain(&(&case.used_resources.ip_lists | &case.known.used_resources.ip_lists))
+        {
             // Only a read that began after the deletion shows every IP that was made before it.
             let since = if case.is_leaving() { case.known.seen } else { 0 };
-            match world.azure.require(Source::List(list.clone()), since) {
+            match world.azure.require(Query::List(list.clone()), since) {
                 Err(unread) if unread.is_missing() || (unread.is_out_of_reach() && *list != home) => {}
                 Err(unread) if case.is_leaving() => case.block(unread),
                 Err(_) => case.has_leftovers = true,

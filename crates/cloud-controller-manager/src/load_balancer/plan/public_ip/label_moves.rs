@@ -77,7 +77,7 @@ impl<'a> LabelMoves<'a> {
 fn was_used_by(world: &World<'_>, case: &Case<'_>, ip: &PublicIp) -> bool {
     let balancer = world.frontend_of_ip(ip.id()).and_then(|frontend| world.balancer(&frontend.id.top()));
     let is_its = |address| {
-        case.addresses().contains(&address) && !case.service.hints.additional_ips.contains(&address)
+        case.addresses().contains(&address) && !case.service.lenient.additional_ips.contains(&address)
     };
     ip.address.is_some_and(is_its)
         && world.outside_holder(ip).is_none()
@@ -109,12 +109,12 @@ impl IpPlanner<'_, '_> {
         let ownership = self.inventory.claims(ip).map(|claims| &claims.ownership);
         let is_tagged = ownership.is_some_and(|ownership| ownership.lists(case.service));
         // The old address is dead by now, so a removal that fails must not keep it in the status.
-        if !is_tagged && !world.memory.stuck_labels.contains(ip.id()) {
+        if !is_tagged && !world.engine.stuck_dns_labels.contains(ip.id()) {
             case.wait_for(format!("public IP {} to give up the DNS label", ip.id().name()));
         }
         let tags = ownership.and_then(|ownership| {
             let wanted = Ownership { label_holder: None, ..ownership.clone() }.only_own_tags(&ip.tags);
-            world.memory.tag_history(ip.id()).to_write(&ip.tags, &wanted)
+            world.engine.tag_history(ip.id()).to_write(&ip.tags, &wanted)
         });
         Some(self.edit(
             ip,

@@ -7,8 +7,8 @@ use azure_cloud::{arm::ResourceId, family::Family, network::PublicIp};
 use super::{Ownership, ownership::label_holder};
 use crate::load_balancer::{
     intent::{Goal, Intent, Service, annotations::DNS_LABEL},
-    plan::{Obstacle, case::Case, world::World},
-    snapshot::Source,
+    plan::{Blocker, case::Case, world::World},
+    snapshot::Query,
 };
 
 /// What older Services in this plan have claimed.
@@ -24,8 +24,8 @@ pub enum Availability {
     Soon(ResourceId),
 }
 
-fn held_by(label: &str, holder: &str) -> Obstacle {
-    Obstacle::Failed(DNS_LABEL.complaint(label, &format!("{holder} holds the DNS label")))
+fn held_by(label: &str, holder: &str) -> Blocker {
+    Blocker::failed(DNS_LABEL.complaint(label, &format!("{holder} holds the DNS label")))
 }
 
 fn uses(service: &Service, ip: &PublicIp) -> bool {
@@ -40,7 +40,7 @@ impl Labels {
         case: &Case<'_>,
         intent: &Intent,
         ip: &PublicIp,
-    ) -> Result<(), Obstacle> {
+    ) -> Result<(), Blocker> {
         let Some(label) = &intent.dns_label else { return Ok(()) };
         let (key, current) = (case.service.key(), ip.dns_label.as_deref().unwrap_or_default());
         let tagged = label_holder(ip).filter(|_| !current.is_empty());
@@ -82,7 +82,7 @@ impl Labels {
         intent: &Intent,
         family: Family,
         id: &ResourceId,
-    ) -> Result<Option<String>, Obstacle> {
+    ) -> Result<Option<String>, Blocker> {
         let Some(label) = intent.dns_label.as_ref().filter(|label| !label.is_empty()) else {
             return Ok(None);
         };
@@ -97,9 +97,10 @@ impl Labels {
         label: &str,
         family: Family,
         id: &ResourceId,
-    ) -> Result<Availability, Obstacle> {
-        let lists =
-            [world.azure.ip_list(None)].into_iter().chain(&case.trail.ip_lists | &case.known.trail.ip_lists);
+    ) -> Result<Availability, Blocker> {
+        let lists = [world.azure.ip_list(None)]
+            .into_iter()
+            .chain(&case.used_resources.ip_lists | &case.known.used_resources.ip_lists);
         let mut ips = lists.filter_map(|list| world.azure.public_ips(&list).ok()).flatten();
         let has_label = |ip: &&PublicIp| {
             ip.id() != id
@@ -115,7 +116,7 @@ impl Labels {
             let holder = label_holder(other).map_or(String::new(), |holder| format!(" of Service {holder}"));
             let message = DNS_LABEL
                 .complaint(label, &format!("public IP {}{holder} holds the DNS label", other.id().name()));
-            return Err(world.azure.lacks(Source::One(other.id().clone()), case.known.seen, message));
+            return Err(world.azure.lacks(Query::Get(other.id().clone()), case.known.seen, message));
         }
         let key = case.service.key();
         match self.by_label.entry((label.into(), family)).or_insert(key.clone()) {

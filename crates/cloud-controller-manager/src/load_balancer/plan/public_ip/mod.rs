@@ -86,23 +86,30 @@ fn users_by_ip<'a>(cases: &[Case<'a>], inventory: &Inventory<'a>) -> HashMap<&'a
             .filter_map(|binding| binding.ip)
             .for_each(|ip| users.entry(ip.id()).or_default().bound.push(position));
         if case.is_kept() && !matches!(case.service.goal, Goal::Remove | Goal::Foreign) {
-            let hints = &case.service.hints;
-            let own = case.trail.addresses.iter().filter(|address| !hints.additional_ips.contains(address));
+            let lenient = &case.service.lenient;
+            let own = case
+                .used_resources
+                .addresses
+                .iter()
+                .filter(|address| !lenient.additional_ips.contains(address));
             let with_address = |address| by_address.get(address).copied();
             // A pin finds nothing outside the Service's own groups, so its deletion would not either.
-            let pinned = hints
+            let pinned = lenient
                 .pinned_addresses
                 .iter()
                 .filter_map(with_address)
-                .filter(|id| case.trail.ip_lists.contains(&id.collection()));
+                .filter(|id| case.used_resources.ip_lists.contains(&id.collection()));
             // A stale status can show an address that Azure has since given to another Service's IP.
             let is_its = |id: &&ResourceId| {
                 case.frontends().any(|frontend| frontend.public_ip() == Some(id))
                     || inventory.claims(ips[id]).is_none_or(|claims| claims.ownership.lists(case.service))
             };
             let addressed = own.filter_map(with_address).filter(is_its).chain(pinned);
-            let names =
-                case.trail.ip_lists.iter().flat_map(|list| hints.ip_names.iter().map(|name| list.join(name)));
+            let names = case
+                .used_resources
+                .ip_lists
+                .iter()
+                .flat_map(|list| lenient.ip_names.iter().map(|name| list.join(name)));
             let named = names.filter_map(|id| ips.get(&id).map(|ip| ip.id()));
             addressed.chain(named).for_each(|id| users.entry(id).or_default().kept.push(position));
         }
@@ -113,8 +120,8 @@ fn users_by_ip<'a>(cases: &[Case<'a>], inventory: &Inventory<'a>) -> HashMap<&'a
 /// A failed IP gets every write of its load balancer refused, whoever it belongs to.
 fn failed_in_the_way(world: &World<'_>) -> BTreeSet<ResourceId> {
     let frontends = world
-        .memory
-        .obstructed
+        .engine
+        .refused_for_failed_reference
         .iter()
         .filter_map(|id| world.balancer(id))
         .flat_map(|balancer| &balancer.frontends);

@@ -9,7 +9,7 @@ use azure_cloud::{
     network::{fit_name, hashed_name, is_valid_name},
 };
 
-use crate::load_balancer::names::{PREFIX_BYTES, StackNames, cut};
+use crate::load_balancer::names::{FamilyNames, PREFIX_BYTES, cut};
 
 /// Azure allows 80, and the family takes 5.
 const STEM_BYTES: usize = 75;
@@ -25,12 +25,12 @@ pub struct IpNames {
 }
 
 impl IpNames {
-    pub fn new(cluster: &str, stack: &StackNames, ip_prefix: Option<&ResourceId>) -> Self {
-        let (service, family) = (&stack.prefix, format!("-{}", stack.family));
+    pub fn new(cluster: &str, family_intent: &FamilyNames, ip_prefix: Option<&ResourceId>) -> Self {
+        let (service, family) = (&family_intent.prefix, format!("-{}", family_intent.family));
         let tail = ip_prefix.map(|id| format!("-{}", id.name())).unwrap_or_default();
         let stem = cut(&format!("{cluster}-{service}{tail}"), STEM_BYTES).to_owned();
         let with_family = format!("{stem}{family}");
-        let has_family = stack.dual_stack && stack.family == Family::V6;
+        let has_family = family_intent.dual_stack && family_intent.family == Family::V6;
         let spare_stem = format!("{}-{service}", cut(cluster, SPARE_CLUSTER_BYTES));
         Self {
             usual: if has_family { with_family.clone() } else { stem.clone() },
@@ -70,9 +70,9 @@ mod tests {
     const P: &str = "a3f2b8c1e5d4a4e7b9c601a2b3c4d5e6";
 
     fn new_names(cluster: &str, family: Family, dual_stack: bool, ip_prefix: Option<&str>) -> Vec<String> {
-        let stack = StackNames { prefix: P.into(), subnet: None, family, dual_stack };
+        let family_intent = FamilyNames { prefix: P.into(), subnet: None, family, dual_stack };
         let ip_prefix = ip_prefix.map(|name| ResourceId::from(format!("/prefixes/{name}")));
-        IpNames::new(cluster, &stack, ip_prefix.as_ref()).for_new_ip().cloned().collect()
+        IpNames::new(cluster, &family_intent, ip_prefix.as_ref()).for_new_ip().cloned().collect()
     }
 
     #[test]

@@ -38,7 +38,7 @@ impl IpPlanner<'_, '_> {
         ownership.users.retain(|user| {
             let cases = claims.next().map_or(&[][..], Vec::as_slice);
             let has_left = |at: &usize| {
-                !is_user(at) && self.cases[*at].is_leaving() && self.cases[*at].obstacle.is_none()
+                !is_user(at) && self.cases[*at].is_leaving() && self.cases[*at].blocker.is_none()
             };
             let leaves =
                 !cases.is_empty() && cases.iter().all(has_left) && !staying.contains(&user.to_lowercase());
@@ -84,7 +84,7 @@ impl IpPlanner<'_, '_> {
             is_safe &= !self.closing.is_under_way_for(world, case);
             // Its status moves to the new address first, unless the old one must go to make room for it.
             if let Stance::Serve(serving) = &case.stance {
-                let is_replacing = serving.bindings.len() < serving.intent.stacks.len();
+                let is_replacing = serving.bindings.len() < serving.intent.per_family.len();
                 is_safe &= is_replacing
                     || ip.address.is_none_or(|address| !case.service.published.contains(&address));
                 case.has_leftovers = true;

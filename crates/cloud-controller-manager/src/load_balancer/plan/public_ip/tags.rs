@@ -18,7 +18,7 @@ impl<'a> IpPlanner<'_, 'a> {
             &TagPolicy::default()
         };
         let wanted = ownership.tags(policy, &ip.tags, &annotated_tags(&intents, &ip.tags));
-        let history = world.memory.tag_history(ip.id());
+        let history = world.engine.tag_history(ip.id());
         self.warn(ip, users, "tags", history.problem(&ip.tags, &wanted));
         history
             .to_write(&ip.tags, &wanted)
@@ -32,7 +32,7 @@ impl<'a> IpPlanner<'_, 'a> {
             return None;
         }
         let wanted = *asked.first()?;
-        let Some(history) = self.world.memory.ip_tags.get(ip.id()) else { return Some(wanted.clone()) };
+        let Some(history) = self.world.engine.ip_tags.get(ip.id()) else { return Some(wanted.clone()) };
         let (current, wanted) = (Tags::from_iter(&ip.ip_tags), Tags::from_iter(wanted));
         self.warn(ip, users, "IP tags", history.problem(&current, &wanted));
         let tags = history.to_write(&current, &wanted)?;

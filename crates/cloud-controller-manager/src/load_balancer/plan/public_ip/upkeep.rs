@@ -8,7 +8,7 @@ use azure_cloud::{
 use super::{IpPlanner, Ownership, Users, labels::Availability};
 use crate::load_balancer::{
     notice::Notice,
-    plan::{Action, Obstacle, Write},
+    plan::{Action, Blocker, Write},
 };
 
 impl IpPlanner<'_, '_> {
@@ -28,7 +28,7 @@ impl IpPlanner<'_, '_> {
         }
         // A name that stays in the tag keeps the IP for good. It goes alone, so nothing else gets it refused.
         if let Some(ownership) = ownership.as_ref().filter(|_| !leavers.is_empty()) {
-            let history = self.world.memory.tag_history(ip.id());
+            let history = self.world.engine.tag_history(ip.id());
             if let tags @ Some(_) =
                 history.to_write_unless_refused(&ip.tags, &ownership.only_own_tags(&ip.tags))
             {
@@ -67,8 +67,8 @@ impl IpPlanner<'_, '_> {
 
     /// A write without which these Services are neither ready nor removed.
     fn awaited_edit(&mut self, ip: &PublicIp, edit: PublicIpEdit, cases: &[usize]) -> Write {
-        let obstacle = Obstacle::Waiting(format!("public IP {} to be updated", ip.id().name()));
-        cases.iter().for_each(|&at| self.cases[at].block_unless_moving(obstacle.clone()));
+        let blocker = Blocker::waiting(format!("public IP {} to be updated", ip.id().name()));
+        cases.iter().for_each(|&at| self.cases[at].block_unless_moving(blocker.clone()));
         self.edit(ip, edit, cases)
     }
 
@@ -94,8 +94,8 @@ impl IpPlanner<'_, '_> {
                 Err(_) if self.label_moves.is_exchange(ip, label) => {
                     return Some((String::new(), case.service.key()));
                 }
-                Err(obstacle) => {
-                    case.block_unless_moving(obstacle);
+                Err(blocker) => {
+                    case.block_unless_moving(blocker);
                     return None;
                 }
             }

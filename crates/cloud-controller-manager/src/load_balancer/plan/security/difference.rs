@@ -54,7 +54,7 @@ pub fn find(table: &Table<'_>, cases: &[Case<'_>]) -> Difference {
     for (position, case) in
         cases.iter().enumerate().filter(|(_, case)| !closing_on_nodes.is_empty() && !case.is_kept())
     {
-        let (ports, access) = (node_ports(case), &case.service.hints.access);
+        let (ports, access) = (node_ports(case), &case.service.lenient.access);
         if closing_on_nodes
             .values()
             .any(|rule| opens_any(rule, &ports) || (!rule.allows && access.on_nodes && access.deny_all))

@@ -17,18 +17,19 @@ use super::{
 };
 use crate::load_balancer::{
     intent::Goal,
-    plan::{Hold, Obstacle, case::Case},
+    plan::{Blocker, Quarantine, case::Case},
 };
 
 impl Asker<'_, '_> {
     pub fn keep(&mut self, cases: &[Case<'_>], is_changing: &[bool]) {
         let (case, access) = (self.case, self.access);
-        let is_stuck = matches!(case.obstacle, Some(Obstacle::Failed(_)))
+        let is_stuck = matches!(case.blocker, Some(Blocker::Failed(_)))
             && matches!(case.service.goal, Goal::Serve(_) | Goal::Invalid(_))
             && !case.is_being_surveyed;
         // What Azure has just refused must not be asked for again.
-        let hold = self.world.memory.held.get(&case.service.uid);
-        let (may_ask, may_narrow) = (is_stuck && hold.is_none(), matches!(hold, Some(Hold::Refused(_))));
+        let hold = self.world.engine.quarantined.get(&case.service.uid);
+        let (may_ask, may_narrow) =
+            (is_stuck && hold.is_none(), matches!(hold, Some(Quarantine::Refused(_))));
         let fails_closed = is_stuck && access.has_bad_range && !access.rules_disabled;
         if fails_closed && may_ask {
             // Ranges in two places have no one meaning, so such a Service only loses sources.
@@ -45,7 +46,7 @@ impl Asker<'_, '_> {
             spec_ports(case, false)
         } else {
             // The rules of a paused Service may have been removed by hand, to be put back later.
-            let listed = case.service.hints.ports.iter().filter(|_| case.service.is_paused());
+            let listed = case.service.lenient.ports.iter().filter(|_| case.service.is_paused());
             let ruled = case.rules().map(|rule| (rule.protocol, rule.frontend_port));
             by_protocol(ruled.chain(listed.map(|port| (port.protocol, port.number))))
         };
@@ -137,18 +138,18 @@ impl Asker<'_, '_> {
                 None => flows
                     .entry(Vec::from_iter(address))
                     .or_default()
-                    .extend(self.case.service.hints.ports.iter().map(|port| (port.protocol, port.number))),
+                    .extend(self.case.service.lenient.ports.iter().map(|port| (port.protocol, port.number))),
             }
         }
         for (addresses, ports) in flows {
             let destinations =
-                addresses.iter().chain(&self.case.service.hints.additional_ips).copied().collect();
+                addresses.iter().chain(&self.case.service.lenient.additional_ips).copied().collect();
             // Until something denies them, Azure's default rules let in all who can reach a private frontend.
             let is_open = |address: &IpAddr| {
                 private.contains(address) && self.table.held_for(*address).iter().all(|rule| rule.allows)
             };
             let may_allow = !only_narrow
-                || (addresses.iter().all(is_open) && self.case.service.hints.additional_ips.is_empty());
+                || (addresses.iter().all(is_open) && self.case.service.lenient.additional_ips.is_empty());
             self.open(&by_protocol(ports.into_iter().filter(|_| may_allow)), &destinations, false);
         }
     }

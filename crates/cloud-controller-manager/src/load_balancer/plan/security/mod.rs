@@ -12,10 +12,10 @@ use std::{collections::BTreeSet, net::IpAddr};
 use azure_cloud::{arm::ProvisioningState, network::SecurityGroup};
 
 use self::table::Table;
-use super::{Action, Obstacle, Write, case::Case, pool::Pools, world::World};
+use super::{Action, Blocker, Write, case::Case, pool::Pools, world::World};
 use crate::load_balancer::{
     intent::{Goal, Uid},
-    snapshot::Source,
+    snapshot::Query,
 };
 
 /// What the security group has yet to change. An address is released only after it has been closed.
@@ -36,7 +36,7 @@ impl Closing {
 
     pub fn is_under_way_for(&self, world: &World<'_>, case: &Case<'_>) -> bool {
         let uid = &case.service.uid;
-        let in_flight = world.memory.in_flight.get(&world.azure.security_group_id());
+        let in_flight = world.engine.in_flight.get(&world.azure.security_group_id());
         !self.is_read
             || self.services.contains(uid)
             || in_flight.is_some_and(|write| write.services.contains(uid))
@@ -65,9 +65,9 @@ pub fn plan<'a>(
                     id.resource_group()
                 );
                 case.block(if id.name().is_empty() {
-                    Obstacle::Failed(message)
+                    Blocker::failed(message)
                 } else {
-                    world.azure.lacks(Source::One(id.clone()), case.known.seen, message)
+                    world.azure.lacks(Query::Get(id.clone()), case.known.seen, message)
                 });
             }
             Closing { is_read: true, ..Default::default() }
@@ -92,7 +92,7 @@ fn plan_group<'a>(
     let mut difference = difference::find(&table, cases);
     if state != ProvisioningState::Succeeded {
         // It may show rules that never applied, so nothing new rests on it.
-        world.azure.recheck(Source::One(id.clone()));
+        world.azure.recheck(Query::Get(id.clone()));
         let is_unproven = |case: &Case<'_>| case.is_leaving() || case.has_unpublished_address();
         difference.cases.extend((0..cases.len()).filter(|&at| is_unproven(&cases[at])));
     }
@@ -103,11 +103,11 @@ fn plan_group<'a>(
         .for_each(|&at| cases[at].wait_for(format!("security group {} to be written", id.name())));
 
     let tags = (world.config.tags.for_shared(&group.tags))
-        .and_then(|wanted| world.memory.tag_history(id).to_write(&group.tags, &wanted));
+        .and_then(|wanted| world.engine.tag_history(id).to_write(&group.tags, &wanted));
     // Two clusters on one group would otherwise drop each other's addresses in turn, for ever.
     let only_repairs = world
-        .memory
-        .group_intact_at
+        .engine
+        .nsg_intact_at
         .is_some_and(|intact_at| difference.cases.iter().all(|&at| cases[at].known.seen < intact_at));
     // While a Service is still being looked up, its addresses are unknown and would be pruned as strays.
     let is_for_rules = difference.exists || state == ProvisioningState::Failed;
@@ -121,7 +121,7 @@ fn plan_group<'a>(
         let mut holders = table.holders.get(address).into_iter().flatten().map(|&at| cases[at].service);
         holders.any(|service| {
             service.goal == Goal::Foreign
-                || (service.goal != Goal::Remove && service.hints.additional_ips.contains(address))
+                || (service.goal != Goal::Remove && service.lenient.additional_ips.contains(address))
         })
     };
     let addresses = table.held.keys().copied().filter(|address| !is_wanted_anyway(address)).collect();

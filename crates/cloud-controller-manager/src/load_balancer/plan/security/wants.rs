@@ -32,7 +32,7 @@ pub fn by_protocol(ports: impl IntoIterator<Item = (Protocol, u16)>) -> Ports {
 }
 
 pub fn spec_ports(case: &Case<'_>, on_nodes: bool) -> Ports {
-    let ports = case.service.hints.ports.iter();
+    let ports = case.service.lenient.ports.iter();
     by_protocol(
         ports.filter_map(|port| Some((port.protocol, if on_nodes { port.node_port? } else { port.number }))),
     )
@@ -46,7 +46,7 @@ pub fn opens_any(rule: &SecurityRule, ports: &Ports) -> bool {
 
 /// The ports on the nodes that are, or were until lately, this Service's.
 pub fn node_ports(case: &Case<'_>) -> Ports {
-    let listed = case.service.hints.ports.iter().filter_map(|port| Some((port.protocol, port.node_port?)));
+    let listed = case.service.lenient.ports.iter().filter_map(|port| Some((port.protocol, port.node_port?)));
     by_protocol(
         listed.chain(
             case.rules().filter(|rule| !rule.floating_ip).map(|rule| (rule.protocol, rule.backend_port)),
@@ -84,7 +84,7 @@ pub fn fill<'a>(world: &World<'a>, cases: &mut [Case<'a>], pools: &Pools<'a>, ta
         let case = &cases[position];
         let arriving = arriving.get(&case.service.uid).map_or(&[][..], Vec::as_slice);
         let mut asker =
-            Asker { world, pools, table, position, case, arriving, access: &case.service.hints.access };
+            Asker { world, pools, table, position, case, arriving, access: &case.service.lenient.access };
         match case.serving().zip(destinations.as_ref()) {
             Some(_) if asker.access.rules_disabled => {}
             Some((serving, destinations)) => {
@@ -106,7 +106,7 @@ pub fn fill<'a>(world: &World<'a>, cases: &mut [Case<'a>], pools: &Pools<'a>, ta
 fn arriving_rules<'a>(world: &World<'a>) -> BTreeMap<&'a Uid, Vec<&'a Rule>> {
     let mut by_service = BTreeMap::<_, Vec<_>>::new();
     for write in world.balancer_writes() {
-        let Action::EditBalancer(edit) = &write.action else { continue };
+        let Action::EditLoadBalancer(edit) = &write.action else { continue };
         for rule in &edit.rules.put {
             if let Some(owner) = world.owner_of(&rule.name) {
                 by_service.entry(&owner.uid).or_default().push(rule);
@@ -118,9 +118,9 @@ fn arriving_rules<'a>(world: &World<'a>) -> BTreeMap<&'a Uid, Vec<&'a Rule>> {
 
 /// `None` until all are known.
 fn destinations(case: &Case<'_>, serving: &Serving<'_>, pools: &Pools<'_>) -> Option<BTreeSet<IpAddr>> {
-    let mut destinations = BTreeSet::from_iter(case.service.hints.additional_ips.iter().copied());
+    let mut destinations = BTreeSet::from_iter(case.service.lenient.additional_ips.iter().copied());
     for binding in &serving.bindings {
-        if case.service.hints.access.on_nodes {
+        if case.service.lenient.access.on_nodes {
             destinations
                 .extend(&pools.reports.get(&binding.pool).filter(|report| !report.is_being_read)?.addresses);
         } else {
@@ -140,7 +140,7 @@ fn warn_of_neighbours(cases: &mut [Case<'_>], table: &Table<'_>, destinations: &
             .iter()
             .flatten()
             .find_map(denier)
-            .filter(|_| !cases[position].service.hints.access.deny_all)
+            .filter(|_| !cases[position].service.lenient.access.deny_all)
         {
             let message = format!(
                 "Service {} denies all other sources on an address that this Service shares, so only listed sources reach this one too",

@@ -15,13 +15,13 @@ struct Repairs {
     next_at: Instant,
 }
 
-pub struct Contests<K> {
+pub struct RepairBackoff<K> {
     /// How often the other writer's changes are looked for.
     period: Duration,
     repairs: HashMap<K, Repairs>,
 }
 
-impl<K: Hash + Eq> Contests<K> {
+impl<K: Hash + Eq> RepairBackoff<K> {
     pub fn new(period: Duration) -> Self {
         Self { period, repairs: HashMap::new() }
     }
@@ -51,13 +51,13 @@ mod tests {
 
     #[test]
     fn the_delay_begins_after_three_repairs_grows_to_a_cap_and_is_forgotten() {
-        let (mut contests, mut now) = (Contests::new(Duration::from_secs(60)), Instant::now());
+        let (mut repair_backoff, mut now) = (RepairBackoff::new(Duration::from_secs(60)), Instant::now());
         let mut repair_after = |seconds| {
             now += Duration::from_secs(seconds);
-            contests.expire(now);
-            contests.repaired("rule", now);
-            assert_eq!(contests.put_off_until(&"other", now), None);
-            contests.put_off_until(&"rule", now).map_or(0, |at| (at - now).as_secs())
+            repair_backoff.expire(now);
+            repair_backoff.repaired("rule", now);
+            assert_eq!(repair_backoff.put_off_until(&"other", now), None);
+            repair_backoff.put_off_until(&"rule", now).map_or(0, |at| (at - now).as_secs())
         };
         assert_eq!([0, 60, 60, 240, 480, 600, 900].map(&mut repair_after), [0, 0, 240, 480, 600, 600, 0]);
     }

@@ -107,10 +107,10 @@ fn the_last_node_of_a_local_service_stays_in_use() {
     let paused = api().local().with("azure-load-balancer-paused", "true");
     assert_eq!(rig.apply(paused).entries(), "vm-0_drained=Down vm-1 vm-2");
     rig.set_endpoints("api", &["vm-1", "vm-2"])
-        .unready_hosts
+        .unready_endpoint_nodes
         .insert("shop/api".into(), ["vm-2".into()].into());
     assert_eq!(rig.settle().entries(), "vm-0_drained=Down vm-1 vm-2");
-    rig.unready_hosts.clear();
+    rig.unready_endpoint_nodes.clear();
     assert_eq!(rig.settle().entries(), "vm-0_drained=Down vm-1_drained=Down vm-2");
 }
 

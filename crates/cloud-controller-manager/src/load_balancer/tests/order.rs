@@ -1,7 +1,7 @@
 //! The order of writes, and what happens when Azure does not play along.
 
 use super::fixture::*;
-use crate::load_balancer::engine::Permission;
+use crate::load_balancer::engine::LockState;
 
 const BALANCER: &str = "write loadBalancers/kubernetes";
 const GROUP: &str = "write networkSecurityGroups/nsg";
@@ -126,7 +126,7 @@ fn a_deletion_waits_for_every_read_that_it_rests_on() {
 #[test]
 fn without_the_resource_lock_nothing_is_written_and_the_service_is_told() {
     let mut rig = Rig::new();
-    rig.permission = Permission::Refused("the lock is held by AKS".into());
+    rig.lock_state = LockState::Refused("the lock is held by AKS".into());
     rig.apply(web()).assert_fails("web", "held by AKS");
     assert_eq!(rig.steps(), ["claim web"]);
 }

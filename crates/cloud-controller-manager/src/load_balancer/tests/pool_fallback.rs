@@ -51,9 +51,9 @@ fn a_local_pool_follows_its_only_ready_endpoint_to_any_node() {
         };
         rig.label_node("vm-1", key, value).set_endpoints("web", &["vm-0", "vm-1"]).apply(web().local());
         assert_eq!(members(&mut rig), " vm-0", "{key}");
-        rig.unready_hosts.insert("shop/web".into(), ["vm-0".into()].into());
+        rig.unready_endpoint_nodes.insert("shop/web".into(), ["vm-0".into()].into());
         assert_eq!(members(&mut rig), " vm-0 vm-1", "{key}");
-        rig.unready_hosts.clear();
+        rig.unready_endpoint_nodes.clear();
         assert_eq!(members(&mut rig), once_a_worker_answers, "{key}");
         assert_eq!(members(rig.set_endpoints("web", &["vm-1"])), " vm-1", "{key}");
     }

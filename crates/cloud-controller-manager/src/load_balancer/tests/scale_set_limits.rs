@@ -1,7 +1,7 @@
 //! A scale set's small bucket of instance lists, and its odd replies.
 
 use super::fixture::*;
-use crate::load_balancer::snapshot::{Source, is_instance};
+use crate::load_balancer::snapshot::{Query, is_instance};
 
 const LIST: &str = "virtualMachineScaleSets/set/virtualMachines";
 const SECOND: &str = "virtualMachineScaleSets/set/virtualMachines/1";
@@ -21,10 +21,10 @@ fn reads_of(rig: &mut Rig) -> (usize, usize) {
 fn reads_after(rig: &mut Rig, seconds: u64) -> (usize, usize) {
     rig.azure.reads.clear();
     rig.wait(seconds);
-    let count = |is_it: &dyn Fn(&Source) -> bool| rig.azure.reads.iter().filter(|read| is_it(read)).count();
+    let count = |is_it: &dyn Fn(&Query) -> bool| rig.azure.reads.iter().filter(|read| is_it(read)).count();
     (
-        count(&|read| *read == Source::List(id(LIST))),
-        count(&|read| matches!(read, Source::One(id) if is_instance(id))),
+        count(&|read| *read == Query::List(id(LIST))),
+        count(&|read| matches!(read, Query::Get(id) if is_instance(id))),
     )
 }
 

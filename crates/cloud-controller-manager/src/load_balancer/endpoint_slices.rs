@@ -5,17 +5,17 @@ use std::{collections::BTreeSet, sync::Arc};
 use k8s_openapi::api::discovery::v1::{Endpoint, EndpointSlice};
 use kube::ResourceExt;
 
-use super::plan::Hosts;
+use super::plan::EndpointNodes;
 
 #[derive(PartialEq)]
-pub struct Slice {
+pub struct SliceNodes {
     /// `namespace/name`.
     service: String,
     nodes: BTreeSet<String>,
     ready_nodes: BTreeSet<String>,
 }
 
-impl Slice {
+impl SliceNodes {
     pub fn read(slice: &EndpointSlice) -> Option<Self> {
         let service = format!("{}/{}", slice.namespace()?, slice.labels().get("kubernetes.io/service-name")?);
         let node = |endpoint: &Endpoint| endpoint.node_name.clone();
@@ -30,8 +30,8 @@ impl Slice {
     }
 
     /// The nodes of each Service's endpoints.
-    pub fn endpoints<'s>(slices: impl IntoIterator<Item = &'s Arc<Self>>) -> Hosts {
-        let mut endpoints = Hosts::new();
+    pub fn endpoints<'s>(slices: impl IntoIterator<Item = &'s Arc<Self>>) -> EndpointNodes {
+        let mut endpoints = EndpointNodes::new();
         for slice in slices {
             endpoints.entry(slice.service.clone()).or_default().extend(slice.nodes.iter().cloned());
         }
@@ -39,8 +39,10 @@ impl Slice {
     }
 
     /// Those of them that have no ready one, in any slice.
-    pub fn unready_hosts<'s>(slices: impl IntoIterator<Item = &'s Arc<Self>> + Clone) -> Hosts {
-        let mut unready = Hosts::new();
+    pub fn unready_endpoint_nodes<'s>(
+        slices: impl IntoIterator<Item = &'s Arc<Self>> + Clone,
+    ) -> EndpointNodes {
+        let mut unready = EndpointNodes::new();
         for slice in slices.clone().into_iter().filter(|slice| slice.nodes.len() > slice.ready_nodes.len()) {
             unready.entry(slice.service.clone()).or_default().extend(slice.nodes.iter().cloned());
         }
@@ -68,13 +70,13 @@ mod tests {
                 "addressType": "IPv4",
                 "endpoints": endpoints.iter().map(endpoint).collect::<Vec<_>>(),
             });
-            Arc::new(Slice::read(&serde_json::from_value(object).unwrap()).unwrap())
+            Arc::new(SliceNodes::read(&serde_json::from_value(object).unwrap()).unwrap())
         };
         let slices = [
             slice(&[("a", json!(true))]),
             slice(&[("a", json!(false)), ("b", json!(false)), ("c", Value::Null)]),
         ];
-        assert_eq!(Slice::endpoints(&slices)["shop/web"].len(), 3);
-        assert_eq!(Vec::from_iter(&Slice::unready_hosts(&slices)["shop/web"]), ["b"]);
+        assert_eq!(SliceNodes::endpoints(&slices)["shop/web"].len(), 3);
+        assert_eq!(Vec::from_iter(&SliceNodes::unready_endpoint_nodes(&slices)["shop/web"]), ["b"]);
     }
 }
