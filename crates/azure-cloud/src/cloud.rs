@@ -9,9 +9,9 @@ use url::Url;
 
 use crate::{
     arm::{ArmClient, ArmOptions, Connections, Observer},
-    auth::{Authorize, SignIn},
+    auth::{AuthorizePolicy, SignIn},
     backoff::Backoff,
-    config::{Cloud, Endpoints, Loaded, process_environment},
+    config::{CloudEnvironment, Endpoints, Loaded, process_environment},
     process::{WriteGate, describe},
 };
 
@@ -50,7 +50,7 @@ pub(crate) async fn connect_through(
     hooks: Hooks,
 ) -> anyhow::Result<ArmClient> {
     let (sign_in, access) = (Arc::new(sign_in), &config.access);
-    let authorize = Authorize {
+    let authorize = AuthorizePolicy {
         main: sign_in.tokens(access.credential.clone()),
         network: access.network_credential.clone().map(|credential| {
             (config.cloud.network_subscription_id.clone(), sign_in.tokens(Some(credential)))
@@ -119,24 +119,33 @@ pub(crate) fn builder() -> reqwest::ClientBuilder {
         .http2_keep_alive_timeout(PING_TIMEOUT)
 }
 
-async fn endpoints(cloud: &Cloud, http: &reqwest::Client, patient: bool) -> anyhow::Result<Endpoints> {
-    match (&cloud.pinned, &cloud.directory) {
-        (Some(pinned), _) => Ok(pinned.clone()),
+async fn endpoints(
+    cloud: &CloudEnvironment,
+    http: &reqwest::Client,
+    wait_out_outages: bool,
+) -> anyhow::Result<Endpoints> {
+    match (&cloud.from_file, &cloud.discovery_url) {
+        (Some(from_file), _) => Ok(from_file.clone()),
         (None, None) => cloud.well_known(),
-        (None, Some(directory)) => {
+        (None, Some(discovery_url)) => {
             let discover = async {
-                let listed = list_clouds(directory, http, patient).await?;
-                cloud.among(directory, &serde_json::from_slice(&listed).unwrap_or_default())
+                let listed = list_clouds(discovery_url, http, wait_out_outages).await?;
+                cloud.select_from(discovery_url, &serde_json::from_slice(&listed).unwrap_or_default())
             };
-            discover.await.with_context(|| format!("resourceManagerEndpoint {directory}"))
+            discover.await.with_context(|| format!("resourceManagerEndpoint {discovery_url}"))
         }
     }
 }
 
-/// A `patient` caller waits out an Azure that says it is down. Silence may mean a wrong address.
-async fn list_clouds(directory: &Url, http: &reqwest::Client, patient: bool) -> reqwest::Result<Vec<u8>> {
+/// With `wait_out_outages`, a 5xx or 429 is retried for ever. No reply at all may mean a wrong address, so
+/// that is retried only a few times.
+async fn list_clouds(
+    discovery_url: &Url,
+    http: &reqwest::Client,
+    wait_out_outages: bool,
+) -> reqwest::Result<Vec<u8>> {
     let url =
-        format!("{}/metadata/endpoints?api-version=2019-05-01", directory.as_str().trim_end_matches('/'));
+        format!("{}/metadata/endpoints?api-version=2019-05-01", discovery_url.as_str().trim_end_matches('/'));
     let fetch =
         async || http.get(&url).timeout(DISCOVERY_TIMEOUT).send().await?.error_for_status()?.bytes().await;
     let (mut backoff, mut tries) = (Backoff::new(Duration::from_millis(500), Duration::from_secs(8)), 0);
@@ -146,13 +155,13 @@ async fn list_clouds(directory: &Url, http: &reqwest::Client, patient: bool) -> 
             Err(error) => error,
         };
         tries += 1;
-        let retries = match error.status() {
+        let should_retry = match error.status() {
             Some(status) => {
-                (status.is_server_error() || status == 429) && (patient || tries < DISCOVERY_TRIES)
+                (status.is_server_error() || status == 429) && (wait_out_outages || tries < DISCOVERY_TRIES)
             }
             None => tries < DISCOVERY_TRIES,
         };
-        if !retries {
+        if !should_retry {
             return Err(error);
         }
         tracing::warn!(error = describe(&error), "cannot discover Azure's endpoints; retrying");
@@ -165,7 +174,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::test_server::{Answer, TestServer};
+    use crate::test_server::{TestResponse, TestServer};
 
     /// Every client is built on what [`endpoints`] returns, and a well-known cloud takes no call to resolve.
     #[tokio::test]
@@ -195,8 +204,8 @@ mod tests {
     #[tokio::test]
     async fn discovery_waits_out_an_outage_but_not_a_refusal() {
         for (status, succeeds) in [(503, true), (404, false)] {
-            let server = TestServer::start(move |asked| {
-                Answer::json(if asked.number == 0 { status } else { 200 }, json!([]))
+            let server = TestServer::start(move |request| {
+                TestResponse::json(if request.number == 0 { status } else { 200 }, json!([]))
             })
             .await;
             let listed = list_clouds(&server.url, &imds_http_client().unwrap(), true).await;

@@ -1,7 +1,17 @@
 //! Azure access shared by `cloud-controller-manager` and `cloud-node-manager`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `config`, `auth`, `cloud` | Read `azure.json`, get tokens, and build a client from the two |
+//! | `arm` | The one client for Azure Resource Manager |
+//! | `network`, `compute`, `imds`, `tags` | Typed views of Azure's JSON, and the edits that we make to it |
+//! | `node` | Turn a VM into a Node's provider ID, labels and addresses |
+//! | `process` | Flags, logs, signals, the Kubernetes client and the HTTPS listener |
+//!
+//! Nothing here knows about Services or runs a controller.
 
 pub mod arm;
-pub mod auth;
+mod auth;
 pub mod backoff;
 pub mod cloud;
 pub mod compute;

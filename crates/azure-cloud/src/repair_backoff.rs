@@ -1,4 +1,10 @@
 //! Backs off from repairing what another writer keeps undoing. Such a fight only uses up both sides' quota.
+//!
+//! With a period of one minute:
+//!
+//! | Repair | 1st | 2nd | 3rd | 4th | 5th and later |
+//! |---|---|---|---|---|---|
+//! | Wait before the next | None | None | 4 min | 8 min | 10 min |
 
 use std::{
     collections::HashMap,
@@ -6,9 +12,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use crate::backoff::Backoff;
+
 const PROMPT_REPAIRS: u32 = 3;
 const LONGEST_DELAY: Duration = Duration::from_secs(600);
-const SHORTEST_MEMORY: Duration = Duration::from_secs(300);
+const SHORTEST_RETENTION: Duration = Duration::from_secs(300);
 
 struct Repairs {
     count: u32,
@@ -29,19 +37,22 @@ impl<K: Hash + Eq> RepairBackoff<K> {
     pub fn repaired(&mut self, key: K, now: Instant) {
         let repairs = self.repairs.entry(key).or_insert(Repairs { count: 0, next_at: now });
         repairs.count += 1;
-        let doublings = repairs.count.checked_sub(PROMPT_REPAIRS);
-        let delay = doublings.map(|doublings| self.period.saturating_mul(4 << doublings.min(16)));
-        repairs.next_at = now + delay.unwrap_or_default().min(LONGEST_DELAY);
+        let backoff = Backoff::new(self.period.saturating_mul(4), LONGEST_DELAY);
+        repairs.next_at = match repairs.count.checked_sub(PROMPT_REPAIRS) {
+            Some(attempt) => now + backoff.delay(attempt),
+            None => now,
+        };
     }
 
+    /// When `key` may next be repaired, if that is not now.
     pub fn put_off_until(&self, key: &K, now: Instant) -> Option<Instant> {
         self.repairs.get(key).map(|repairs| repairs.next_at).filter(|at| now < *at)
     }
 
-    /// Forgets the repairs that have lasted.
+    /// Forgets the repairs that nobody has undone for a while.
     pub fn expire(&mut self, now: Instant) {
-        let memory = self.period.saturating_mul(5).max(SHORTEST_MEMORY);
-        self.repairs.retain(|_, repairs| now.saturating_duration_since(repairs.next_at) < memory);
+        let retention = self.period.saturating_mul(5).max(SHORTEST_RETENTION);
+        self.repairs.retain(|_, repairs| now.saturating_duration_since(repairs.next_at) < retention);
     }
 }
 

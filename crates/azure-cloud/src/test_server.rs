@@ -1,4 +1,4 @@
-//! A loopback server for unit tests, which records what it is asked.
+//! A loopback server for unit tests, which records the requests that it gets.
 
 use std::{
     convert::Infallible,
@@ -31,7 +31,7 @@ use crate::{
 };
 
 #[derive(Clone, Debug)]
-pub struct Asked {
+pub struct TestRequest {
     pub method: String,
     pub url: Url,
     pub headers: HeaderMap,
@@ -40,7 +40,7 @@ pub struct Asked {
     pub number: usize,
 }
 
-impl Asked {
+impl TestRequest {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(|value| value.to_str().unwrap())
     }
@@ -57,12 +57,12 @@ impl Asked {
     }
 }
 
-pub struct Answer {
+pub struct TestResponse {
     response: Response<Full<Bytes>>,
     gate: Option<Arc<Semaphore>>,
 }
 
-impl Answer {
+impl TestResponse {
     pub fn json(status: u16, body: Value) -> Self {
         Self {
             response: Response::builder().status(status).body(body.to_string().into()).unwrap(),
@@ -97,35 +97,38 @@ impl Answer {
 
 pub struct TestServer {
     pub url: Url,
-    asked: Arc<Mutex<Vec<Asked>>>,
+    requests: Arc<Mutex<Vec<TestRequest>>>,
     connections: Arc<AtomicUsize>,
 }
 
 impl TestServer {
-    pub async fn start(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+    pub async fn start(answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static) -> Self {
         Self::listen("http", answer).await
     }
 
     /// With a self-signed certificate, and HTTP/2.
-    pub async fn start_tls(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+    pub async fn start_tls(answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static) -> Self {
         Self::listen("https", answer).await
     }
 
-    async fn listen(scheme: &'static str, answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Self {
+    async fn listen(
+        scheme: &'static str,
+        answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static,
+    ) -> Self {
         crate::process::install_crypto();
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = Url::parse(&format!("{scheme}://{}", listener.local_addr().unwrap())).unwrap();
-        let server = Self { url: url.clone(), asked: Arc::default(), connections: Arc::default() };
-        let shared = Arc::new((url, server.asked.clone(), answer));
+        let server = Self { url: url.clone(), requests: Arc::default(), connections: Arc::default() };
+        let shared = Arc::new((url, server.requests.clone(), answer));
         let service = service_fn(move |request: Request<Incoming>| {
             let shared = shared.clone();
             async move {
                 let ((url, log, answer), (head, body)) = (&*shared, request.into_parts());
                 let body = String::from_utf8(body.collect().await.unwrap().to_bytes().into()).unwrap();
-                let Answer { response, gate } = {
+                let TestResponse { response, gate } = {
                     let (mut log, url) = (log.lock().unwrap(), url.join(&head.uri.to_string()).unwrap());
                     let (method, number) = (head.method.to_string(), log.len());
-                    log.push(Asked { method, url, headers: head.headers, body, number });
+                    log.push(TestRequest { method, url, headers: head.headers, body, number });
                     answer(&log[number])
                 };
                 if let Some(gate) = gate {
@@ -173,8 +176,8 @@ impl TestServer {
         connect_through(sign_in, &config, hooks).await
     }
 
-    pub fn asked(&self) -> Vec<Asked> {
-        self.asked.lock().unwrap().clone()
+    pub fn requests(&self) -> Vec<TestRequest> {
+        self.requests.lock().unwrap().clone()
     }
 
     /// How many connections were ever opened.
@@ -182,9 +185,9 @@ impl TestServer {
         self.connections.load(Ordering::Relaxed)
     }
 
-    pub async fn until_asked(&self, count: usize) {
+    pub async fn wait_for_requests(&self, count: usize) {
         let arrival = async {
-            while self.asked.lock().unwrap().len() < count {
+            while self.requests.lock().unwrap().len() < count {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         };
@@ -193,6 +196,6 @@ impl TestServer {
 
     /// The method and path of each request.
     pub fn calls(&self) -> Vec<String> {
-        self.asked().iter().map(|asked| format!("{} {}", asked.method, asked.url.path())).collect()
+        self.requests().iter().map(|request| format!("{} {}", request.method, request.url.path())).collect()
     }
 }

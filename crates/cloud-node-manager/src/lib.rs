@@ -1,30 +1,35 @@
-//! The parts of `cloud-node-manager`.
+//! `cloud-node-manager` runs on each node, and gives its Node the VM's provider ID, labels and addresses.
+//!
+//! `metadata` reads the VM, `node_syncer` writes the Node, and `scheduled_events` warns of Azure's
+//! maintenance. What to write is worked out in `azure_cloud::node`, which the controller manager shares.
 
 pub mod flags;
-mod keeper;
-mod lookout;
-mod source;
+mod metadata;
+mod node_syncer;
+mod scheduled_events;
 
 use std::sync::Arc;
 
 use azure_cloud::{
     config::Loaded,
-    node::{NodeWriter, Role},
+    node::{Component, NodeWriter},
     process::{flags::given, kube_client, serving, shutdown_signal},
 };
 
-use crate::{flags::Flags, keeper::Keeper, lookout::Lookout, source::Source};
+use crate::{
+    flags::Flags, metadata::MetadataReader, node_syncer::NodeSyncer, scheduled_events::ScheduledEventsPoller,
+};
 
 /// Looks after the Node until the process is told to stop.
 pub async fn run(flags: Flags) -> anyhow::Result<()> {
     tokio::select! {
         () = shutdown_signal()? => Ok(()),
-        outcome = keep_node(flags) => outcome,
+        outcome = sync_node(flags) => outcome,
     }
 }
 
-async fn keep_node(flags: Flags) -> anyhow::Result<()> {
-    let name = given(&flags.node_name).map_or_else(source::host_name, str::to_lowercase);
+async fn sync_node(flags: Flags) -> anyhow::Result<()> {
+    let name = given(&flags.node_name).map_or_else(metadata::host_name, str::to_lowercase);
     // The name goes into a URL and a field selector.
     anyhow::ensure!(
         name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -35,23 +40,25 @@ async fn keep_node(flags: Flags) -> anyhow::Result<()> {
         .filter(|_| !flags.use_instance_metadata)
         .map(Loaded::from_file)
         .transpose()?;
-    config.iter().for_each(Loaded::log_warnings);
+    if let Some(config) = &config {
+        config.log_warnings();
+    }
     let kube = flags.kube.config().await?;
     // Restarting would not help a Node whose Azure or API server is down, so being up is being healthy.
     serving::serve("cloud-node-manager", flags.secure_port, &flags.serving, &kube, Arc::new(|| Ok(())))
         .await?;
     let client = kube_client(kube, flags.kube.options())?;
-    let role = Role::NodeManager { beta_labels: flags.enable_deprecated_beta_topology_labels };
-    let keeper = Keeper {
-        source: Source::new(config).await?,
-        writer: NodeWriter::new(client.clone(), role),
+    let component = Component::NodeManager { beta_labels: flags.enable_deprecated_beta_topology_labels };
+    let syncer = NodeSyncer {
+        metadata: MetadataReader::new(config).await?,
+        writer: NodeWriter::new(client.clone(), component),
         wait_routes: flags.wait_routes,
         period: flags.node_status_update_frequency,
         watches_events: flags.watch_scheduled_events,
         latest: Default::default(),
     };
     tokio::select! {
-        outcome = keeper.run(client, &name) => outcome,
-        never = Lookout::new(&keeper, &name).run(), if keeper.watches_events => match never {},
+        outcome = syncer.run(client, &name) => outcome,
+        never = ScheduledEventsPoller::new(&syncer, &name).run(), if syncer.watches_events => match never {},
     }
 }

@@ -1,9 +1,12 @@
 //! The API version of each resource type.
 
-use super::{ResourceId, ResourceType::*, permissions};
+use super::{ResourceId, ResourceType::*};
+
+/// Appended to a scope, it lists the caller's permissions there.
+pub(super) const PERMISSIONS_PATH: &str = "providers/Microsoft.Authorization/permissions";
 
 pub(super) fn for_id(id: &ResourceId, azure_stack: bool) -> &'static str {
-    if id.as_str().ends_with(permissions::PATH) {
+    if id.as_str().ends_with(PERMISSIONS_PATH) {
         return if azure_stack { "2015-07-01" } else { "2022-04-01" };
     }
     // A scale set's interfaces and their public IPs are served by the network provider.

@@ -1,11 +1,12 @@
-//! The JSON of a write.
+//! The JSON body of a write.
 
 use std::{fmt, ops::Deref, sync::OnceLock};
 
 use azure_core::Bytes;
 use serde_json::Value;
 
-/// It lives as long as its operation runs, so it is kept as text, and parsed again only if it is looked at.
+/// A body lives as long as its operation runs. To save memory it is kept as text, and parsed again only on
+/// demand.
 pub struct Body {
     text: Bytes,
     tree: OnceLock<Value>,

@@ -21,7 +21,7 @@ use azure_core::{
 use reqwest::{Method, Response, Version, header::HeaderMap};
 use tokio::{sync::Semaphore, time::Instant};
 
-use super::hold::hold_at_most;
+use super::guard_timeout::release_guard_after;
 
 pub(super) const HTTP1_CALLS_AT_ONCE: usize = 20;
 /// A call that takes longer stops counting, so that a few hung ones cannot hold up all the rest.
@@ -56,6 +56,11 @@ impl Connections {
         self.last_reply.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// After a failure the shared connection may be gone, so the next call goes ahead of the others again.
+    fn forget_http2_connection(&self) {
+        self.last_reply().take_if(|(version, _)| *version == Version::HTTP_2);
+    }
+
     /// `None` if the next call may have to open the connection that the others will share.
     fn protocol(&self) -> Option<Version> {
         let (version, at) = (*self.last_reply())?;
@@ -70,12 +75,12 @@ impl Policy for Connections {
         if self.protocol().is_none() {
             let first = self.first_call.acquire().await;
             if self.protocol().is_none() {
-                return hold_at_most(first, HANDSHAKE, call).await;
+                return release_guard_after(first, HANDSHAKE, call).await;
             }
         }
         match self.protocol() {
             Some(Version::HTTP_2) => call.await,
-            _ => hold_at_most(self.http1_calls.acquire().await, SLOW_CALL, call).await,
+            _ => release_guard_after(self.http1_calls.acquire().await, SLOW_CALL, call).await,
         }
     }
 }
@@ -91,7 +96,7 @@ impl HttpClient for Connections {
         let response = call
             .send()
             .await
-            .inspect_err(|_| _ = self.last_reply().take_if(|(version, _)| *version == Version::HTTP_2))
+            .inspect_err(|_| self.forget_http2_connection())
             .with_context(ErrorKind::Io, "cannot reach Azure")?;
         *self.last_reply() = Some((response.version(), Instant::now()));
         let (status, headers) = (response.status().as_u16(), joined(response.headers()));
@@ -126,12 +131,12 @@ mod tests {
     use super::*;
     use crate::{
         cloud::builder,
-        test_server::{Answer, TestServer},
+        test_server::{TestResponse, TestServer},
     };
 
     #[tokio::test]
     async fn the_limit_on_a_reply_counts_inflated_bytes() {
-        let server = TestServer::start(|_| Answer::gzip(&json!("a".repeat(9998)))).await;
+        let server = TestServer::start(|_| TestResponse::gzip(&json!("a".repeat(9998)))).await;
         let http = builder().no_proxy().build().unwrap();
         let read = async |limit| read_body(http.get(server.url.clone()).send().await.unwrap(), limit).await;
         assert_eq!(read(10_000).await.unwrap().len(), 10_000);

@@ -1,4 +1,20 @@
 //! ARM's errors, classified by status and code and never by their text.
+//!
+//! The first row that matches decides. An operation that failed after it was accepted has no status.
+//!
+//! | Status | Code | Kind |
+//! |---|---|---|
+//! | 412 | Any | `Conflict` |
+//! | Any | One of `CONFLICT_CODES` | `Conflict` |
+//! | Any, even 429 | One of `BUSY_CODES` | `Busy` |
+//! | 429 | Any | `Throttled` |
+//! | 404 | One of `SCOPE_NOT_FOUND_CODES` | `ScopeNotFound` |
+//! | 404 | One of `NOT_FOUND_CODES` | `NotFound` |
+//! | 403 | One of `FORBIDDEN_CONTENT_CODES` | `Refused` |
+//! | 401, 403 | Any | `Denied` |
+//! | 400, 409, 413, 422 | Any | `Refused` |
+//! | None | Any but `INTERNAL_ERROR_CODES` | `Refused` |
+//! | Anything else | | `Unavailable` |
 
 use std::{fmt, time::Duration};
 
@@ -40,6 +56,26 @@ pub struct ArmError {
 }
 
 const MAX_MESSAGE_CHARS: usize = 2000;
+
+const CONFLICT_CODES: &[&str] =
+    &["PreconditionFailed", "Canceled", "CanceledAndSupersededDueToAnotherOperation", "OperationPreempted"];
+const BUSY_CODES: &[&str] = &[
+    "RetryableError",
+    "AnotherOperationInProgress",
+    "ConflictingConcurrentWriteNotAllowed",
+    "ReferencedResourceNotProvisioned",
+];
+const SCOPE_NOT_FOUND_CODES: &[&str] = &["ResourceGroupNotFound", "SubscriptionNotFound"];
+/// A 404 with any other code, or none, may come from a proxy or a wrong API version.
+const NOT_FOUND_CODES: &[&str] = &["ResourceNotFound", "NotFound", "ParentResourceNotFound"];
+/// A 403 with these codes is about what the request contains, so other requests may still succeed.
+const FORBIDDEN_CONTENT_CODES: &[&str] = &["LinkedAuthorizationFailed", "RequestDisallowedByPolicy"];
+const INTERNAL_ERROR_CODES: &[&str] = &[
+    "InternalServerError",
+    "InternalExecutionError",
+    "InternalOperationError",
+    "NetworkingInternalOperationError",
+];
 
 /// Some providers capitalise these keys.
 fn field<'a>(value: &'a Value, key: &str) -> Option<&'a Value> {
@@ -88,7 +124,8 @@ impl ArmError {
         error
     }
 
-    /// Adds what depends on who answered: Compute says `Conflict` while it is taking another write.
+    /// Corrects the kind for the resource that was called: Compute answers `Conflict` while it is busy with
+    /// another write.
     pub fn about(mut self, id: &ResourceId) -> Self {
         if self.kind == ErrorKind::Refused
             && self.has_code("Conflict")
@@ -104,14 +141,15 @@ impl ArmError {
     }
 
     pub fn has_code(&self, code: &str) -> bool {
-        self.codes.iter().any(|held| held.eq_ignore_ascii_case(code))
+        self.codes.iter().any(|own| own.eq_ignore_ascii_case(code))
     }
 
     pub(super) fn has_any_code(&self, codes: &[&str]) -> bool {
         codes.iter().any(|code| self.has_code(code))
     }
 
-    /// Compute can answer so for a deleted scale set instance. It is no proof: the code has other uses.
+    /// Whether this is how Compute can answer for a deleted scale set instance. It is no proof, because the
+    /// code has other uses.
     pub fn may_be_gone_instance(&self) -> bool {
         self.status == Some(400) && self.has_code("InvalidParameter")
     }
@@ -135,48 +173,17 @@ impl ArmError {
     }
 
     fn classify(&self) -> ErrorKind {
-        let any = |codes: &[&str]| self.has_any_code(codes);
         match self.status {
             Some(412) => ErrorKind::Conflict,
-            _ if any(&[
-                "PreconditionFailed",
-                "Canceled",
-                "CanceledAndSupersededDueToAnotherOperation",
-                "OperationPreempted",
-            ]) =>
-            {
-                ErrorKind::Conflict
-            }
-            _ if any(&[
-                "RetryableError",
-                "AnotherOperationInProgress",
-                "ConflictingConcurrentWriteNotAllowed",
-                "ReferencedResourceNotProvisioned",
-            ]) =>
-            {
-                ErrorKind::Busy
-            }
+            _ if self.has_any_code(CONFLICT_CODES) => ErrorKind::Conflict,
+            _ if self.has_any_code(BUSY_CODES) => ErrorKind::Busy,
             Some(429) => ErrorKind::Throttled,
-            Some(404) if any(&["ResourceGroupNotFound", "SubscriptionNotFound"]) => ErrorKind::ScopeNotFound,
-            // A 404 with any other code, or none, may come from a proxy or a wrong API version.
-            Some(404) if any(&["ResourceNotFound", "NotFound", "ParentResourceNotFound"]) => {
-                ErrorKind::NotFound
-            }
-            Some(403) if any(&["LinkedAuthorizationFailed", "RequestDisallowedByPolicy"]) => {
-                ErrorKind::Refused
-            }
+            Some(404) if self.has_any_code(SCOPE_NOT_FOUND_CODES) => ErrorKind::ScopeNotFound,
+            Some(404) if self.has_any_code(NOT_FOUND_CODES) => ErrorKind::NotFound,
+            Some(403) if self.has_any_code(FORBIDDEN_CONTENT_CODES) => ErrorKind::Refused,
             Some(401 | 403) => ErrorKind::Denied,
             Some(400 | 409 | 413 | 422) => ErrorKind::Refused,
-            None if !self.codes.is_empty()
-                && !any(&[
-                    "InternalServerError",
-                    "InternalExecutionError",
-                    "InternalOperationError",
-                    "NetworkingInternalOperationError",
-                ]) =>
-            {
-                ErrorKind::Refused
-            }
+            None if !self.codes.is_empty() && !self.has_any_code(INTERNAL_ERROR_CODES) => ErrorKind::Refused,
             _ => ErrorKind::Unavailable,
         }
     }

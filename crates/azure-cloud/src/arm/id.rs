@@ -44,14 +44,16 @@ impl ResourceType {
     }
 
     /// The id of all resources of this type in a group, for a list call.
-    pub fn in_group(self, subscription: &str, group: &str) -> ResourceId {
+    pub fn in_group(self, subscription: &str, resource_group: &str) -> ResourceId {
         let (_, provider, collection) = Self::PATHS[self as usize];
-        format!("/subscriptions/{subscription}/resourceGroups/{group}/providers/{provider}/{collection}")
-            .into()
+        format!(
+            "/subscriptions/{subscription}/resourceGroups/{resource_group}/providers/{provider}/{collection}"
+        )
+        .into()
     }
 
-    pub fn id(self, subscription: &str, group: &str, name: &str) -> ResourceId {
-        self.in_group(subscription, group).join(name)
+    pub fn id(self, subscription: &str, resource_group: &str, name: &str) -> ResourceId {
+        self.in_group(subscription, resource_group).join(name)
     }
 }
 
@@ -62,7 +64,7 @@ pub struct ResourceId {
     /// The id as given, then in lower case. An ancestor shares the text, and only ends earlier.
     text: Arc<str>,
     given_end: usize,
-    folded: Range<usize>,
+    lower_case: Range<usize>,
 }
 
 /// `/subscriptions/S/resourceGroups/G/providers/P/type/name`
@@ -73,14 +75,14 @@ impl ResourceId {
         &self.text[..self.given_end]
     }
 
-    fn folded(&self) -> &str {
-        &self.text[self.folded.clone()]
+    fn lower_case(&self) -> &str {
+        &self.text[self.lower_case.clone()]
     }
 
-    /// The start of the id, if `end` finds where that stops.
-    fn cut(&self, end: impl Fn(&str) -> Option<usize>) -> Option<Self> {
-        let (given_end, start) = (end(self.as_str())?, self.folded.start);
-        Some(Self { text: self.text.clone(), given_end, folded: start..start + end(self.folded())? })
+    /// A prefix of the id that shares its text. `end` finds where the prefix stops.
+    fn ancestor(&self, end: impl Fn(&str) -> Option<usize>) -> Option<Self> {
+        let (given_end, start) = (end(self.as_str())?, self.lower_case.start);
+        Some(Self { text: self.text.clone(), given_end, lower_case: start..start + end(self.lower_case())? })
     }
 
     pub fn segments(&self) -> impl Iterator<Item = &str> {
@@ -114,12 +116,12 @@ impl ResourceId {
     /// The top-level resource that this is or lies in.
     pub fn top(&self) -> Self {
         let end = |text: &str| Some(text.match_indices('/').nth(TOP_LEVEL_SEGMENTS)?.0);
-        self.cut(end).unwrap_or_else(|| self.clone())
+        self.ancestor(end).unwrap_or_else(|| self.clone())
     }
 
     /// The id without its last segment: the collection that lists this resource.
     pub fn collection(&self) -> Self {
-        self.cut(|text| text.rfind('/')).unwrap_or_default()
+        self.ancestor(|text| text.rfind('/')).unwrap_or_default()
     }
 
     /// The resource of which this is a child.
@@ -137,7 +139,7 @@ impl ResourceId {
 
     /// Whether this lies, at any depth, below `other`.
     pub fn is_within(&self, other: &Self) -> bool {
-        self.folded().strip_prefix(other.folded()).is_some_and(|rest| rest.starts_with('/'))
+        self.lower_case().strip_prefix(other.lower_case()).is_some_and(|rest| rest.starts_with('/'))
     }
 
     /// The id from its type on, such as `loadBalancers/kubernetes`, for people to read.
@@ -158,7 +160,7 @@ impl From<String> for ResourceId {
 impl From<&str> for ResourceId {
     fn from(given: &str) -> Self {
         let text: Arc<str> = [given, &given.to_lowercase()].concat().into();
-        Self { given_end: given.len(), folded: given.len()..text.len(), text }
+        Self { given_end: given.len(), lower_case: given.len()..text.len(), text }
     }
 }
 
@@ -170,7 +172,7 @@ impl From<ResourceId> for String {
 
 impl PartialEq for ResourceId {
     fn eq(&self, other: &Self) -> bool {
-        self.folded() == other.folded()
+        self.lower_case() == other.lower_case()
     }
 }
 
@@ -178,7 +180,7 @@ impl Eq for ResourceId {}
 
 impl Ord for ResourceId {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.folded().cmp(other.folded())
+        self.lower_case().cmp(other.lower_case())
     }
 }
 
@@ -190,7 +192,7 @@ impl PartialOrd for ResourceId {
 
 impl Hash for ResourceId {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.folded().hash(state);
+        self.lower_case().hash(state);
     }
 }
 
@@ -219,21 +221,21 @@ mod tests {
 
     #[test]
     fn ids_match_in_any_case_and_keep_their_spelling() {
-        let balancer = ResourceType::LoadBalancer.id("s", "Group", "Front");
-        let pool = ResourceId::from(balancer.child("backendAddressPools", "a").as_str().to_uppercase());
-        assert_eq!(pool.top(), balancer);
-        assert_eq!(pool.parent(), balancer);
-        assert!(pool.is_within(&balancer));
-        assert!(!ResourceType::LoadBalancer.id("s", "group", "front-internal").is_within(&balancer));
-        assert_eq!((balancer.resource_group(), balancer.short()), ("Group", "loadBalancers/Front"));
+        let load_balancer = ResourceType::LoadBalancer.id("s", "Group", "Front");
+        let pool = ResourceId::from(load_balancer.child("backendAddressPools", "a").as_str().to_uppercase());
+        assert_eq!(pool.top(), load_balancer);
+        assert_eq!(pool.parent(), load_balancer);
+        assert!(pool.is_within(&load_balancer));
+        assert!(!ResourceType::LoadBalancer.id("s", "group", "front-internal").is_within(&load_balancer));
+        assert_eq!((load_balancer.resource_group(), load_balancer.short()), ("Group", "loadBalancers/Front"));
     }
 
     #[test]
     fn an_ancestor_is_right_where_lower_case_has_another_length() {
-        let balancer = ResourceType::LoadBalancer.id("s", "İSTANBUL", "ΟΔΟΣ");
-        let pool = balancer.child("backendAddressPools", "İ");
+        let load_balancer = ResourceType::LoadBalancer.id("s", "İSTANBUL", "ΟΔΟΣ");
+        let pool = load_balancer.child("backendAddressPools", "İ");
         for ancestor in [pool.top(), pool.parent()] {
-            assert_eq!((&ancestor, ancestor.as_str()), (&balancer, balancer.as_str()));
+            assert_eq!((&ancestor, ancestor.as_str()), (&load_balancer, load_balancer.as_str()));
         }
     }
 

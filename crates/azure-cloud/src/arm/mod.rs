@@ -1,35 +1,49 @@
-//! One client for Azure Resource Manager: ids, errors, paging, operations, ETags and throttling.
+//! The one client for Azure Resource Manager (ARM).
+//!
+//! It is built in layers, and each uses only those below it:
+//!
+//! | Layer | Files |
+//! |---|---|
+//! | Get, list, put, delete and post | `client`, `permissions` |
+//! | The steps of one write | `conditional_write`, then `operation` or `provisioning` |
+//! | One HTTP request | `sender` |
+//! | The limits that a request waits for | `throttle`, `rate_limiter`, `network_quota`, `scale_set`, `connections` |
+//! | Values | `id`, `resource`, `body`, `error`, `precondition`, `reply`, `verb` |
+//!
+//! Tokens come from the pipeline that `cloud` builds, so this folder uses neither `auth` nor `config`.
 
 mod api_version;
+mod azure_stack;
 mod body;
-mod call;
 mod client;
 mod conditional_write;
 mod connections;
 mod error;
-mod hold;
+mod guard_timeout;
 mod id;
 mod network_quota;
 mod operation;
-mod pace;
+mod options;
 mod permissions;
 mod precondition;
 mod provisioning;
+mod rate_limiter;
 mod reply;
 mod resource;
 mod scale_set;
-mod stack;
+mod sender;
 #[cfg(test)]
 mod tests;
 mod throttle;
 mod undo;
+mod verb;
 
 pub use body::Body;
-pub use call::{Call, Observer};
-pub use client::{ArmClient, ArmOptions};
+pub use client::ArmClient;
 pub(crate) use connections::Connections;
 pub use error::{ArmError, ErrorKind};
 pub use id::{ResourceId, ResourceType};
+pub use options::{ArmOptions, Call, Observer};
 pub use permissions::Permissions;
 pub use precondition::Precondition;
 pub use resource::{ProvisioningState, Reference, Resource, null_as_default};

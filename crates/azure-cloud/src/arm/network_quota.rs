@@ -9,7 +9,7 @@ use std::{
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{ArmError, ResourceId, ResourceType, call::Verb};
+use super::{ArmError, ResourceId, ResourceType, verb::Verb};
 
 const WINDOW: Duration = Duration::from_secs(300);
 const READS: usize = 9_500;
@@ -66,11 +66,11 @@ mod tests {
     #[test]
     fn a_flood_of_ips_leaves_room_for_the_load_balancer_and_for_others() {
         let (quota, now) = (NetworkQuota::default(), Instant::now());
-        let (ip, balancer) = (PublicIp.id("s", "g", "n"), LoadBalancer.id("S", "g", "n"));
+        let (ip, load_balancer) = (PublicIp.id("s", "g", "n"), LoadBalancer.id("S", "g", "n"));
         assert_eq!(burst(&quota, &ip, Verb::Put, now), 850);
         assert_eq!(burst(&quota, &ip, Verb::Delete, now), 0);
-        assert_eq!(burst(&quota, &balancer, Verb::Put, now + WINDOW / 2), 100);
-        assert_eq!(quota.try_take(&balancer, Verb::Post, now + WINDOW / 2), Err(now + WINDOW));
+        assert_eq!(burst(&quota, &load_balancer, Verb::Put, now + WINDOW / 2), 100);
+        assert_eq!(quota.try_take(&load_balancer, Verb::Post, now + WINDOW / 2), Err(now + WINDOW));
         assert_eq!(burst(&quota, &ip, Verb::Delete, now + WINDOW), 750);
     }
 

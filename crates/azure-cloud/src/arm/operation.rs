@@ -1,13 +1,14 @@
-//! Following a long-running operation to its end.
+//! Waits for the long-running operation that a write has started. If the operation cannot be read,
+//! `provisioning` watches the resource instead.
 
 use std::time::Duration;
 
-use azure_core::http::{Method, Url};
+use azure_core::http::Url;
 use tokio::time::{sleep, timeout};
 
 use super::{
-    ArmClient, ArmError, ErrorKind, Precondition, ResourceId, call::Verb, provisioning::Provisioning,
-    reply::Reply,
+    ArmError, ErrorKind, Precondition, ProvisioningState, ResourceId, provisioning::ProvisioningWatch,
+    reply::Reply, sender::Sender, verb::Verb,
 };
 use crate::backoff::Backoff;
 
@@ -23,97 +24,105 @@ struct Operation {
     first_wait: Option<Duration>,
 }
 
-/// Why an operation cannot be followed. It says nothing of the write, which was accepted.
-struct Lost(ArmError);
+/// Why an operation cannot be polled. It says nothing of the write, which was accepted.
+struct LostOperation(ArmError);
 
-impl ArmClient {
-    /// Waits for the operation that `accepted` started, if it started one.
-    pub(super) async fn finish(
-        &self,
-        id: &ResourceId,
-        verb: Verb,
-        precondition: &Precondition,
-        accepted: Reply,
-    ) -> Result<(), ArmError> {
-        let (state, etag) = accepted.state_and_etag();
-        // The first reply's body may say Succeeded while the operation runs: a link counts for more.
-        let operation = match (accepted.header("azure-asyncoperation"), accepted.header("location")) {
-            (Some(link), _) => self.operation(link, true, &accepted),
-            (None, Some(link)) if accepted.status == 202 => self.operation(link, false, &accepted),
-            _ if accepted.status == 202 || state.is_some_and(|state| state.is_busy()) => {
-                Err(Lost(ArmError::malformed("it has no link to the operation")))
-            }
-            _ => return Ok(()),
-        };
-        // It echoes the whole resource.
-        drop(accepted);
-        let follow = async {
-            let Lost(reason) = match operation {
-                Ok(operation) => match self.poll(id, operation).await {
-                    Ok(outcome) => return outcome,
-                    Err(lost) => lost,
-                },
+impl Operation {
+    /// The operation that a write's first reply links to. `None` if the write has already finished.
+    fn of(
+        sender: &Sender,
+        accepted: &Reply,
+        state: Option<ProvisioningState>,
+    ) -> Result<Option<Self>, LostOperation> {
+        // The body may say Succeeded while the operation still runs, so a link counts for more.
+        let (link, reports_status) =
+            match (accepted.header("azure-asyncoperation"), accepted.header("location")) {
+                (Some(link), _) => (link, true),
+                (None, Some(link)) if accepted.status == 202 => (link, false),
+                _ if accepted.status == 202 || state.is_some_and(|state| state.is_busy()) => {
+                    return Err(LostOperation(ArmError::malformed("it has no link to the operation")));
+                }
+                _ => return Ok(None),
+            };
+        let url = sender.own_url(link).map_err(LostOperation)?;
+        Ok(Some(Self { url, reports_status, first_wait: accepted.retry_after() }))
+    }
+}
+
+/// Waits for the operation that `accepted` started, if it started one.
+pub(super) async fn wait_for(
+    sender: &Sender,
+    id: &ResourceId,
+    verb: Verb,
+    precondition: &Precondition,
+    accepted: Reply,
+) -> Result<(), ArmError> {
+    let (state, etag) = accepted.state_and_etag();
+    let Some(operation) = Operation::of(sender, &accepted, state).transpose() else { return Ok(()) };
+    // The reply echoes the whole resource, which is too large to keep while waiting.
+    drop(accepted);
+
+    let follow = async {
+        let LostOperation(reason) = match operation {
+            Ok(operation) => match poll(sender, id, operation).await {
+                Ok(outcome) => return outcome,
                 Err(lost) => lost,
-            };
-            tracing::debug!(id = id.as_str(), %reason, "cannot follow the operation; reading the resource");
-            self.await_provisioning(id, Provisioning::new(id, verb, precondition, state, etag), &reason).await
+            },
+            Err(lost) => lost,
         };
-        timeout(OPERATION_TIMEOUT, follow).await.map_err(|_| {
-            ArmError::new(ErrorKind::Unavailable, "the operation did not finish in 30 minutes")
-        })?
-    }
+        tracing::debug!(id = id.as_str(), %reason, "cannot follow the operation; reading the resource");
+        ProvisioningWatch::new(id, verb, precondition, state, etag).wait(sender, id, &reason).await
+    };
+    timeout(OPERATION_TIMEOUT, follow)
+        .await
+        .map_err(|_| ArmError::new(ErrorKind::Unavailable, "the operation did not finish in 30 minutes"))?
+}
 
-    fn operation(&self, link: &str, reports_status: bool, accepted: &Reply) -> Result<Operation, Lost> {
-        let url = self.own_url(link).map_err(Lost)?;
-        Ok(Operation { url, reports_status, first_wait: accepted.retry_after() })
-    }
-
-    /// The inner result is the write's.
-    async fn poll(&self, id: &ResourceId, operation: Operation) -> Result<Result<(), ArmError>, Lost> {
-        let Operation { url, reports_status, first_wait } = operation;
-        let mut pace = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
-        let (mut asked_wait, mut failures) = (first_wait, 0);
-        loop {
-            let wait = asked_wait.filter(|wait| !wait.is_zero()).unwrap_or_else(|| pace.fail());
-            sleep(wait.max(self.min_poll_gap())).await;
-            let reply = match self.send(id, Verb::Poll, self.request(Method::Get, url.clone())).await {
-                Ok(reply) => reply,
-                // A `Location` URL answers with the operation's own error.
-                Err(error)
-                    if !reports_status
-                        && matches!(
-                            error.kind,
-                            ErrorKind::Refused | ErrorKind::Conflict | ErrorKind::Busy
-                        ) =>
-                {
-                    return Ok(Err(ArmError { status: None, ..error }));
-                }
-                Err(error)
-                    if matches!(error.status, Some(403 | 404 | 410))
-                        || failures == POLL_FAILURES_TOLERATED =>
-                {
-                    return Err(Lost(error));
-                }
-                Err(error) => {
-                    (asked_wait, failures) = (error.retry_after, failures + 1);
-                    continue;
-                }
-            };
-            (asked_wait, failures) = (reply.retry_after(), 0);
-            if !reports_status {
-                if reply.status == 202 {
-                    continue;
-                }
-                return Ok(Ok(()));
+/// Polls until the operation ends. The inner result is the write's.
+async fn poll(
+    sender: &Sender,
+    id: &ResourceId,
+    operation: Operation,
+) -> Result<Result<(), ArmError>, LostOperation> {
+    let Operation { url, reports_status, first_wait } = operation;
+    let mut backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(5));
+    let (mut retry_after, mut failures) = (first_wait, 0);
+    loop {
+        let wait = retry_after.filter(|wait| !wait.is_zero()).unwrap_or_else(|| backoff.fail());
+        sleep(wait.max(sender.options.min_poll_gap)).await;
+        let reply = match sender.send_get(id, Verb::Poll, url.clone()).await {
+            Ok(reply) => reply,
+            // A `Location` URL answers with the operation's own error.
+            Err(error)
+                if !reports_status
+                    && matches!(error.kind, ErrorKind::Refused | ErrorKind::Conflict | ErrorKind::Busy) =>
+            {
+                return Ok(Err(ArmError { status: None, ..error }));
             }
-            match reply.body()["status"].as_str().unwrap_or_default().to_ascii_lowercase().as_str() {
-                "succeeded" => return Ok(Ok(())),
-                "failed" => return Ok(Err(reply.error(id, None))),
-                "canceled" => {
-                    return Ok(Err(ArmError { kind: ErrorKind::Conflict, ..reply.error(id, None) }));
-                }
-                _ => {}
+            Err(error)
+                if matches!(error.status, Some(403 | 404 | 410)) || failures == POLL_FAILURES_TOLERATED =>
+            {
+                return Err(LostOperation(error));
             }
+            Err(error) => {
+                (retry_after, failures) = (error.retry_after, failures + 1);
+                continue;
+            }
+        };
+        (retry_after, failures) = (reply.retry_after(), 0);
+        if !reports_status {
+            if reply.status == 202 {
+                continue;
+            }
+            return Ok(Ok(()));
+        }
+        match reply.body()["status"].as_str().unwrap_or_default().to_ascii_lowercase().as_str() {
+            "succeeded" => return Ok(Ok(())),
+            "failed" => return Ok(Err(reply.error(id, None))),
+            "canceled" => {
+                return Ok(Err(ArmError { kind: ErrorKind::Conflict, ..reply.error(id, None) }));
+            }
+            _ => {}
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What the caller's roles allow at a scope. Deny assignments, locks and policies do not show here.
 
-use azure_core::http::Method;
 use serde::Deserialize;
 
-use super::{ArmClient, ArmError, ResourceId, call::Verb, resource::null_as_default};
+use super::{
+    ArmClient, ArmError, ResourceId, api_version::PERMISSIONS_PATH, resource::null_as_default, verb::Verb,
+};
 
-pub(super) const PATH: &str = "providers/Microsoft.Authorization/permissions";
 const MAX_PAGES: usize = 100;
 
 #[derive(Debug, Default)]
@@ -49,14 +49,14 @@ fn covers(pattern: &str, action: &str) -> bool {
 impl ArmClient {
     /// `scope` is a resource group or a resource.
     pub async fn permissions(&self, scope: &ResourceId) -> Result<Permissions, ArmError> {
-        let (id, mut roles) = (scope.join(PATH), Vec::new());
-        let mut url = self.url(&id, &[])?;
+        let (id, mut roles) = (scope.join(PERMISSIONS_PATH), Vec::new());
+        let mut url = self.sender.url(&id, &[])?;
         for _ in 0..MAX_PAGES {
-            let reply = self.send(&id, Verb::List, self.request(Method::Get, url)).await?;
+            let reply = self.sender.send_get(&id, Verb::List, url).await?;
             let page = Page::deserialize(reply.body()).map_err(ArmError::malformed)?;
             roles.extend(page.value);
             match page.next_link.filter(|link| !link.is_empty()) {
-                Some(link) => url = self.own_url(&link)?,
+                Some(link) => url = self.sender.own_url(&link)?,
                 None => return Ok(Permissions(roles)),
             }
         }

@@ -1,4 +1,4 @@
-//! Conditional writes.
+//! The condition that a write carries, as `If-Match` or `If-None-Match`.
 
 use azure_core::http::Request;
 

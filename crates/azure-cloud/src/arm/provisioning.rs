@@ -1,14 +1,23 @@
-//! Following a write by its resource's `provisioningState`, where the operation cannot be read.
+//! Follows a write by its resource's `provisioningState`, for when the operation cannot be read.
 //!
-//! A read may lag, and show the resource as it was before the write. The ETag tells the two apart.
+//! A read may lag, and show the resource as it was before the write. The ETag tells the two apart. For an
+//! update that replaced ETag `old`:
+//!
+//! | The read shows | Outcome |
+//! |---|---|
+//! | `Updating` | Read again |
+//! | `Succeeded` or `Failed`, with ETag `old` | Read again; unknown after 30 seconds |
+//! | `Succeeded`, with a new ETag | Succeeded |
+//! | `Failed`, with a new ETag | Failed |
+//! | No resource | Gone |
 
 use std::time::Duration;
 
-use azure_core::http::Method;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    ArmClient, ArmError, ErrorKind, Precondition, ProvisioningState, ResourceId, ResourceType, call::Verb,
+    ArmError, ErrorKind, Precondition, ProvisioningState, ResourceId, ResourceType, sender::Sender,
+    verb::Verb,
 };
 
 /// How long a resource may show no sign of a write that was accepted.
@@ -19,7 +28,7 @@ const MAX_GAP: Duration = Duration::from_secs(10);
 const READ_FAILURES_TOLERATED: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Outcome {
+enum WriteOutcome {
     Succeeded,
     Failed,
     /// Someone deleted the resource under the write.
@@ -28,7 +37,7 @@ enum Outcome {
 }
 
 /// What the reads so far have shown of one write.
-pub(super) struct Provisioning {
+pub(super) struct ProvisioningWatch {
     verb: Verb,
     creates: bool,
     /// The ETag from before the write, unless it is unknown or this write does not move it.
@@ -43,7 +52,7 @@ fn is_compute(id: &ResourceId) -> bool {
     id.resource_type().is_some_and(ResourceType::is_compute)
 }
 
-impl Provisioning {
+impl ProvisioningWatch {
     /// `state` and `etag` are from the reply that accepted the write.
     pub fn new(
         id: &ResourceId,
@@ -64,24 +73,24 @@ impl Provisioning {
     }
 
     /// Takes in a read, which is `None` for a resource that is not there. `None` means read again.
-    fn judge(
+    fn observe(
         &mut self,
         read: Option<(ProvisioningState, Option<&str>)>,
         elapsed: Duration,
-    ) -> Option<Outcome> {
+    ) -> Option<WriteOutcome> {
         let outcome = match read {
-            None if self.verb == Verb::Delete => Some(Outcome::Succeeded),
-            None => (!self.creates).then_some(Outcome::Gone),
+            None if self.verb == Verb::Delete => Some(WriteOutcome::Succeeded),
+            None => (!self.creates).then_some(WriteOutcome::Gone),
             Some((state, etag)) if state.is_busy() => {
                 self.old_etag.take_if(|old| Some(old.as_str()) == etag);
                 self.ran_at = Some(elapsed);
                 None
             }
             Some((_, etag)) if !self.is_after_write(etag, elapsed) => None,
-            Some((ProvisioningState::Failed, _)) => Some(Outcome::Failed),
-            Some(_) => (self.verb != Verb::Delete).then_some(Outcome::Succeeded),
+            Some((ProvisioningState::Failed, _)) => Some(WriteOutcome::Failed),
+            Some(_) => (self.verb != Verb::Delete).then_some(WriteOutcome::Succeeded),
         };
-        outcome.or((elapsed >= self.ran_at.unwrap_or_default() + MAX_LAG).then_some(Outcome::Unknown))
+        outcome.or((elapsed >= self.ran_at.unwrap_or_default() + MAX_LAG).then_some(WriteOutcome::Unknown))
     }
 
     fn is_after_write(&self, etag: Option<&str>, elapsed: Duration) -> bool {
@@ -96,37 +105,32 @@ impl Provisioning {
 }
 
 /// Compute allows each resource 36 reads, and 12 more a minute.
-fn gap(id: &ResourceId, elapsed: Duration) -> Duration {
+fn read_interval(id: &ResourceId, elapsed: Duration) -> Duration {
     (elapsed / 4).clamp(Duration::from_secs(if is_compute(id) { 2 } else { 1 }), MAX_GAP)
 }
 
-impl ArmClient {
-    /// `reason` is why the operation cannot be read.
-    pub(super) async fn await_provisioning(
-        &self,
-        id: &ResourceId,
-        mut write: Provisioning,
-        reason: &ArmError,
-    ) -> Result<(), ArmError> {
-        // The errors carry no status: that of a read would pass for a refusal of the write.
+impl ProvisioningWatch {
+    /// Reads the resource until it shows how the write ended. `reason` is why the operation cannot be read.
+    pub async fn wait(mut self, sender: &Sender, id: &ResourceId, reason: &ArmError) -> Result<(), ArmError> {
+        // These errors carry no status, because the status of a read would look like a refusal of the write.
+        let reason = reason.without_request_id();
         let error = |kind, what: &str| {
-            let reason = ArmError { request_id: None, ..reason.clone() };
             ArmError::new(kind, format!("{what}, and the operation cannot be read ({reason})"))
         };
-        let (url, started, mut failures) = (self.url(id, &[])?, Instant::now(), 0);
+        let (url, started, mut failures) = (sender.url(id, &[])?, Instant::now(), 0);
         loop {
-            let (mut asked_wait, elapsed) = (Duration::ZERO, started.elapsed());
-            let outcome = match self.send(id, Verb::Get, self.request(Method::Get, url.clone())).await {
+            let (mut retry_after, elapsed) = (Duration::ZERO, started.elapsed());
+            let outcome = match sender.send_get(id, Verb::Get, url.clone()).await {
                 Ok(reply) => {
                     failures = 0;
                     let (state, etag) = reply.state_and_etag();
-                    write.judge(
+                    self.observe(
                         Some((state.unwrap_or(ProvisioningState::Succeeded), etag.as_deref())),
                         elapsed,
                     )
                 }
                 Err(read) if matches!(read.kind, ErrorKind::NotFound | ErrorKind::ScopeNotFound) => {
-                    write.judge(None, elapsed)
+                    self.observe(None, elapsed)
                 }
                 Err(read)
                     if read.status == Some(403)
@@ -137,18 +141,20 @@ impl ArmClient {
                     return Err(ArmError { retry_after: read.retry_after, ..unknown });
                 }
                 Err(read) => {
-                    (asked_wait, failures) = (read.retry_after.unwrap_or_default(), failures + 1);
+                    (retry_after, failures) = (read.retry_after.unwrap_or_default(), failures + 1);
                     None
                 }
             };
             return match outcome {
-                Some(Outcome::Succeeded) => Ok(()),
+                Some(WriteOutcome::Succeeded) => Ok(()),
                 // As a refusal, it makes the caller look for the part of a batch that is at fault.
-                Some(Outcome::Failed) => Err(error(ErrorKind::Refused, "the write ended in state Failed")),
-                Some(Outcome::Gone) => Err(error(ErrorKind::Conflict, "the resource has gone")),
-                Some(Outcome::Unknown) => Err(error(ErrorKind::Unavailable, "the write does not show")),
+                Some(WriteOutcome::Failed) => {
+                    Err(error(ErrorKind::Refused, "the write ended in state Failed"))
+                }
+                Some(WriteOutcome::Gone) => Err(error(ErrorKind::Conflict, "the resource has gone")),
+                Some(WriteOutcome::Unknown) => Err(error(ErrorKind::Unavailable, "the write does not show")),
                 None => {
-                    sleep(gap(id, elapsed).max(asked_wait).max(self.min_poll_gap())).await;
+                    sleep(read_interval(id, elapsed).max(retry_after).max(sender.options.min_poll_gap)).await;
                     continue;
                 }
             };
@@ -170,14 +176,14 @@ mod tests {
     }
 
     /// The outcome and how many reads it took, at one a second. The last read repeats for ever.
-    fn follow(verb: Verb, precondition: &Precondition, reply: Read, reads: &[Read]) -> (Outcome, usize) {
+    fn follow(verb: Verb, precondition: &Precondition, reply: Read, reads: &[Read]) -> (WriteOutcome, usize) {
         let (state, etag) =
             (reply.map(|(state, _)| state), reply.and_then(|(_, etag)| Some(etag?.to_owned())));
         let id = ResourceType::LoadBalancer.id("s", "g", "n");
-        let mut write = Provisioning::new(&id, verb, precondition, state, etag);
+        let mut write = ProvisioningWatch::new(&id, verb, precondition, state, etag);
         let judge = |number: usize| {
             let read = reads[number.min(reads.len() - 1)];
-            Some((write.judge(read, Duration::from_secs(number as u64))?, number + 1))
+            Some((write.observe(read, Duration::from_secs(number as u64))?, number + 1))
         };
         (0..100).find_map(judge).unwrap()
     }
@@ -190,34 +196,37 @@ mod tests {
     fn an_update_is_not_judged_by_a_read_that_lags() {
         let put = |reads: &[Read]| follow(Verb::Put, &old(), shows(Updating, "interim"), reads);
         let (running, lagging) = (shows(Updating, "interim"), shows(Succeeded, "old"));
-        assert_eq!(put(&[lagging, running, lagging, shows(Succeeded, "new")]), (Outcome::Succeeded, 4));
-        assert_eq!(put(&[shows(Failed, "old"), shows(Succeeded, "new")]), (Outcome::Succeeded, 2));
-        assert_eq!(put(&[shows(Succeeded, "interim"), shows(Failed, "new")]), (Outcome::Failed, 2));
-        assert_eq!(put(&[lagging]), (Outcome::Unknown, 31));
-        assert_eq!(put(&[running, None]), (Outcome::Gone, 2));
+        assert_eq!(put(&[lagging, running, lagging, shows(Succeeded, "new")]), (WriteOutcome::Succeeded, 4));
+        assert_eq!(put(&[shows(Failed, "old"), shows(Succeeded, "new")]), (WriteOutcome::Succeeded, 2));
+        assert_eq!(put(&[shows(Succeeded, "interim"), shows(Failed, "new")]), (WriteOutcome::Failed, 2));
+        assert_eq!(put(&[lagging]), (WriteOutcome::Unknown, 31));
+        assert_eq!(put(&[running, None]), (WriteOutcome::Gone, 2));
     }
 
     #[test]
     fn a_creation_waits_for_the_resource_and_a_deletion_for_its_absence() {
         let create = |reads: &[Read]| follow(Verb::Put, &Precondition::Absent, None, reads);
-        assert_eq!(create(&[None, shows(Succeeded, "new")]), (Outcome::Succeeded, 2));
-        assert_eq!(create(&[None]), (Outcome::Unknown, 31));
+        assert_eq!(create(&[None, shows(Succeeded, "new")]), (WriteOutcome::Succeeded, 2));
+        assert_eq!(create(&[None]), (WriteOutcome::Unknown, 31));
         let delete = |reads: &[Read]| follow(Verb::Delete, &old(), None, reads);
-        assert_eq!(delete(&[shows(Failed, "old"), shows(Deleting, "new"), None]), (Outcome::Succeeded, 3));
-        assert_eq!(delete(&[shows(Deleting, "new"), shows(Failed, "newer")]), (Outcome::Failed, 2));
-        assert_eq!(delete(&[shows(Succeeded, "new")]), (Outcome::Unknown, 31));
+        assert_eq!(
+            delete(&[shows(Failed, "old"), shows(Deleting, "new"), None]),
+            (WriteOutcome::Succeeded, 3)
+        );
+        assert_eq!(delete(&[shows(Deleting, "new"), shows(Failed, "newer")]), (WriteOutcome::Failed, 2));
+        assert_eq!(delete(&[shows(Succeeded, "new")]), (WriteOutcome::Unknown, 31));
     }
 
     #[test]
     fn without_an_etag_that_moves_the_write_must_be_seen_running_or_be_given_time() {
         let post = |reads: &[Read]| follow(Verb::Post, &Precondition::Unchanged(None), None, reads);
-        assert_eq!(post(&[Some((Updating, None)), Some((Succeeded, None))]), (Outcome::Succeeded, 2));
-        assert_eq!(post(&[shows(Succeeded, "any")]), (Outcome::Succeeded, 11));
+        assert_eq!(post(&[Some((Updating, None)), Some((Succeeded, None))]), (WriteOutcome::Succeeded, 2));
+        assert_eq!(post(&[shows(Succeeded, "any")]), (WriteOutcome::Succeeded, 11));
         let unchanged = shows(Succeeded, "old");
-        assert_eq!(follow(Verb::Put, &old(), unchanged, &[unchanged]), (Outcome::Succeeded, 11));
+        assert_eq!(follow(Verb::Put, &old(), unchanged, &[unchanged]), (WriteOutcome::Succeeded, 11));
         assert_eq!(
             follow(Verb::Put, &old(), None, &[shows(Updating, "old"), unchanged]),
-            (Outcome::Succeeded, 2)
+            (WriteOutcome::Succeeded, 2)
         );
     }
 
@@ -226,7 +235,7 @@ mod tests {
         let (id, mut elapsed) = (ResourceType::ScaleSet.id("s", "g", "n"), Duration::ZERO);
         for reads in 1..200 {
             assert!(reads <= 18 + 12 * (elapsed.as_secs() / 60), "{reads} reads in {elapsed:?}");
-            elapsed += gap(&id, elapsed);
+            elapsed += read_interval(&id, elapsed);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What ARM answered.
+//! ARM's reply to one request, and the ways to read it.
 
 use std::time::Duration;
 
@@ -80,12 +80,12 @@ impl Reply {
         Some(Duration::from_secs(seconds).min(MAX_RETRY_AFTER))
     }
 
-    pub fn refusal(&self, id: &ResourceId) -> Option<ArmError> {
+    pub fn failure(&self, id: &ResourceId) -> Option<ArmError> {
         (!(200..300).contains(&self.status)).then(|| self.error(id, Some(self.status)))
     }
 
     pub fn successful(self, id: &ResourceId) -> Result<Self, ArmError> {
-        self.refusal(id).map_or(Ok(self), Err)
+        self.failure(id).map_or(Ok(self), Err)
     }
 
     pub fn error(&self, id: &ResourceId, status: Option<u16>) -> ArmError {

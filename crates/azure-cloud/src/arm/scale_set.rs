@@ -11,7 +11,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{ArmError, ErrorKind, ResourceId, ResourceType, pace::compute_policies, reply::Reply};
+use super::{ArmError, ErrorKind, ResourceId, ResourceType, rate_limiter::compute_policies, reply::Reply};
 
 const LIST_POLICY: &str = "HighCostGetVMScaleSetResource";
 /// The bucket is refilled in steps, at moments that Azure does not tell.
@@ -21,12 +21,12 @@ const REFILL: u32 = 10;
 const FORGET_AFTER: Duration = Duration::from_secs(180);
 
 #[derive(Clone, Default)]
-struct Limits {
+struct PerScaleSet {
     writes: Arc<Mutex<()>>,
     lists: Arc<Mutex<ListBucket>>,
 }
 
-impl Limits {
+impl PerScaleSet {
     fn is_in_use(&self) -> bool {
         let is_refilling = |bucket: &ListBucket| bucket.at.is_some_and(|at| at.elapsed() < FORGET_AFTER);
         Arc::strong_count(&self.writes) > 1
@@ -36,10 +36,10 @@ impl Limits {
 }
 
 #[derive(Default)]
-pub(super) struct ScaleSetLimits(std::sync::Mutex<HashMap<ResourceId, Limits>>);
+pub(super) struct ScaleSetLimits(std::sync::Mutex<HashMap<ResourceId, PerScaleSet>>);
 
 impl ScaleSetLimits {
-    fn of(&self, id: &ResourceId) -> Option<Limits> {
+    fn of(&self, id: &ResourceId) -> Option<PerScaleSet> {
         let set = (id.resource_type() == Some(ResourceType::ScaleSet)).then(|| id.top())?;
         let mut sets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if !sets.contains_key(&set) {
@@ -104,12 +104,13 @@ impl ListBucket {
         self.wait_for(self.pages.max(1) + self.size / 6, now)
     }
 
-    /// A list that has begun waits for the refill: starting again, it would never get further.
+    /// A list that has begun waits for the refill. If it failed and started again, it would never get
+    /// further.
     pub fn wait_for_page(&self, now: Instant) -> Duration {
         self.wait_for(1, now)
     }
 
-    pub fn note(&mut self, reply: &Reply, now: Instant) {
+    pub fn record_reply(&mut self, reply: &Reply, now: Instant) {
         let mut policies = compute_policies(reply.header("x-ms-ratelimit-remaining-resource"));
         self.spend(policies.find(|(name, _)| name.ends_with(LIST_POLICY)).map(|(_, left)| left), now);
     }

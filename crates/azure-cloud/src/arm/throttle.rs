@@ -9,8 +9,8 @@ use tokio::time::Instant;
 
 use super::{
     ArmError, ErrorKind, ResourceId, ResourceType,
-    call::Verb,
-    pace::{Bucket, shared_compute_calls_left},
+    rate_limiter::{Bucket, shared_compute_calls_left},
+    verb::Verb,
 };
 
 /// What a 429 can be about. Subscriptions are in lower case.
@@ -61,7 +61,7 @@ impl Throttle {
     }
 
     /// `policies` is the header in which Compute reports its quotas.
-    pub fn note(&self, id: &ResourceId, verb: Verb, error: &ArmError, policies: Option<&str>) {
+    pub fn record_error(&self, id: &ResourceId, verb: Verb, error: &ArmError, policies: Option<&str>) {
         let Some(wait) = error.retry_after.filter(|_| error.kind == ErrorKind::Throttled) else { return };
         let is_shared = if id.resource_type().is_some_and(ResourceType::is_compute) {
             shared_compute_calls_left(policies) == Some(0)
@@ -119,7 +119,7 @@ mod tests {
             ..ArmError::from_body(Some(429), &json!({"error": {"code": code}}))
         };
         let throttle = Throttle::default();
-        throttle.note(id, *verb, &error, policies);
+        throttle.record_error(id, *verb, &error, policies);
         calls.iter().filter(|(_, id, verb)| throttle.check(id, *verb).is_err()).map(|call| call.0).collect()
     }
 

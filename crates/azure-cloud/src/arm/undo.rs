@@ -35,13 +35,14 @@ impl Undo {
     /// Adds the differences between a resource and the body that was sent to replace it.
     pub fn note(&mut self, before: &Resource, sent: &Value) {
         let before = before.body();
-        let mut parts =
-            Vec::from_iter((before["tags"] != sent["tags"]).then(|| (Part::Tags, before["tags"].clone())));
+        let mut parts = Vec::new();
+        if before["tags"] != sent["tags"] {
+            parts.push((Part::Tags, before["tags"].clone()));
+        }
         let (before, sent) = (&before["properties"], &sent["properties"]);
-        let added = sent.as_object().into_iter().flatten().filter(|(key, _)| before.get(key).is_none());
-        for (key, _) in
-            before.as_object().into_iter().flatten().chain(added).filter(|(key, _)| before[key] != sent[key])
-        {
+        let keys_of = |properties| Value::as_object(properties).into_iter().flat_map(|object| object.keys());
+        let added_keys = keys_of(sent).filter(|key| before.get(key).is_none());
+        for key in keys_of(before).chain(added_keys).filter(|key| before[key] != sent[key]) {
             match children(&before[key]).zip(children(&sent[key])) {
                 Some((old, new)) => {
                     let names = old.keys().chain(new.keys().filter(|name| !old.contains_key(*name)));
@@ -70,8 +71,8 @@ impl Undo {
                 Part::Tags => body["tags"] = value.clone(),
                 Part::Property(key) => body["properties"][key] = value.clone(),
                 Part::Child(key, name) => {
-                    let held = body["properties"][key].take();
-                    let mut items = if let Value::Array(items) = held { items } else { Vec::new() };
+                    let existing = body["properties"][key].take();
+                    let mut items = if let Value::Array(items) = existing { items } else { Vec::new() };
                     let position = items.iter().position(|child| name_of(child).as_ref() == Some(name));
                     let place = position.map_or(items.len()..items.len(), |at| at..at + 1);
                     items.splice(place, Some(value.clone()).filter(|value| !value.is_null()));

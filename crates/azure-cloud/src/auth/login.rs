@@ -16,9 +16,10 @@ use super::SignInError;
 
 const MAX_REASON_CHARS: usize = 600;
 
-/// azure_identity has a fixed address for IMDS and does not know AD FS.
+/// Sends the token request to this URL instead. azure_identity has a fixed address for IMDS and does not know
+/// AD FS.
 #[derive(Debug)]
-pub(super) struct SendTo(pub Url);
+pub(super) struct LoginEndpointPolicy(pub Url);
 
 /// The token endpoint of a tenant.
 pub(super) fn token_url(login: &Url, tenant: &str) -> Url {
@@ -30,12 +31,13 @@ pub(super) fn token_url(login: &Url, tenant: &str) -> Url {
 }
 
 #[async_trait::async_trait]
-impl Policy for SendTo {
+impl Policy for LoginEndpointPolicy {
     async fn send(&self, context: &Context, request: &mut Request, next: &[Arc<dyn Policy>]) -> PolicyResult {
         let mut url = self.0.clone();
         url.set_query(request.url().query());
         *request.url_mut() = url;
-        // Every failure is a credential error, which the SDK does not retry: callers have their own pace.
+        // Every failure is reported as a credential error, which the SDK does not retry: callers have their
+        // own back-off.
         let failure = |error: SignInError| Error::new(ErrorKind::Credential, error);
         let response = next[0].send(context, request, &next[1..]).await;
         let response = response.map_err(|error| failure(error.into()))?;
@@ -52,7 +54,7 @@ impl Policy for SendTo {
             .collect();
         let message = format!("{} answered HTTP {status} {}", self.0, reason.trim());
         let refused = matches!(status, 400 | 401 | 403) && code != "temporarily_unavailable";
-        Err(failure(SignInError { message, refused }))
+        Err(failure(if refused { SignInError::refused(message) } else { SignInError::unavailable(message) }))
     }
 }
 

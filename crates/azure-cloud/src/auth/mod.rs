@@ -1,43 +1,20 @@
-//! Tokens for ARM, from every kind of credential.
+//! Gets tokens for ARM from every kind of credential, and adds them to requests.
+//!
+//! `sign_in` fetches one token, `token_cache` keeps it fresh, and `policy` puts it on each request. The
+//! credentials themselves are described in `config`.
 
 mod certificate;
+mod error;
 mod login;
 mod policy;
 mod sign_in;
 #[cfg(test)]
 mod tests;
-mod tokens;
+mod token_cache;
 mod vault;
 
-pub(crate) use policy::Authorize;
+use self::error::SignInError;
+
+pub(crate) use policy::AuthorizePolicy;
 pub(crate) use sign_in::SignIn;
-pub(crate) use tokens::Tokens;
-
-/// Why there is no token. It never holds a secret.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct SignInError {
-    message: String,
-    /// The credential itself is wrong or unreadable, as opposed to Azure being out of reach.
-    pub refused: bool,
-}
-
-impl SignInError {
-    fn refused(message: impl Into<String>) -> Self {
-        Self { message: message.into(), refused: true }
-    }
-
-    fn unavailable(message: impl Into<String>) -> Self {
-        Self { message: message.into(), refused: false }
-    }
-}
-
-impl From<azure_core::Error> for SignInError {
-    fn from(error: azure_core::Error) -> Self {
-        let error: &(dyn std::error::Error + 'static) = &error;
-        let mut causes = std::iter::successors(Some(error), |cause| cause.source());
-        let ours = causes.find_map(|cause| cause.downcast_ref::<Self>()).cloned();
-        // The outermost message only adds a link to the SDK's guide.
-        ours.unwrap_or_else(|| Self::unavailable(crate::process::describe(error.source().unwrap_or(error))))
-    }
-}
+pub(crate) use token_cache::TokenCache;

@@ -1,4 +1,4 @@
-//! The last step before an ARM request is sent: its tokens.
+//! The last step of the request pipeline: it adds the tokens, and checks the right to write once more.
 
 use std::{fmt, sync::Arc};
 
@@ -12,24 +12,24 @@ use azure_core::{
     },
 };
 
-use super::Tokens;
+use super::TokenCache;
 use crate::process::WriteGate;
 
-pub(crate) struct Authorize {
-    pub main: Arc<Tokens>,
+pub(crate) struct AuthorizePolicy {
+    pub main: Arc<TokenCache>,
     /// The network subscription, when it belongs to another tenant, and that tenant's tokens.
-    pub network: Option<(String, Arc<Tokens>)>,
+    pub network: Option<(String, Arc<TokenCache>)>,
     pub user_agent: String,
     pub may_write: Option<WriteGate>,
 }
 
-impl fmt::Debug for Authorize {
+impl fmt::Debug for AuthorizePolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Authorize")
     }
 }
 
-async fn token(tokens: &Tokens) -> azure_core::Result<Secret> {
+async fn token(tokens: &TokenCache) -> azure_core::Result<Secret> {
     let token = tokens.get().await;
     token.map_err(|error| {
         Error::with_message(ErrorKind::Credential, format!("cannot sign in to Azure: {error}"))
@@ -37,7 +37,7 @@ async fn token(tokens: &Tokens) -> azure_core::Result<Secret> {
 }
 
 #[async_trait::async_trait]
-impl Policy for Authorize {
+impl Policy for AuthorizePolicy {
     async fn send(&self, context: &Context, request: &mut Request, next: &[Arc<dyn Policy>]) -> PolicyResult {
         let is_write = request.method() != Method::Get;
         let path = request.url().path().to_ascii_lowercase();
@@ -60,7 +60,7 @@ impl Policy for Authorize {
         let token = token(tokens).await?;
         request.insert_header("authorization", format!("Bearer {}", token.secret()));
         request.insert_header("user-agent", self.user_agent.clone());
-        // The client has asked already, but signing in may have outlasted the Lease.
+        // The client has checked this already, but the Lease may have been lost while signing in.
         if is_write && self.may_write.as_ref().is_some_and(|may_write| !may_write()) {
             return Err(Error::with_message(ErrorKind::Other, "this process is no longer the leader"));
         }

@@ -1,4 +1,4 @@
-//! One sign-in. Files are read each time, so a rotated token or certificate needs no restart.
+//! Fetches one token. Files are read each time, so a rotated token or certificate needs no restart.
 
 use anyhow::Context;
 use azure_core::{
@@ -16,11 +16,11 @@ use serde_json::Value;
 use std::sync::Arc;
 
 use super::{
-    SignInError, Tokens,
+    SignInError, TokenCache,
     certificate::Certificate,
-    login::{SendTo, token_url},
+    login::{LoginEndpointPolicy, token_url},
 };
-use crate::config::{Credential, Endpoints, Proof, https_url, read_file};
+use crate::config::{ApplicationCredential, Credential, Endpoints, https_url, read_file};
 
 pub(crate) struct SignIn {
     pub endpoints: Endpoints,
@@ -32,10 +32,10 @@ pub(crate) struct SignIn {
 }
 
 impl SignIn {
-    /// ARM tokens from `credential`.
-    pub fn tokens(self: &Arc<Self>, credential: Option<Credential>) -> Arc<Tokens> {
+    /// A cache that fills itself with ARM tokens from `credential`.
+    pub fn tokens(self: &Arc<Self>, credential: Option<Credential>) -> Arc<TokenCache> {
         let shared = Arc::new((self.clone(), credential));
-        Arc::new(Tokens::new(move || {
+        Arc::new(TokenCache::new(move || {
             let shared = shared.clone();
             Box::pin(async move {
                 let (sign_in, credential) = &*shared;
@@ -80,11 +80,11 @@ impl SignIn {
         &self,
         tenant: &str,
         client: &str,
-        proof: &Proof,
+        proof: &ApplicationCredential,
     ) -> anyhow::Result<Arc<dyn TokenCredential>> {
         let url = token_url(&self.endpoints.login, tenant);
         let assertion = match proof {
-            Proof::Secret(secret) => {
+            ApplicationCredential::Secret(secret) => {
                 let options = ClientSecretCredentialOptions { client_options: options(&self.http, url) };
                 return Ok(ClientSecretCredential::new(
                     tenant,
@@ -93,14 +93,14 @@ impl SignIn {
                     Some(options),
                 )?);
             }
-            Proof::FederatedToken(path) => read_file(path)
+            ApplicationCredential::FederatedToken(path) => read_file(path)
                 .and_then(|bytes| Ok(str::from_utf8(&bytes)?.trim().to_owned()))
                 .with_context(|| format!("aadFederatedTokenFile {path}"))?,
-            Proof::Certificate { path, password } => read_file(path)
+            ApplicationCredential::Certificate { path, password } => read_file(path)
                 .and_then(|bytes| Certificate::parse(&bytes, password.secret())?.assertion(client, &url))
                 .with_context(|| format!("aadClientCertPath {path}"))?,
         };
-        self.asserting(tenant, client, assertion, url)
+        self.assertion_credential(tenant, client, assertion, url)
     }
 
     /// The file names its own tenant and login service, and holds a certificate in base64.
@@ -111,10 +111,15 @@ impl SignIn {
         let url = token_url(&https_url("authentication_endpoint", text("authentication_endpoint")?)?, tenant);
         let certificate =
             STANDARD.decode(text("client_secret")?).ok().context("client_secret: expected base64")?;
-        self.asserting(tenant, client, Certificate::parse(&certificate, "")?.assertion(client, &url)?, url)
+        self.assertion_credential(
+            tenant,
+            client,
+            Certificate::parse(&certificate, "")?.assertion(client, &url)?,
+            url,
+        )
     }
 
-    fn asserting(
+    fn assertion_credential(
         &self,
         tenant: &str,
         client: &str,
@@ -134,9 +139,9 @@ impl SignIn {
 fn options(http: &reqwest::Client, url: Url) -> ClientOptions {
     ClientOptions {
         transport: Some(Transport::new(Arc::new(http.clone()))),
-        per_try_policies: vec![Arc::new(SendTo(url))],
+        per_try_policies: vec![Arc::new(LoginEndpointPolicy(url))],
         retry: RetryOptions::none(),
-        // `SendTo` replaces the address. Naming a cloud keeps AZURE_AUTHORITY_HOST from being read.
+        // `LoginEndpointPolicy` replaces the address. Naming a cloud keeps AZURE_AUTHORITY_HOST from being read.
         cloud: Some(Arc::new(CloudConfiguration::AzurePublic)),
         ..Default::default()
     }

@@ -9,8 +9,8 @@ use super::SignIn;
 use crate::{
     arm::{ArmClient, ResourceType},
     cloud::{Hooks, imds_http_client},
-    config::{Credential, Endpoints, Proof},
-    test_server::{Answer, Asked, TestServer},
+    config::{ApplicationCredential, Credential, Endpoints},
+    test_server::{TestRequest, TestResponse, TestServer},
 };
 
 fn fixture(name: &str) -> String {
@@ -24,20 +24,20 @@ fn application(mut config: Value) -> Value {
 }
 
 /// The one request with which `config` signs in.
-async fn sign_in(config: Value) -> Asked {
-    let login = TestServer::start(|_| Answer::token("token")).await;
+async fn sign_in(config: Value) -> TestRequest {
+    let login = TestServer::start(|_| TestResponse::token("token")).await;
     login.connect(&login, config, Hooks::default()).await.unwrap();
-    let [asked] = login.asked().try_into().unwrap();
-    asked
+    let [request] = login.requests().try_into().unwrap();
+    request
 }
 
 #[tokio::test]
 async fn a_secret_goes_to_its_tenant_or_to_ad_fs() {
     for (tenant, path) in [("home", "/home/oauth2/v2.0/token"), ("ADFS", "/adfs/oauth2/token")] {
-        let asked = sign_in(application(json!({"tenantId": tenant, "aadClientSecret": "a&b=c"}))).await;
-        assert_eq!(asked.url.path(), path);
-        assert_eq!(asked.parameter("client_secret").unwrap(), "a&b=c");
-        assert_eq!(asked.parameter("scope").unwrap(), "https://arm//.default");
+        let request = sign_in(application(json!({"tenantId": tenant, "aadClientSecret": "a&b=c"}))).await;
+        assert_eq!(request.url.path(), path);
+        assert_eq!(request.parameter("client_secret").unwrap(), "a&b=c");
+        assert_eq!(request.parameter("scope").unwrap(), "https://arm//.default");
     }
 }
 
@@ -48,13 +48,13 @@ async fn a_managed_identity_is_named_by_client_id_or_resource_id() {
         [("", [None, None]), ("1234", [Some("1234"), None]), (resource, [None, Some(resource)])]
     {
         let config = json!({"useManagedIdentityExtension": true, "userAssignedIdentityID": id, "aadClientSecret": "msi"});
-        let asked = sign_in(config).await;
+        let request = sign_in(config).await;
         assert_eq!(
-            (asked.url.path(), asked.header("metadata")),
+            (request.url.path(), request.header("metadata")),
             ("/metadata/identity/oauth2/token", Some("true"))
         );
         assert_eq!(
-            ["client_id", "msi_res_id"].map(|name| asked.parameter(name)),
+            ["client_id", "msi_res_id"].map(|name| request.parameter(name)),
             expected.map(|id| id.map(String::from))
         );
     }
@@ -66,11 +66,11 @@ async fn a_certificate_in_any_form_signs_an_assertion_with_its_chain() {
         [("application.pem", ""), ("application.pfx", "test"), ("legacy-no-password.pfx", "")]
     {
         let config = json!({"aadClientCertPath": fixture(file), "aadClientCertPassword": password});
-        let asked = sign_in(application(config)).await;
-        let assertion = asked.parameter("client_assertion").unwrap();
+        let request = sign_in(application(config)).await;
+        let assertion = request.parameter("client_assertion").unwrap();
         let parts: Vec<_> = assertion.split('.').map(|part| URL_SAFE_NO_PAD.decode(part).unwrap()).collect();
         let [header, claims] = [0, 1].map(|index| serde_json::from_slice::<Value>(&parts[index]).unwrap());
-        assert_eq!((&claims["aud"], &claims["sub"]), (&json!(asked.url.as_str()), &json!("app")));
+        assert_eq!((&claims["aud"], &claims["sub"]), (&json!(request.url.as_str()), &json!("app")));
         assert_eq!(header["x5c"].as_array().unwrap().len(), 2, "{file}");
         let leaf = STANDARD.decode(header["x5c"][0].as_str().unwrap()).unwrap();
         let (_, leaf) = x509_parser::parse_x509_certificate(&leaf).unwrap();
@@ -81,7 +81,7 @@ async fn a_certificate_in_any_form_signs_an_assertion_with_its_chain() {
 
 #[tokio::test]
 async fn a_wrong_password_is_named_by_its_file() {
-    let login = TestServer::start(|_| Answer::token("token")).await;
+    let login = TestServer::start(|_| TestResponse::token("token")).await;
     let config = json!({"aadClientCertPath": fixture("application.pfx"), "aadClientCertPassword": "planted"});
     let message =
         login.connect(&login, application(config), Hooks::default()).await.err().unwrap().to_string();
@@ -91,24 +91,24 @@ async fn a_wrong_password_is_named_by_its_file() {
 #[tokio::test]
 async fn a_rotated_token_file_is_read_at_the_next_sign_in() {
     let (login, file) =
-        (TestServer::start(|_| Answer::token("token")).await, tempfile::NamedTempFile::new().unwrap());
+        (TestServer::start(|_| TestResponse::token("token")).await, tempfile::NamedTempFile::new().unwrap());
     let (url, http) = (login.url.clone(), imds_http_client().unwrap());
     let endpoints = Endpoints { arm: url.clone(), login: url.clone(), audience: String::new() };
     let sign_in = SignIn { endpoints, http: http.clone(), imds: url, imds_http: http, credential: None };
-    let proof = Proof::FederatedToken(file.path().display().to_string());
+    let proof = ApplicationCredential::FederatedToken(file.path().display().to_string());
     let credential = Credential::Application { tenant: "home".into(), client: "app".into(), proof };
     for content in ["first", "second"] {
         std::fs::write(&file, format!("{content}\n")).unwrap();
         sign_in.token(Some(&credential), "https://arm").await.unwrap();
-        assert_eq!(login.asked().last().unwrap().parameter("client_assertion").unwrap(), content);
+        assert_eq!(login.requests().last().unwrap().parameter("client_assertion").unwrap(), content);
     }
 }
 
 #[tokio::test]
 async fn a_refusal_stops_the_start_and_keeps_its_reason_but_not_the_secret() {
-    let login = TestServer::start(|asked| {
-        let description = format!("AADSTS7000215: wrong.\r\n{}", asked.body);
-        Answer::json(401, json!({"error": "invalid_client", "error_description": description}))
+    let login = TestServer::start(|request| {
+        let description = format!("AADSTS7000215: wrong.\r\n{}", request.body);
+        TestResponse::json(401, json!({"error": "invalid_client", "error_description": description}))
     })
     .await;
     let config = application(json!({"aadClientSecret": "planted~secret"}));
@@ -118,26 +118,28 @@ async fn a_refusal_stops_the_start_and_keeps_its_reason_but_not_the_secret() {
 
 #[tokio::test]
 async fn an_outage_stops_only_those_who_must_sign_in() {
-    let login = TestServer::start(|_| Answer::json(503, Value::Null)).await;
+    let login = TestServer::start(|_| TestResponse::json(503, Value::Null)).await;
     let config = json!({"useManagedIdentityExtension": true});
     assert!(login.connect(&login, config.clone(), Hooks::default()).await.is_ok());
     assert!(login.connect(&login, config, Hooks { must_sign_in: true, ..Hooks::default() }).await.is_err());
-    assert_eq!(login.asked().len(), 2);
+    assert_eq!(login.requests().len(), 2);
 }
 
 #[tokio::test]
 async fn each_subscription_gets_the_token_of_its_tenant() {
-    let login =
-        TestServer::start(|asked| Answer::token(asked.url.path_segments().unwrap().next().unwrap())).await;
-    let server = TestServer::start(|_| Answer::json(200, json!({"id": "/a"}))).await;
+    let login = TestServer::start(|request| {
+        TestResponse::token(request.url.path_segments().unwrap().next().unwrap())
+    })
+    .await;
+    let server = TestServer::start(|_| TestResponse::json(200, json!({"id": "/a"}))).await;
     let config = application(json!({"aadClientSecret": "x", "subscriptionId": "vms",
         "networkResourceSubscriptionID": "NET", "networkResourceTenantID": "away"}));
     let arm = server.connect(&login, config, Hooks::default()).await.unwrap();
     arm.get(&ResourceType::LoadBalancer.id("net", "g", "a"), &[]).await.unwrap();
     arm.get(&ResourceType::NetworkInterface.id("vms", "g", "a"), &[]).await.unwrap();
-    let asked = server.asked();
+    let requests = server.requests();
     let tokens = |index: usize| {
-        ["authorization", "x-ms-authorization-auxiliary"].map(|name| asked[index].header(name))
+        ["authorization", "x-ms-authorization-auxiliary"].map(|name| requests[index].header(name))
     };
     assert_eq!(
         [tokens(0), tokens(1)],
@@ -147,9 +149,9 @@ async fn each_subscription_gets_the_token_of_its_tenant() {
 
 #[tokio::test]
 async fn an_identity_file_names_its_own_login_service() {
-    let login = TestServer::start_tls(|_| Answer::token("token")).await;
+    let login = TestServer::start_tls(|_| TestResponse::token("token")).await;
     let (unused, file) =
-        (TestServer::start(|_| Answer::token("wrong")).await, tempfile::NamedTempFile::new().unwrap());
+        (TestServer::start(|_| TestResponse::token("wrong")).await, tempfile::NamedTempFile::new().unwrap());
     let certificate = STANDARD.encode(std::fs::read(fixture("application.pem")).unwrap());
     let content = json!({"client_id": "app", "tenant_id": "home", "client_secret": certificate,
         "authentication_endpoint": login.url.as_str()});
@@ -163,11 +165,12 @@ async fn an_identity_file_names_its_own_login_service() {
 
 /// Connects as a managed identity whose vault holds a token with this expiry.
 async fn through_vault(expires_on: &'static str) -> (anyhow::Result<ArmClient>, [TestServer; 3]) {
-    let imds = TestServer::start(|asked| Answer::token(&asked.parameter("resource").unwrap())).await;
+    let imds =
+        TestServer::start(|request| TestResponse::token(&request.parameter("resource").unwrap())).await;
     let value = json!({"access_token": "away", "expires_on": expires_on}).to_string();
-    let vault = TestServer::start_tls(move |_| Answer::json(200, json!({"value": value}))).await;
+    let vault = TestServer::start_tls(move |_| TestResponse::json(200, json!({"value": value}))).await;
     let body = json!({"id": "/a", "properties": {"vaultUri": vault.url.as_str()}});
-    let server = TestServer::start(move |_| Answer::json(200, body.clone())).await;
+    let server = TestServer::start(move |_| TestResponse::json(200, body.clone())).await;
     let config = json!({"useManagedIdentityExtension": true, "subscriptionId": "vms",
         "networkResourceSubscriptionID": "net", "networkResourceTenantID": "away",
         "auxiliaryTokenProvider": {"subscriptionId": "s", "resourceGroup": "g", "vaultName": "v", "secretName": "n"}});
@@ -187,9 +190,9 @@ async fn a_token_from_key_vault_is_fetched_once_and_never_used_expired() {
         server.calls()[0],
         "GET /subscriptions/s/resourceGroups/g/providers/Microsoft.KeyVault/vaults/v"
     );
-    assert_eq!(server.asked()[2].header("authorization"), Some("Bearer away"));
+    assert_eq!(server.requests()[2].header("authorization"), Some("Bearer away"));
     assert_eq!(vault.calls(), ["GET /secrets/n"]);
-    assert_eq!(vault.asked()[0].header("authorization"), Some("Bearer https://vault.azure.net"));
+    assert_eq!(vault.requests()[0].header("authorization"), Some("Bearer https://vault.azure.net"));
     let message = through_vault("2001-01-01T00:00:00Z").await.0.err().unwrap().to_string();
     assert!(message.contains("expired"), "{message}");
 }

@@ -15,23 +15,23 @@ use crate::{
 };
 
 impl SignIn {
-    pub(super) async fn vault_token(&self, at: &VaultSecret) -> Result<AccessToken, SignInError> {
+    pub(super) async fn vault_token(&self, location: &VaultSecret) -> Result<AccessToken, SignInError> {
         let invalid =
-            |what: &str| SignInError::unavailable(format!("the Key Vault secret {} {what}", at.secret));
+            |what: &str| SignInError::unavailable(format!("the Key Vault secret {} {what}", location.secret));
         let path = [
             "subscriptions",
-            &at.subscription,
+            &location.subscription,
             "resourceGroups",
-            &at.group,
+            &location.resource_group,
             "providers",
             "Microsoft.KeyVault",
             "vaults",
-            &at.vault,
+            &location.vault,
         ];
         let vault = self.get(&self.endpoints.arm, &path, "2023-07-01", &self.endpoints.audience).await?;
         let vault = https_url("vaultUri", vault["properties"]["vaultUri"].as_str().unwrap_or_default())
             .map_err(|error| SignInError::unavailable(error.to_string()))?;
-        let secret = self.get(&vault, &["secrets", &at.secret], "7.4", &audience(&vault)).await?;
+        let secret = self.get(&vault, &["secrets", &location.secret], "7.4", &audience(&vault)).await?;
         let value: Value =
             serde_json::from_str(secret["value"].as_str().unwrap_or_default()).unwrap_or_default();
         let expires_on = value["expires_on"].as_str().and_then(|time| parse_rfc3339(time).ok());

@@ -1,15 +1,19 @@
-//! Finding the VM of a Node that has no provider ID, or one that names no VM.
+//! Finds the VM of a Node that has no provider ID, or one that names no VM.
 //!
-//! Lists only suggest where to look: a VM that is found was read just now, and one that is not
-//! found is missing from lists that were read after the question came up.
+//! A cached list only suggests where to look. A VM that is found has just been read itself, and "not found"
+//! rests on lists that were read after the lookup began.
+//!
+//! | Node | Host names of the VMs | Result |
+//! |---|---|---|
+//! | `web.east` | `web`, `web.east` | `web.east`, by an exact match |
+//! | `web.east` | `web` | `web`, by a match without the suffix |
+//! | `web.east` | `web` in two resource groups | Ambiguous |
+//! | `web.east` | `web.west` | Not found |
+//! | `web.east` | `web`, and another list failed | The error, unless it is a 403 |
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
-use super::{
-    Machine, Machines, NameMatch, lenient,
-    shared_reads::{Freshness, SharedReads},
-    short_name,
-};
+use super::{Machine, Machines, NameMatch, read_cache::Freshness, short_name};
 use crate::{
     arm::{ArmError, ErrorKind, ResourceId, ResourceType},
     config::VmType,
@@ -18,11 +22,11 @@ use crate::{
 /// An instance's computer name is its set's prefix, then its id in this many digits of base 36.
 const SUFFIX_LENGTH: usize = 6;
 const MAX_VM_NAME_LENGTH: usize = 64;
-/// Once a VM matches but for a DNS suffix, lists of this age will do to rule out a rival.
-const RIVALS_MAX_AGE: Duration = Duration::from_secs(10);
+/// Once a VM matches but for a DNS suffix, lists of this age are enough to rule out a second match.
+const SECOND_MATCH_MAX_AGE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
-pub enum ByName {
+pub enum NameLookup {
     Found(Box<Machine>, NameMatch),
     /// These VMs all match but for a DNS suffix.
     Ambiguous(Vec<ResourceId>),
@@ -30,17 +34,6 @@ pub enum ByName {
 }
 
 type Matches = Vec<(Machine, NameMatch)>;
-
-#[derive(Default)]
-pub(super) struct Lists {
-    machines: SharedReads<Vec<Machine>>,
-    uniform_sets: SharedReads<Vec<UniformSet>>,
-}
-
-pub(super) struct UniformSet {
-    pub id: ResourceId,
-    prefix: String,
-}
 
 #[derive(Clone, Copy)]
 enum Search {
@@ -51,64 +44,99 @@ enum Search {
 }
 
 impl Machines {
-    /// Looks in the Node's `home` group, then in the cluster's `other_groups`.
+    /// Reads the VM of a program's own Node. The name is tried too, because a provider ID goes stale when its VM
+    /// is moved.
+    pub async fn by_id_or_name(
+        &self,
+        vm: Option<&ResourceId>,
+        node: &str,
+        node_group: &str,
+    ) -> Result<Option<Machine>, ArmError> {
+        if let Some(vm) = vm
+            && let Some(machine) = self.by_id(vm).await?
+        {
+            return Ok(Some(machine));
+        }
+        Ok(match self.by_name(node, node_group, &[]).await? {
+            NameLookup::Found(machine, _) => Some(*machine),
+            NameLookup::Ambiguous(_) | NameLookup::NotFound => None,
+        })
+    }
+
+    /// Looks in the resource group `node_group`, then in the cluster's `other_groups`.
     ///
     /// `vmType` only orders the search, so that a wrong one cannot make a VM look deleted.
-    pub async fn by_name(&self, node: &str, home: &str, other_groups: &[String]) -> Result<ByName, ArmError> {
+    pub async fn by_name(
+        &self,
+        node: &str,
+        node_group: &str,
+        other_groups: &[String],
+    ) -> Result<NameLookup, ArmError> {
         use Search::*;
         let searches = match self.config.vm_type {
             VmType::Standard => [VmName, ComputerName, UniformInstance],
             VmType::VmssFlex => [ComputerName, UniformInstance, VmName],
             VmType::Vmss => [UniformInstance, ComputerName, VmName],
         };
-        let groups: Vec<_> = std::iter::once(home).chain(other_groups.iter().map(String::as_str)).collect();
-        let (any_age, recent) = (Freshness::within(Duration::MAX), Freshness::within(RIVALS_MAX_AGE));
+        let resource_groups: Vec<_> =
+            std::iter::once(node_group).chain(other_groups.iter().map(String::as_str)).collect();
+        let (any_age, recent) = (Freshness::within(Duration::MAX), Freshness::within(SECOND_MATCH_MAX_AGE));
         let (mut without_suffix, mut failures) = (BTreeMap::new(), Vec::new());
-        for (search, decides) in searches.into_iter().flat_map(|search| [(search, false), (search, true)]) {
-            let freshness = match decides {
-                false => any_age,
-                true if without_suffix.is_empty() => any_age.strict(),
-                true => recent,
+        // Each search runs twice: first on cached lists, which is cheap, then on lists fresh enough to decide.
+        for (search, is_decisive) in searches.into_iter().flat_map(|search| [(search, false), (search, true)])
+        {
+            let freshness = if !is_decisive {
+                any_age
+            } else if without_suffix.is_empty() {
+                any_age.strict()
+            } else {
+                recent
             };
-            for group in &groups {
+            for resource_group in &resource_groups {
                 let outcome = match search {
-                    VmName if decides && *group == home => self.by_vm_name(group, node).await,
+                    VmName if is_decisive && *resource_group == node_group => {
+                        self.by_vm_name(resource_group, node).await
+                    }
                     VmName => continue,
-                    ComputerName => self.by_computer_name(group, node, freshness).await,
-                    UniformInstance => self.in_uniform_sets(group, node, freshness).await,
+                    ComputerName => self.by_computer_name(resource_group, node, freshness).await,
+                    UniformInstance => self.in_uniform_sets(resource_group, node, freshness).await,
                 };
                 match outcome {
                     Ok(matches) => {
                         for (machine, quality) in matches {
                             if quality == NameMatch::Exact {
-                                return Ok(ByName::Found(machine.into(), quality));
+                                return Ok(NameLookup::Found(machine.into(), quality));
                             }
                             without_suffix.insert(machine.id.clone(), machine);
                         }
                     }
-                    // Some other Node names a group that is gone.
-                    Err(error) if error.kind == ErrorKind::ScopeNotFound && *group != home => {}
-                    Err(error) => failures.extend(decides.then_some(error)),
+                    // Another Node's label names a resource group that is gone.
+                    Err(error) if error.kind == ErrorKind::ScopeNotFound && *resource_group != node_group => {
+                    }
+                    Err(error) if is_decisive => failures.push(error),
+                    Err(_) => {}
                 }
             }
         }
-        // A kind of VM that the cluster may not read is no rival.
+        // A list that the cluster may not read is taken to hold no second match.
         failures.retain(|error| without_suffix.is_empty() || error.status != Some(403));
         if let Some(error) = failures.into_iter().next() {
             return Err(error);
         }
         if without_suffix.len() > 1 {
-            return Ok(ByName::Ambiguous(without_suffix.into_keys().collect()));
+            return Ok(NameLookup::Ambiguous(without_suffix.into_keys().collect()));
         }
         let only = without_suffix.into_values().next();
-        Ok(only.map_or(ByName::NotFound, |machine| ByName::Found(machine.into(), NameMatch::WithoutSuffix)))
+        Ok(only.map_or(NameLookup::NotFound, |machine| {
+            NameLookup::Found(machine.into(), NameMatch::WithoutSuffix)
+        }))
     }
 
-    async fn by_vm_name(&self, group: &str, node: &str) -> Result<Matches, ArmError> {
+    async fn by_vm_name(&self, resource_group: &str, node: &str) -> Result<Matches, ArmError> {
         let mut names = vec![(node, NameMatch::Exact), (short_name(node), NameMatch::WithoutSuffix)];
         names.dedup_by_key(|(name, _)| *name);
         for (name, quality) in names.into_iter().filter(|(name, _)| name.len() <= MAX_VM_NAME_LENGTH) {
-            let id = ResourceType::VirtualMachine.id(&self.config.subscription_id, group, name);
+            let id = ResourceType::VirtualMachine.id(&self.config.subscription_id, resource_group, name);
             if let Some(machine) = self.by_id(&id).await? {
                 return Ok(vec![(machine, quality)]);
             }
@@ -118,16 +146,14 @@ impl Machines {
 
     async fn by_computer_name(
         &self,
-        group: &str,
+        resource_group: &str,
         node: &str,
         freshness: Freshness,
     ) -> Result<Matches, ArmError> {
-        let vms = ResourceType::VirtualMachine.in_group(&self.config.subscription_id, group);
-        let list = async { self.arm.list(&vms, &[]).await?.iter().map(Machine::read).collect() };
-        self.among(&self.lists.machines.get(&vms, freshness, list).await?, node).await
+        self.matches_in(&self.lists.vms(resource_group, freshness).await?, node).await
     }
 
-    async fn among(&self, listed: &[Machine], node: &str) -> Result<Matches, ArmError> {
+    async fn matches_in(&self, listed: &[Machine], node: &str) -> Result<Matches, ArmError> {
         let mut matches = Matches::new();
         for candidate in listed.iter().filter(|machine| NameMatch::of(node, machine.host_name()).is_some()) {
             matches.extend(self.with_host_name(&candidate.id, node).await?);
@@ -146,21 +172,21 @@ impl Machines {
 
     async fn in_uniform_sets(
         &self,
-        group: &str,
+        resource_group: &str,
         node: &str,
         freshness: Freshness,
     ) -> Result<Matches, ArmError> {
         let mut matches = Matches::new();
         let Some((prefix, number)) = split_instance_name(short_name(node)) else { return Ok(matches) };
-        let sets = self.uniform_sets(group, freshness).await?;
-        for set in sets.iter().filter(|set| set.prefix.eq_ignore_ascii_case(prefix)) {
+        let sets = self.lists.uniform_sets(resource_group, freshness).await?;
+        for set in sets.iter().filter(|set| set.computer_name_prefix.eq_ignore_ascii_case(prefix)) {
             let instance = |name: &str| set.id.child("virtualMachines", name);
             // The name almost always spells the instance id, which saves listing a large set.
             match self.with_host_name(&instance(&number.to_string()), node).await? {
                 Some(likely) => matches.push(likely),
                 None => {
                     let listed = self.instances.since_miss(&self.arm, &instance(node)).await?;
-                    matches.extend(self.among(&listed, node).await?);
+                    matches.extend(self.matches_in(&listed, node).await?);
                 }
             }
             if matches.iter().any(|(_, quality)| *quality == NameMatch::Exact) {
@@ -169,41 +195,10 @@ impl Machines {
         }
         Ok(matches)
     }
-
-    pub(super) async fn uniform_sets(
-        &self,
-        group: &str,
-        freshness: Freshness,
-    ) -> Result<Arc<Vec<UniformSet>>, ArmError> {
-        let collection = ResourceType::ScaleSet.in_group(&self.config.subscription_id, group);
-        self.lists.uniform_sets.get(&collection, freshness, self.list_uniform_sets(&collection)).await
-    }
-
-    async fn list_uniform_sets(&self, collection: &ResourceId) -> Result<Vec<UniformSet>, ArmError> {
-        let mut sets = Vec::new();
-        for resource in self.arm.list(collection, &[]).await? {
-            let set = resource.view::<Set>()?.properties;
-            if !set.orchestration_mode.eq_ignore_ascii_case("Flexible") {
-                let prefix = set.virtual_machine_profile.os_profile.computer_name_prefix;
-                sets.push(UniformSet {
-                    prefix: prefix.unwrap_or_else(|| resource.id.name().to_owned()),
-                    id: resource.id,
-                });
-            }
-        }
-        Ok(sets)
-    }
 }
 
 /// The computer name prefix and the instance id that a uniform instance's host name spells.
 pub fn split_instance_name(node: &str) -> Option<(&str, u64)> {
     let (prefix, suffix) = node.split_at_checked(node.len().checked_sub(SUFFIX_LENGTH)?)?;
     Some((prefix, u64::from_str_radix(suffix, 36).ok()?))
-}
-
-lenient! {
-    struct Set { properties: SetProperties }
-    struct SetProperties { orchestration_mode: String, virtual_machine_profile: Profile }
-    struct Profile { os_profile: OsProfile }
-    struct OsProfile { computer_name_prefix: Option<String> }
 }

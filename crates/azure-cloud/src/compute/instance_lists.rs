@@ -1,6 +1,7 @@
-//! A uniform scale set's list of instances, for when reading one instance has settled nothing.
+//! A uniform scale set's list of instances, for when reading one instance does not show whether it exists.
 //!
-//! The list has a small quota, so one read serves everyone who missed an instance before it, retries included.
+//! The list has a small quota, so one read serves every caller that missed an instance before it, retries
+//! included.
 
 use std::{
     collections::HashMap,
@@ -12,7 +13,7 @@ use tokio::time::Instant;
 
 use super::{
     Machine,
-    shared_reads::{Freshness, SharedReads},
+    read_cache::{Freshness, ReadCache},
 };
 use crate::arm::{ArmClient, ArmError, ErrorKind, ResourceId};
 
@@ -21,14 +22,14 @@ const MAX_AGE: Duration = Duration::from_secs(60);
 const MISS_KEPT_FOR: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct InstanceLists {
-    lists: SharedReads<Vec<Machine>>,
+    lists: ReadCache<Vec<Machine>>,
     first_missed: Mutex<HashMap<ResourceId, Instant>>,
 }
 
 impl InstanceLists {
     pub fn new() -> Self {
         Self {
-            lists: SharedReads::rate_limited(|list: &Vec<_>| list.len().div_ceil(INSTANCES_PER_PAGE)),
+            lists: ReadCache::rate_limited(|list: &Vec<_>| list.len().div_ceil(INSTANCES_PER_PAGE)),
             first_missed: Mutex::default(),
         }
     }

@@ -1,6 +1,6 @@
 //! The addresses of a VM's network interface.
 
-use std::net::IpAddr;
+use std::{collections::HashMap, net::IpAddr};
 
 use super::lenient;
 use crate::arm::{ArmError, Reference, Resource, ResourceId};
@@ -49,3 +49,5 @@ lenient! {
         #[serde(rename = "publicIPAddress")] public: Option<Reference>,
     }
 }
+
+pub(super) type InterfacesByVm = HashMap<ResourceId, Vec<Interface>>;

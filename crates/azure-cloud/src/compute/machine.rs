@@ -13,6 +13,7 @@ pub struct Machine {
     pub vm_set: Option<ResourceId>,
     /// The interface that it flags as primary, or else its first.
     pub primary_interface: Option<ResourceId>,
+    /// Whether the VM itself flags `primary_interface` as primary.
     pub flags_primary_interface: bool,
     pub secondary_interfaces: Vec<ResourceId>,
     pub state: ProvisioningState,
@@ -102,10 +103,10 @@ lenient! {
     struct HardwareProfile { vm_size: String }
     struct OsProfile { computer_name: String }
     struct NetworkProfile { network_interfaces: Vec<InterfaceReference> }
-    struct InterfaceReference { id: ResourceId, properties: Primacy }
+    struct InterfaceReference { id: ResourceId, properties: PrimaryFlag }
     struct NetworkConfiguration { network_interface_configurations: Vec<InterfaceConfiguration> }
-    struct InterfaceConfiguration { name: String, properties: Primacy }
-    struct Primacy { primary: bool }
+    struct InterfaceConfiguration { name: String, properties: PrimaryFlag }
+    struct PrimaryFlag { primary: bool }
     struct InstanceView { platform_fault_domain: Option<i64>, statuses: Vec<Status> }
     struct Status { code: String }
 }

@@ -1,15 +1,15 @@
-//! Reading VMs from ARM. "Not found" is always ARM's own answer to a read made for that question.
+//! Reads one VM from ARM. A VM counts as gone only by a read made for that question, never by a cached list.
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
 use serde_json::Value;
 
 use super::{
-    ByName, Machine,
-    by_name::Lists,
+    Machine,
     instance_lists::InstanceLists,
-    private_addresses::InterfacesByVm,
-    shared_reads::{Freshness, SharedReads},
+    interface::InterfacesByVm,
+    read_cache::{Freshness, ReadCache},
+    vm_lists::VmLists,
 };
 use crate::{
     arm::{ArmClient, ArmError, ErrorKind, ProvisioningState, ResourceId, ResourceType},
@@ -19,25 +19,26 @@ use crate::{
 /// Long enough that a burst of new Nodes stays within the read quota of their scale set.
 const SET_TAGS_MAX_AGE: Duration = Duration::from_secs(10);
 
+/// Looks VMs up in ARM. `by_name.rs` and `private_addresses.rs` add more lookups to it.
 pub struct Machines {
     pub(super) arm: ArmClient,
     pub(super) config: Arc<CloudConfig>,
-    pub(super) lists: Lists,
+    pub(super) lists: VmLists,
     pub(super) instances: InstanceLists,
-    pub(super) interfaces: SharedReads<InterfacesByVm>,
-    set_tags: SharedReads<Value>,
+    pub(super) interfaces: ReadCache<InterfacesByVm>,
+    set_tags: ReadCache<Value>,
 }
 
 impl Machines {
     pub fn new(arm: ArmClient, config: Arc<CloudConfig>) -> Self {
         Self {
+            lists: VmLists::new(arm.clone(), config.subscription_id.clone()),
             arm,
             config,
-            lists: Lists::default(),
             instances: InstanceLists::new(),
             // Network's quota is large, so only the number of lists is limited, and not their length.
-            interfaces: SharedReads::rate_limited(|_| 1),
-            set_tags: SharedReads::default(),
+            interfaces: ReadCache::rate_limited(|_| 1),
+            set_tags: ReadCache::default(),
         }
     }
 
@@ -52,28 +53,14 @@ impl Machines {
                 let listed = self.instances.since_miss(&self.arm, vm).await?;
                 listed.iter().find(|instance| instance.id == *vm).cloned()
             }
-            Err(error) if error.kind == ErrorKind::ScopeNotFound && self.group_was_deleted(vm).await => None,
+            Err(error)
+                if error.kind == ErrorKind::ScopeNotFound && self.resource_group_was_deleted(vm).await =>
+            {
+                None
+            }
             Err(error) => return Err(error),
         };
         Ok(found.filter(|vm| !self.is_gone(vm)))
-    }
-
-    /// Reads the VM of a program's own Node. Its provider ID may be older than a move of the VM.
-    pub async fn by_id_or_name(
-        &self,
-        vm: Option<&ResourceId>,
-        node: &str,
-        home: &str,
-    ) -> Result<Option<Machine>, ArmError> {
-        if let Some(vm) = vm
-            && let Some(machine) = self.by_id(vm).await?
-        {
-            return Ok(Some(machine));
-        }
-        Ok(match self.by_name(node, home, &[]).await? {
-            ByName::Found(machine, _) => Some(*machine),
-            ByName::Ambiguous(_) | ByName::NotFound => None,
-        })
     }
 
     /// A VM that is being deleted counts as gone. As upstream does, we wait for a flexible one to vanish.
@@ -86,13 +73,18 @@ impl Machines {
 
     /// A missing group may be a fault in ARM or in the config. It is believed only when a second
     /// read agrees, and the cluster's own group can be read at the same time.
-    async fn group_was_deleted(&self, vm: &ResourceId) -> bool {
-        let group =
+    async fn resource_group_was_deleted(&self, vm: &ResourceId) -> bool {
+        let resource_group_id =
             |name| ResourceId::from(format!("/subscriptions/{}/resourceGroups/{name}", vm.subscription()));
-        let (its, ours) = (group(vm.resource_group()), group(&self.config.resource_group));
-        its != ours
-            && self.arm.get_json(&its, &[]).await.is_err_and(|error| error.has_code("ResourceGroupNotFound"))
-            && self.arm.get_json(&ours, &[]).await.is_ok()
+        let (vm_group, cluster_group) =
+            (resource_group_id(vm.resource_group()), resource_group_id(&self.config.resource_group));
+        vm_group != cluster_group
+            && self
+                .arm
+                .get_json(&vm_group, &[])
+                .await
+                .is_err_and(|error| error.has_code("ResourceGroupNotFound"))
+            && self.arm.get_json(&cluster_group, &[]).await.is_ok()
     }
 
     /// The address of a public IP. A dynamic one has none while its VM is deallocated.

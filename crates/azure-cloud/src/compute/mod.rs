@@ -1,4 +1,8 @@
-//! Plain VMs, uniform and flexible scale sets behind one [`Machine`] view.
+//! Reads plain VMs and the VMs of uniform and flexible scale sets, and shows all three as a [`Machine`].
+//!
+//! [`Machines`] is the entry point. `machines` reads a VM by id, `by_name` finds one by host name, and
+//! `private_addresses` reads its interfaces. Lists have small quotas, so callers share them through
+//! `read_cache`. `pool_member` builds the writes that put a machine into a backend pool.
 
 mod by_name;
 mod instance_lists;
@@ -9,12 +13,13 @@ mod node_name;
 #[cfg(feature = "models")]
 mod pool_member;
 mod private_addresses;
-mod shared_reads;
+mod read_cache;
 #[cfg(test)]
 mod tests;
 mod views;
+mod vm_lists;
 
-pub use by_name::{ByName, split_instance_name};
+pub use by_name::{NameLookup, split_instance_name};
 pub use interface::Interface;
 pub use machine::Machine;
 pub use machines::Machines;

@@ -70,7 +70,7 @@ impl PoolMember {
             family: Family::named(json::text(&item["properties"]["privateIPAddressVersion"])),
             eligible: json::address(&item["properties"]["privateIPAddress"]).is_some(),
             primary: item["properties"]["primary"] == true,
-            pools: json::links(&item["properties"][POOLS]).collect(),
+            pools: json::referenced_ids(&item["properties"][POOLS]).collect(),
         };
         let configurations =
             json::items(&body["properties"]["ipConfigurations"]).iter().enumerate().map(read).collect();
@@ -88,11 +88,15 @@ impl PoolMember {
             coordinated: json::tags(&body).get("aks-managed-coordination").is_some(),
             lacks_ipv6_pools: image.contains("windows-2019-containerd") && image.contains("/17763"),
         });
-        Ok(Self { configurations: of_profile(&resource, &body, MODEL_PROFILE)?, resource, kind })
+        Ok(Self {
+            configurations: ip_configurations_in_profile(&resource, &body, MODEL_PROFILE)?,
+            resource,
+            kind,
+        })
     }
 
     pub fn read_instance(resource: Resource) -> Result<Self, ArmError> {
-        let configurations = of_profile(&resource, &resource.body(), INSTANCE_PROFILE)?;
+        let configurations = ip_configurations_in_profile(&resource, &resource.body(), INSTANCE_PROFILE)?;
         Ok(Self { resource, kind: MemberKind::Instance, configurations })
     }
 
@@ -119,15 +123,15 @@ impl PoolMember {
 
     /// The pools of the IP configuration that would join a pool of this family, if it has one.
     pub fn pools_of(&self, family: Family) -> Option<&[ResourceId]> {
-        self.chosen(family).map(|configuration| configuration.pools.as_slice())
+        self.joining_configuration(family).map(|configuration| configuration.pools.as_slice())
     }
 
-    /// The same for both families.
+    /// The pools of those IP configurations, for both families.
     pub fn pools(&self) -> impl Iterator<Item = &ResourceId> {
         Family::BOTH.into_iter().filter_map(|family| self.pools_of(family)).flatten()
     }
 
-    fn chosen(&self, family: Family) -> Option<&IpConfiguration> {
+    fn joining_configuration(&self, family: Family) -> Option<&IpConfiguration> {
         let of_family = self.configurations.iter().filter(|it| it.eligible && it.family == family);
         // The node's own address is the primary one. The others may be pods', and are listed in any order.
         of_family.min_by_key(|configuration| !configuration.primary)
@@ -137,22 +141,24 @@ impl PoolMember {
     pub fn body_with(&self, edit: &MembershipEdit) -> Value {
         let mut body = self.resource.body();
         for configuration in &self.configurations {
-            let is_chosen =
-                |family| self.chosen(family).is_some_and(|chosen| chosen.pointer == configuration.pointer);
+            let is_chosen = |family| {
+                self.joining_configuration(family)
+                    .is_some_and(|joining| joining.pointer == configuration.pointer)
+            };
             let joined: Vec<_> = edit
                 .join
                 .iter()
                 .filter(|(family, pool)| is_chosen(*family) && !configuration.pools.contains(pool))
                 .collect();
             let leaves = configuration.pools.iter().any(|pool| edit.leave.contains(pool));
-            let Some(held) =
+            let Some(existing) =
                 body.pointer_mut(&configuration.pointer).filter(|_| leaves || !joined.is_empty())
             else {
                 continue;
             };
-            let properties = json::object(held, "properties");
+            let properties = json::object(existing, "properties");
             let mut pools = json::take_items(properties, POOLS);
-            pools.retain(|pool| json::link(pool).is_none_or(|id| !edit.leave.contains(&id)));
+            pools.retain(|pool| json::referenced_id(pool).is_none_or(|id| !edit.leave.contains(&id)));
             pools.extend(
                 joined.iter().map(|(_, pool)| json::of(models::SubResource { id: Some(pool.to_string()) })),
             );
@@ -182,7 +188,11 @@ impl PoolMember {
     }
 }
 
-fn of_profile(resource: &Resource, body: &Value, profile: &str) -> Result<Vec<IpConfiguration>, ArmError> {
+fn ip_configurations_in_profile(
+    resource: &Resource,
+    body: &Value,
+    profile: &str,
+) -> Result<Vec<IpConfiguration>, ArmError> {
     let pointer = format!("{profile}/networkInterfaceConfigurations");
     let listed = body.pointer(&pointer).map_or(&[][..], json::items);
     let mut configurations = Vec::new();

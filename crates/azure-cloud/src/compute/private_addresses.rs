@@ -1,30 +1,28 @@
 //! Reading the network interfaces of VMs, for their private addresses.
 
-use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
+use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use super::{Interface, Machine, Machines, shared_reads::Freshness};
+use super::{Interface, Machine, Machines, interface::InterfacesByVm, read_cache::Freshness};
 use crate::arm::{ArmError, ErrorKind, ResourceId, ResourceType};
 
 const LIST_MAX_AGE: Duration = Duration::from_secs(5 * 60);
 /// Less than it takes a new VM to start a kubelet and fall silent.
 const SEARCH_MAX_AGE: Duration = Duration::from_secs(60);
 
-pub(super) type InterfacesByVm = HashMap<ResourceId, Vec<Interface>>;
-
 impl Machines {
-    /// A VM's primary interface, with the addresses of its other interfaces after its own if it lacks some
-    /// that the caller `expects`.
+    /// A VM's primary interface. If it lacks some of the `expected` addresses, those of the VM's other
+    /// interfaces are appended to its own.
     pub async fn primary_interface(
         &self,
         machine: &Machine,
-        expects: &[IpAddr],
+        expected: &[IpAddr],
     ) -> Result<Interface, ArmError> {
         let missing =
             || ArmError::new(ErrorKind::Unavailable, format!("{} has no primary interface", machine.id));
         let id = machine.primary_interface.as_ref().ok_or_else(missing)?;
         let mut primary = Interface::read(&self.arm.get(id, &[]).await?.ok_or_else(missing)?)?;
-        let is_settled = |primary: &Interface| machine.flags_primary_interface || primary.is_primary;
-        if is_settled(&primary) && primary.has_all(expects) {
+        let is_known_primary = |primary: &Interface| machine.flags_primary_interface || primary.is_primary;
+        if is_known_primary(&primary) && primary.has_all(expected) {
             return Ok(primary);
         }
         let mut other_addresses = Vec::new();
@@ -35,22 +33,22 @@ impl Machines {
                 Err(error) if error.status != Some(403) => return Err(error),
                 _ => continue,
             };
-            if other.is_primary && !is_settled(&primary) {
+            if other.is_primary && !is_known_primary(&primary) {
                 std::mem::swap(&mut primary, &mut other);
             }
             other_addresses.extend(other.addresses);
         }
-        if !primary.has_all(expects) {
+        if !primary.has_all(expected) {
             primary.addresses.extend(other_addresses);
         }
         Ok(primary)
     }
 
-    /// The addresses of a VM's primary interface, from a list that it shares with its neighbours.
+    /// The addresses of a VM's primary interface, from a cached list of its resource group or scale set.
     ///
-    /// The list may be minutes old, so it is believed only if it holds all that the caller `expects`.
-    pub async fn listed_addresses(&self, vm: &ResourceId, expects: &[IpAddr]) -> Option<Vec<IpAddr>> {
-        if expects.is_empty() {
+    /// The list may be minutes old, so it is believed only if it has all the `expected` addresses.
+    pub async fn listed_addresses(&self, vm: &ResourceId, expected: &[IpAddr]) -> Option<Vec<IpAddr>> {
+        if expected.is_empty() {
             return None;
         }
         let collection = if vm.is_top_level() {
@@ -66,33 +64,36 @@ impl Machines {
         }
         let mut primaries = listed.get(vm)?.iter().filter(|interface| interface.is_primary);
         let primary = primaries.next().filter(|_| primaries.next().is_none())?;
-        primary.has_all(expects).then(|| primary.addresses.clone())
+        primary.has_all(expected).then(|| primary.addresses.clone())
     }
 
     /// The VMs in these groups that have any of these private addresses, each with the address.
     pub async fn by_address(
         &self,
         addresses: &[IpAddr],
-        groups: &[String],
+        resource_groups: &[String],
     ) -> Result<Vec<(ResourceId, IpAddr)>, ArmError> {
         let is_missing =
             |error: &ArmError| matches!(error.kind, ErrorKind::NotFound | ErrorKind::ScopeNotFound);
         let (freshness, mut found) = (Freshness::within(SEARCH_MAX_AGE), Vec::new());
-        for group in groups {
-            let sets = match self.uniform_sets(group, freshness).await {
+        for resource_group in resource_groups {
+            let sets = match self.lists.uniform_sets(resource_group, freshness).await {
                 Err(error) if is_missing(&error) => continue,
                 sets => sets?,
             };
             let of_sets = sets.iter().map(|set| set.id.join("networkInterfaces"));
-            let of_group = ResourceType::NetworkInterface.in_group(&self.config.subscription_id, group);
+            let of_group =
+                ResourceType::NetworkInterface.in_group(&self.config.subscription_id, resource_group);
             for collection in of_sets.chain([of_group]) {
                 let listed = match self.list_interfaces(&collection, freshness).await {
                     Err(error) if is_missing(&error) => continue,
                     listed => listed?,
                 };
                 for (vm, interfaces) in listed.iter() {
-                    let mut held = interfaces.iter().flat_map(|interface| &interface.addresses);
-                    found.extend(held.find(|held| addresses.contains(held)).map(|held| (vm.clone(), *held)));
+                    let mut of_vm = interfaces.iter().flat_map(|interface| &interface.addresses);
+                    if let Some(address) = of_vm.find(|address| addresses.contains(address)) {
+                        found.push((vm.clone(), *address));
+                    }
                 }
             }
         }

@@ -11,7 +11,7 @@ use azure_core::http::{
 };
 use serde_json::{Value, json};
 
-use super::{ByName, Machines};
+use super::{Machines, NameLookup};
 use crate::{
     arm::{ArmClient, ArmOptions, ErrorKind, ResourceId, ResourceType},
     config::{CloudConfig, VmType},
@@ -39,10 +39,10 @@ impl Arm {
             4 => (200, json!({"id": path})),
             depth if depth % 2 == 1 => (
                 200,
-                json!({"value": Vec::from_iter(resources.iter().filter(|held| id(held).collection() == wanted))}),
+                json!({"value": Vec::from_iter(resources.iter().filter(|existing| id(existing).collection() == wanted))}),
             ),
-            _ => match resources.iter().find(|held| id(held) == wanted) {
-                Some(held) => (200, held.clone()),
+            _ => match resources.iter().find(|existing| id(existing) == wanted) {
+                Some(existing) => (200, existing.clone()),
                 None => (404, json!({"error": {"code": "ResourceNotFound"}})),
             },
         }
@@ -111,9 +111,9 @@ fn vm(group: &str, name: &str) -> ResourceId {
 async fn find(machines: &Machines, node: &str) -> Result<Option<String>, ErrorKind> {
     let found = machines.by_name(node, "g", &["other".into()]).await.map_err(|error| error.kind)?;
     Ok(match found {
-        ByName::Found(machine, _) => Some(machine.id.short().to_owned()),
-        ByName::Ambiguous(vms) => Some(format!("any of {}", vms.len())),
-        ByName::NotFound => None,
+        NameLookup::Found(machine, _) => Some(machine.id.short().to_owned()),
+        NameLookup::Ambiguous(vms) => Some(format!("any of {}", vms.len())),
+        NameLookup::NotFound => None,
     })
 }
 

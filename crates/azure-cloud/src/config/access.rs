@@ -3,11 +3,11 @@
 use anyhow::{Context, bail, ensure};
 use azure_core::credentials::Secret;
 
-use super::{Environment, document::Document, endpoints::Cloud, load::segment};
+use super::{EnvLookup, document::Document, endpoints::CloudEnvironment};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Access {
-    pub cloud: Cloud,
+pub struct AzureAccess {
+    pub cloud: CloudEnvironment,
     /// With none, only IMDS can be read.
     pub credential: Option<Credential>,
     /// Set when the network subscription belongs to another tenant.
@@ -21,7 +21,7 @@ pub enum Credential {
     Application {
         tenant: String,
         client: String,
-        proof: Proof,
+        proof: ApplicationCredential,
     },
     /// The identity's client ID or resource ID, or none for the system-assigned one.
     ManagedIdentity(Option<String>),
@@ -31,8 +31,9 @@ pub enum Credential {
     Vault(VaultSecret),
 }
 
+/// How an Entra application proves its identity.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Proof {
+pub enum ApplicationCredential {
     /// The path of a projected service account token.
     FederatedToken(String),
     Secret(Secret),
@@ -45,13 +46,13 @@ pub enum Proof {
 #[derive(Clone, Debug, PartialEq)]
 pub struct VaultSecret {
     pub subscription: String,
-    pub group: String,
+    pub resource_group: String,
     pub vault: String,
     pub secret: String,
 }
 
-impl Access {
-    pub(super) fn read(document: &Document, environment: Environment<'_>) -> anyhow::Result<Self> {
+impl AzureAccess {
+    pub(super) fn read(document: &Document, environment: EnvLookup<'_>) -> anyhow::Result<Self> {
         let credential = credential(document)?;
         ensure!(
             credential.is_some()
@@ -62,7 +63,7 @@ impl Access {
         let user_agent = document.text("userAgent");
         ensure!(!user_agent.contains(char::is_control), "userAgent: expected one line of text");
         Ok(Self {
-            cloud: Cloud::read(document, environment)?,
+            cloud: CloudEnvironment::read(document, environment)?,
             network_credential: network_credential(document, credential.as_ref())?,
             credential,
             user_agent,
@@ -75,9 +76,11 @@ impl Credential {
     /// For people to read.
     pub fn method(&self) -> &'static str {
         match self {
-            Self::Application { proof: Proof::FederatedToken(_), .. } => "workload identity",
-            Self::Application { proof: Proof::Secret(_), .. } => "client secret",
-            Self::Application { proof: Proof::Certificate { .. }, .. } => "client certificate",
+            Self::Application { proof: ApplicationCredential::FederatedToken(_), .. } => "workload identity",
+            Self::Application { proof: ApplicationCredential::Secret(_), .. } => "client secret",
+            Self::Application { proof: ApplicationCredential::Certificate { .. }, .. } => {
+                "client certificate"
+            }
             Self::ManagedIdentity(None) => "system-assigned managed identity",
             Self::ManagedIdentity(Some(_)) => "user-assigned managed identity",
             Self::IdentityFile(_) => "managed identity file",
@@ -89,26 +92,30 @@ impl Credential {
 /// The first method that is configured is used, with no fallback.
 fn credential(document: &Document) -> anyhow::Result<Option<Credential>> {
     let proof = if document.is_on("useFederatedWorkloadIdentityExtension") {
-        let path = document.given("aadFederatedTokenFile");
-        Proof::FederatedToken(
+        let path = document.optional_text("aadFederatedTokenFile");
+        ApplicationCredential::FederatedToken(
             path.context("aadFederatedTokenFile: expected a path, or AZURE_FEDERATED_TOKEN_FILE")?,
         )
     } else if document.is_on("useManagedIdentityExtension") {
-        return Ok(Some(Credential::ManagedIdentity(document.given("userAssignedIdentityID"))));
-    } else if let Some(secret) = document.given("aadClientSecret") {
-        Proof::Secret(secret.into())
-    } else if let Some(path) = document.given("aadClientCertPath") {
-        Proof::Certificate { path, password: document.text("aadClientCertPassword").into() }
+        return Ok(Some(Credential::ManagedIdentity(document.optional_text("userAssignedIdentityID"))));
+    } else if let Some(secret) = document.optional_text("aadClientSecret") {
+        ApplicationCredential::Secret(secret.into())
+    } else if let Some(path) = document.optional_text("aadClientCertPath") {
+        ApplicationCredential::Certificate { path, password: document.text("aadClientCertPassword").into() }
     } else {
-        return Ok(document.given("aadMSIDataPlaneIdentityPath").map(Credential::IdentityFile));
+        return Ok(document.optional_text("aadMSIDataPlaneIdentityPath").map(Credential::IdentityFile));
     };
-    let client = document.given("aadClientId").context("aadClientId: expected an ID, or AZURE_CLIENT_ID")?;
+    let client =
+        document.optional_text("aadClientId").context("aadClientId: expected an ID, or AZURE_CLIENT_ID")?;
     Ok(Some(Credential::Application { tenant: tenant(document, "tenantId")?, client, proof }))
 }
 
 fn tenant(document: &Document, key: &str) -> anyhow::Result<String> {
     let is_valid = |tenant: &String| tenant.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
-    document.given(key).filter(is_valid).with_context(|| format!("{key}: expected a tenant's ID or domain"))
+    document
+        .optional_text(key)
+        .filter(is_valid)
+        .with_context(|| format!("{key}: expected a tenant's ID or domain"))
 }
 
 fn network_credential(document: &Document, main: Option<&Credential>) -> anyhow::Result<Option<Credential>> {
@@ -127,12 +134,12 @@ fn network_credential(document: &Document, main: Option<&Credential>) -> anyhow:
         },
         (Some(_), Some(provider)) => {
             let name = |key| {
-                let name = segment(&provider, key).ok().filter(|name| !name.is_empty());
+                let name = provider.resource_name(key).ok().filter(|name| !name.is_empty());
                 name.with_context(|| format!("auxiliaryTokenProvider.{key}: expected a name"))
             };
             Credential::Vault(VaultSecret {
                 subscription: name("subscriptionID")?,
-                group: name("resourceGroup")?,
+                resource_group: name("resourceGroup")?,
                 vault: name("vaultName")?,
                 secret: name("secretName")?,
             })

@@ -23,8 +23,22 @@ impl Document {
         self.0.get(key).and_then(Value::as_str).unwrap_or_default().to_owned()
     }
 
-    pub fn given(&self, key: &str) -> Option<String> {
+    pub fn optional_text(&self, key: &str) -> Option<String> {
         Some(self.text(key)).filter(|text| !text.is_empty())
+    }
+
+    /// A name that becomes part of a resource id, where a slash would lead to another resource.
+    pub fn resource_name(&self, key: &str) -> anyhow::Result<String> {
+        let name = self.text(key);
+        ensure!(
+            !name.contains(char::is_control),
+            "{key}: expected a name with no line break or control character"
+        );
+        ensure!(
+            !name.contains('/') && name != "." && name != "..",
+            "{key}: expected a plain name, not a path or resource ID"
+        );
+        Ok(name)
     }
 
     pub fn is_on(&self, key: &str) -> bool {
@@ -49,11 +63,11 @@ impl Document {
         self.0.insert(key.to_owned(), value.into());
     }
 
-    /// Gives each key that copies another its value. Comes after every other change.
+    /// Fills in each key whose default is another key's value. Call it after every other change.
     pub fn inherit(&mut self, keys: &[Key]) {
         for key in keys {
             if let Fallback::SameAs(other) = key.fallback
-                && let Some(value) = self.given(key.name).or_else(|| self.given(other))
+                && let Some(value) = self.optional_text(key.name).or_else(|| self.optional_text(other))
             {
                 self.set(key.name, value);
             }
@@ -98,8 +112,15 @@ fn read_object(
         if is_overruled && warnings.len() < MAX_WARNINGS {
             warnings.push(format!("{path}: two spellings have different values; {name:?} is used"));
         }
-        result.extend(value.map(|value| (key.name.to_owned(), value)));
+        if let Some(value) = value {
+            result.insert(key.name.to_owned(), value);
+        }
     }
+    fill_defaults(&mut result, keys);
+    Ok(result)
+}
+
+fn fill_defaults(object: &mut Map<String, Value>, keys: &[Key]) {
     for key in keys {
         let fallback: Value = match (key.fallback, key.kind) {
             (Fallback::Text(text), _) => text.into(),
@@ -108,9 +129,8 @@ fn read_object(
             (_, Kind::Boolean) => false.into(),
             _ => continue,
         };
-        result.entry(key.name).or_insert(fallback);
+        object.entry(key.name).or_insert(fallback);
     }
-    Ok(result)
 }
 
 fn unknown_key(name: &str, keys: &[Key], path: &str) -> String {

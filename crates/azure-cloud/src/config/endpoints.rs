@@ -4,7 +4,7 @@ use anyhow::{Context, bail};
 use serde_json::Value;
 use url::Url;
 
-use super::{Environment, document::Document, read_file, syntax};
+use super::{EnvLookup, document::Document, read_file, syntax};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Endpoints {
@@ -15,29 +15,30 @@ pub struct Endpoints {
 
 /// The cloud as far as it is known without the network.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cloud {
+pub struct CloudEnvironment {
     name: String,
     /// `resourceManagerEndpoint`, where the endpoints are listed.
-    pub directory: Option<Url>,
+    pub discovery_url: Option<Url>,
     /// From the Azure Stack environment file, which wins over everything else.
-    pub pinned: Option<Endpoints>,
+    pub from_file: Option<Endpoints>,
 }
 
 const STACK: &str = "AzureStackCloud";
 
-impl Cloud {
-    pub(super) fn read(document: &Document, environment: Environment<'_>) -> anyhow::Result<Self> {
-        let directory = document.given("resourceManagerEndpoint");
-        let directory = directory.map(|text| https_url("resourceManagerEndpoint", &text)).transpose()?;
-        let mut cloud = Self { name: document.text("cloud"), directory, pinned: None };
+impl CloudEnvironment {
+    pub(super) fn read(document: &Document, environment: EnvLookup<'_>) -> anyhow::Result<Self> {
+        let discovery_url = document.optional_text("resourceManagerEndpoint");
+        let discovery_url =
+            discovery_url.map(|text| https_url("resourceManagerEndpoint", &text)).transpose()?;
+        let mut cloud = Self { name: document.text("cloud"), discovery_url, from_file: None };
         if cloud.is_stack()
             && let Some(path) = environment("AZURE_ENVIRONMENT_FILEPATH")
         {
-            let pinned =
+            let from_file =
                 environment_file(&path).with_context(|| format!("AZURE_ENVIRONMENT_FILEPATH {path}"));
-            cloud.pinned = Some(pinned?);
+            cloud.from_file = Some(from_file?);
         }
-        if cloud.pinned.is_none() && cloud.directory.is_none() {
+        if cloud.from_file.is_none() && cloud.discovery_url.is_none() {
             cloud.well_known()?;
         }
         Ok(cloud)
@@ -72,17 +73,17 @@ impl Cloud {
         })
     }
 
-    /// Picks this cloud from what `directory` lists.
-    pub fn among(&self, directory: &Url, listed: &Value) -> anyhow::Result<Endpoints> {
+    /// Picks this cloud from what `discovery_url` lists.
+    pub fn select_from(&self, discovery_url: &Url, listed: &Value) -> anyhow::Result<Endpoints> {
         let mut clouds = listed.as_array().context("expected a JSON list of clouds")?.iter();
         let is_ours = |name: &str| self.name.is_empty() || name.eq_ignore_ascii_case(&self.name);
         let Some(cloud) = clouds.find(|cloud| is_ours(cloud["name"].as_str().unwrap_or_default())) else {
-            tracing::warn!(cloud = self.name, %directory, "resourceManagerEndpoint does not list this cloud");
+            tracing::warn!(cloud = self.name, directory = %discovery_url, "resourceManagerEndpoint does not list this cloud");
             return self.well_known();
         };
         let text = |pointer| cloud.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
         Ok(Endpoints {
-            arm: https_url("resourceManager", text("/resourceManager").unwrap_or(directory.as_str()))?,
+            arm: https_url("resourceManager", text("/resourceManager").unwrap_or(discovery_url.as_str()))?,
             login: https_url("loginEndpoint", text("/authentication/loginEndpoint").unwrap_or_default())?,
             audience: text("/authentication/audiences/0").context("expected an audience")?.to_owned(),
         })

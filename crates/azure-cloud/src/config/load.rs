@@ -6,26 +6,20 @@ use anyhow::{Context, ensure};
 use serde_json::{Map, Value};
 
 use super::{
-    CloudConfig, LoadBalancerConfig, VmType,
-    access::Access,
+    CloudConfig, EnvLookup, LoadBalancerConfig, VmType,
+    access::AzureAccess,
     document::Document,
     keys::{KEYS, Kind},
+    process_environment,
     syntax::{self, read_file},
 };
 use crate::tags::{TagPolicy, Tags};
-
-/// Looks up an environment variable. An empty one counts as absent.
-pub type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-pub fn process_environment(name: &str) -> Option<String> {
-    std::env::var(name).ok().filter(|value| !value.is_empty())
-}
 
 /// A valid config.
 #[derive(Clone, PartialEq)]
 pub struct Loaded {
     pub cloud: CloudConfig,
-    pub access: Access,
+    pub access: AzureAccess,
     /// `disableCloudProvider`.
     pub disabled: bool,
     /// What is ignored or looks unintended.
@@ -40,35 +34,35 @@ impl Loaded {
         loaded.with_context(|| format!("cloud config {}", path.display()))
     }
 
-    pub fn from_bytes(bytes: &[u8], environment: Environment<'_>) -> anyhow::Result<Self> {
+    pub fn from_bytes(bytes: &[u8], environment: EnvLookup<'_>) -> anyhow::Result<Self> {
         let mut warnings = Vec::new();
         let mut document = Document::read(&syntax::parse(bytes)?, KEYS, &mut warnings)?;
         // The order must not depend on the letter case of the keys.
         warnings.sort_by_key(|warning| warning.to_lowercase());
         apply_environment(&mut document, environment);
-        if let Some(group) = document.given("resourceGroup") {
-            document.set("resourceGroup", group.to_lowercase());
+        if let Some(resource_group) = document.optional_text("resourceGroup") {
+            document.set("resourceGroup", resource_group.to_lowercase());
         }
         document.inherit(KEYS);
         let vm_type = vm_type(&mut document, &mut warnings)?;
-        let access = Access::read(&document, environment)?;
+        let access = AzureAccess::read(&document, environment)?;
         let cloud = CloudConfig {
-            subscription_id: segment(&document, "subscriptionId")?,
-            network_subscription_id: segment(&document, "networkResourceSubscriptionID")?,
-            resource_group: segment(&document, "resourceGroup")?,
+            subscription_id: document.resource_name("subscriptionId")?,
+            network_subscription_id: document.resource_name("networkResourceSubscriptionID")?,
+            resource_group: document.resource_name("resourceGroup")?,
             location: document.text("location"),
             azure_stack: access.cloud.is_stack() && !document.is_on("disableAzureStackCloud"),
-            vnet_name: segment(&document, "vnetName")?,
-            vnet_resource_group: segment(&document, "vnetResourceGroup")?,
-            subnet_name: segment(&document, "subnetName")?,
-            security_group_name: segment(&document, "securityGroupName")?,
-            security_group_resource_group: segment(&document, "securityGroupResourceGroup")?,
-            route_table_name: segment(&document, "routeTableName")?,
-            route_table_resource_group: segment(&document, "routeTableResourceGroup")?,
-            private_link_service_resource_group: segment(&document, "privateLinkServiceResourceGroup")?,
+            vnet_name: document.resource_name("vnetName")?,
+            vnet_resource_group: document.resource_name("vnetResourceGroup")?,
+            subnet_name: document.resource_name("subnetName")?,
+            security_group_name: document.resource_name("securityGroupName")?,
+            security_group_resource_group: document.resource_name("securityGroupResourceGroup")?,
+            route_table_name: document.resource_name("routeTableName")?,
+            route_table_resource_group: document.resource_name("routeTableResourceGroup")?,
+            private_link_service_resource_group: document.resource_name("privateLinkServiceResourceGroup")?,
             vm_type,
-            primary_availability_set_name: segment(&document, "primaryAvailabilitySetName")?,
-            primary_scale_set_name: segment(&document, "primaryScaleSetName")?,
+            primary_availability_set_name: document.resource_name("primaryAvailabilitySetName")?,
+            primary_scale_set_name: document.resource_name("primaryScaleSetName")?,
             disable_availability_set_nodes: document.is_on("disableAvailabilitySetNodes"),
             enable_vmss_flex_nodes: document.is_on("enableVmssFlexNodes"),
             use_instance_metadata: document.is_on("useInstanceMetadata"),
@@ -86,19 +80,20 @@ impl Loaded {
 
     /// The keys that have an effect, with defaults filled in and secrets hidden.
     pub fn effective(&self) -> Map<String, Value> {
-        let keys = KEYS.iter().filter(|key| !key.help.is_empty());
-        keys.filter_map(|key| {
-            let value = self.document.0.get(key.name)?;
-            Some((
-                key.name.to_owned(),
-                if matches!(key.kind, Kind::Secret) { "<hidden>".into() } else { value.clone() },
-            ))
-        })
-        .collect()
+        let mut effective = Map::new();
+        for key in KEYS.iter().filter(|key| !key.help.is_empty()) {
+            if let Some(value) = self.document.0.get(key.name) {
+                let shown = if matches!(key.kind, Kind::Secret) { "<hidden>".into() } else { value.clone() };
+                effective.insert(key.name.to_owned(), shown);
+            }
+        }
+        effective
     }
 
     pub fn log_warnings(&self) {
-        self.warnings.iter().for_each(|warning| tracing::warn!("cloud config: {warning}"));
+        for warning in &self.warnings {
+            tracing::warn!("cloud config: {warning}");
+        }
     }
 }
 
@@ -108,7 +103,7 @@ impl fmt::Debug for Loaded {
     }
 }
 
-fn apply_environment(document: &mut Document, environment: Environment<'_>) {
+fn apply_environment(document: &mut Document, environment: EnvLookup<'_>) {
     for (variable, key) in [
         ("AZURE_TENANT_ID", "tenantId"),
         ("AZURE_CLIENT_ID", "aadClientId"),
@@ -123,20 +118,6 @@ fn apply_environment(document: &mut Document, environment: Environment<'_>) {
     if environment("AZURE_FEDERATED_TOKEN_FILE").is_some() {
         document.set("useFederatedWorkloadIdentityExtension", true);
     }
-}
-
-/// A name that becomes part of a resource id, where a slash would lead to another resource.
-pub(super) fn segment(document: &Document, key: &str) -> anyhow::Result<String> {
-    let name = document.text(key);
-    ensure!(
-        !name.contains(char::is_control),
-        "{key}: expected a name with no line break or control character"
-    );
-    ensure!(
-        !name.contains('/') && name != "." && name != "..",
-        "{key}: expected a plain name, not a path or resource ID"
-    );
-    Ok(name)
 }
 
 fn vm_type(document: &mut Document, warnings: &mut Vec<String>) -> anyhow::Result<VmType> {

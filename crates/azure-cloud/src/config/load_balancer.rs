@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 
-use super::{document::Document, load::segment};
+use super::document::Document;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Sku {
@@ -112,8 +112,8 @@ impl LoadBalancerConfig {
         }
         Ok(Self {
             sku,
-            name: Some(segment(document, "loadBalancerName")?).filter(|name| !name.is_empty()),
-            resource_group: segment(document, "loadBalancerResourceGroup")?,
+            name: Some(document.resource_name("loadBalancerName")?).filter(|name| !name.is_empty()),
+            resource_group: document.resource_name("loadBalancerResourceGroup")?,
             pool_type,
             preconfigured_public_pools: matches!(preconfigured.as_str(), "external" | "all"),
             preconfigured_internal_pools: matches!(preconfigured.as_str(), "internal" | "all"),
@@ -124,8 +124,8 @@ impl LoadBalancerConfig {
             mutate_ip_tags: document.is_on("enableIPTagMutationForExistingPublicIP"),
             use_migration_api: document.is_on("enableMigrateToIPBasedBackendPoolAPI"),
             extended_location: document
-                .given("extendedLocationType")
-                .and(document.given("extendedLocationName"))
+                .optional_text("extendedLocationType")
+                .and(document.optional_text("extendedLocationName"))
                 .map(|name| ExtendedLocation { name }),
             entries,
         })
@@ -148,7 +148,7 @@ fn entries(document: &Document) -> anyhow::Result<Vec<LoadBalancerEntry>> {
     let mut taken = HashSet::new();
     let mut read = |item: &Document| {
         let [name, primary_vm_set] = ["name", "primaryVMSet"].map(|key| {
-            let name = segment(item, key)?;
+            let name = item.resource_name(key)?;
             ensure!(!name.is_empty(), "{key}: expected a name");
             ensure!(
                 taken.insert((key, name.to_lowercase())),

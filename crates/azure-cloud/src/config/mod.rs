@@ -1,9 +1,14 @@
 //! The cloud config, `azure.json`.
+//!
+//! `load` takes it through three stages: `syntax` parses the bytes, `document` normalises the tree by the
+//! table in `keys`, and `cloud_config`, `load_balancer`, `access` and `endpoints` hold the typed result.
+//! Nothing here uses the network.
 
 mod access;
 mod cloud_config;
 mod document;
 mod endpoints;
+mod environment;
 pub mod keys;
 mod load;
 mod load_balancer;
@@ -11,11 +16,12 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-pub use access::{Access, Credential, Proof, VaultSecret};
+pub use access::{ApplicationCredential, AzureAccess, Credential, VaultSecret};
 pub use cloud_config::{CloudConfig, VmType};
 pub(crate) use endpoints::https_url;
-pub use endpoints::{Cloud, Endpoints};
-pub use load::{Environment, Loaded, process_environment};
+pub use endpoints::{CloudEnvironment, Endpoints};
+pub use environment::{EnvLookup, process_environment};
+pub use load::Loaded;
 pub use load_balancer::{
     ExtendedLocation, LoadBalancerConfig, LoadBalancerEntry, PoolType, SharedProbe, Sku,
 };

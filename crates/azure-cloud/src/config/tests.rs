@@ -191,7 +191,7 @@ fn the_environment_wins_and_the_first_credential_is_used() {
     let variables =
         [("AZURE_TENANT_ID", "t"), ("AZURE_CLIENT_ID", "c\n"), ("AZURE_FEDERATED_TOKEN_FILE", "/token")];
     let access = load_with(text, &variables).unwrap().access;
-    let proof = Proof::FederatedToken("/token".into());
+    let proof = ApplicationCredential::FederatedToken("/token".into());
     assert_eq!(
         access.credential,
         Some(Credential::Application { tenant: "t".into(), client: "c".into(), proof })
@@ -212,7 +212,7 @@ fn each_cloud_has_its_own_endpoints_in_any_case() {
 }
 
 #[test]
-fn a_directory_is_searched_by_cloud_name() {
+fn discovered_clouds_are_searched_by_name() {
     let item = |name| json!({"name": name, "authentication": {"loginEndpoint": "https://login.example", "audiences": [name]}});
     let audience = |name: &str| {
         let cloud = load(json!({"cloud": name, "resourceManagerEndpoint": "https://arm.example"}))
@@ -220,7 +220,7 @@ fn a_directory_is_searched_by_cloud_name() {
             .access
             .cloud;
         let endpoints =
-            cloud.among(cloud.directory.as_ref().unwrap(), &json!([item("First"), item("Second")]));
+            cloud.select_from(cloud.discovery_url.as_ref().unwrap(), &json!([item("First"), item("Second")]));
         endpoints.ok().map(|endpoints| endpoints.audience)
     };
     let expected = [Some("First"), Some("Second"), Some("https://management.core.windows.net/"), None];
@@ -240,9 +240,9 @@ fn azure_stack_reads_its_environment_file() {
         |text| load_with(text, &[("AZURE_ENVIRONMENT_FILEPATH", file.path().to_str().unwrap())]).unwrap();
     let stack = load("cloud: azurestackcloud");
     assert_eq!(
-        (stack.cloud.azure_stack, stack.access.cloud.pinned.unwrap().audience),
+        (stack.cloud.azure_stack, stack.access.cloud.from_file.unwrap().audience),
         (true, "audience".into())
     );
     assert!(!load("{cloud: AzureStackCloud, disableAzureStackCloud: true}").cloud.azure_stack);
-    assert_eq!(load("cloud: AzureCloud").access.cloud.pinned, None);
+    assert_eq!(load("cloud: AzureCloud").access.cloud.from_file, None);
 }

@@ -56,24 +56,19 @@ impl Imds {
     /// What Azure is about to do to the VM of this name. Events are only read: an approval would start
     /// one early for every VM that it lists.
     pub async fn disruption(&self, vm: &str, is_first_call: bool) -> Result<Option<Disruption>, ImdsError> {
-        let patience = if is_first_call { FIRST_EVENTS_TIMEOUT } else { CALL_TIMEOUT };
-        let reply = self.get(SCHEDULED_EVENTS, "2020-07-01", patience).await?;
+        let timeout = if is_first_call { FIRST_EVENTS_TIMEOUT } else { CALL_TIMEOUT };
+        let reply = self.get(SCHEDULED_EVENTS, "2020-07-01", timeout).await?;
         Ok(Disruption::read(&reply.bytes().await?, vm)?)
     }
 
-    async fn get(
-        &self,
-        path: &'static str,
-        version: &str,
-        patience: Duration,
-    ) -> Result<Response, ImdsError> {
+    async fn get(&self, path: &'static str, version: &str, timeout: Duration) -> Result<Response, ImdsError> {
         let mut url = self.endpoint.clone();
         url.set_path(path);
         url.query_pairs_mut().append_pair("api-version", version);
         if path != SCHEDULED_EVENTS {
             url.query_pairs_mut().append_pair("format", "json");
         }
-        let reply = self.http.get(url).header("Metadata", "true").timeout(patience).send().await?;
+        let reply = self.http.get(url).header("Metadata", "true").timeout(timeout).send().await?;
         match reply.status() {
             StatusCode::OK => Ok(reply),
             status => Err(ImdsError::Status { path, status }),

@@ -72,7 +72,7 @@ impl Instance {
 }
 
 pub(super) fn public_ips_of_load_balancer(body: &[u8]) -> serde_json::Result<Vec<(IpAddr, IpAddr)>> {
-    let entries = serde_json::from_slice::<BalancerDocument>(body)?.loadbalancer.public_ip_addresses;
+    let entries = serde_json::from_slice::<LoadBalancerDocument>(body)?.loadbalancer.public_ip_addresses;
     let pair =
         |entry: &PublicIp| Some((address(&entry.private_ip_address)?, address(&entry.frontend_ip_address)?));
     Ok(entries.iter().filter_map(pair).collect())
@@ -100,8 +100,8 @@ lenient! {
     struct Interface { ipv4: Addresses, ipv6: Addresses }
     struct Addresses { ip_address: Vec<Address> }
     struct Address { private_ip_address: String, public_ip_address: String }
-    struct BalancerDocument { loadbalancer: Balancer }
-    struct Balancer { public_ip_addresses: Vec<PublicIp> }
+    struct LoadBalancerDocument { loadbalancer: LoadBalancer }
+    struct LoadBalancer { public_ip_addresses: Vec<PublicIp> }
     struct PublicIp { frontend_ip_address: String, private_ip_address: String }
 }
 

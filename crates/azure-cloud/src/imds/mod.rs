@@ -1,4 +1,6 @@
-//! The instance metadata service, through which a VM learns about itself without credentials.
+//! The instance metadata service (IMDS), through which a VM learns about itself without credentials.
+//!
+//! `client` makes the requests, and `instance` and `events` parse the replies.
 
 mod client;
 mod events;

@@ -9,14 +9,16 @@ use super::json;
 
 const ENTRIES: &str = "loadBalancerBackendAddresses";
 
-pub fn without_back_references(mut balancer: Value) -> Value {
+pub fn without_back_references(mut load_balancer: Value) -> Value {
     for children in ["/properties/frontendIPConfigurations", "/properties/probes"] {
-        for child in json::items_mut(&mut balancer, children) {
+        for child in json::items_mut(&mut load_balancer, children) {
             remove_property(child, "loadBalancingRules");
         }
     }
-    json::items_mut(&mut balancer, "/properties/backendAddressPools").iter_mut().for_each(trim_pool);
-    balancer
+    for pool in json::items_mut(&mut load_balancer, "/properties/backendAddressPools") {
+        trim_pool(pool);
+    }
+    load_balancer
 }
 
 /// Addresses must be echoed. Interfaces need not be: only their own writes add or remove them.
@@ -25,7 +27,9 @@ pub(super) fn trim_pool(pool: &mut Value) {
     remove_property(pool, "backendIPConfigurations");
     let entries = json::items_mut(pool, "/properties/loadBalancerBackendAddresses");
     for entry in entries.iter_mut() {
-        ["id", "etag", "type"].into_iter().for_each(|key| json::remove(entry, key));
+        for key in ["id", "etag", "type"] {
+            json::remove(entry, key);
+        }
         remove_property(entry, "provisioningState");
     }
     if !entries.is_empty() && entries.iter().all(is_plain_interface) {
@@ -42,7 +46,9 @@ fn is_plain_interface(entry: &Value) -> bool {
 }
 
 fn remove_property(child: &mut Value, key: &str) {
-    child.get_mut("properties").into_iter().for_each(|properties| json::remove(properties, key));
+    if let Some(properties) = child.get_mut("properties") {
+        json::remove(properties, key);
+    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::json;
 
+/// An item of a named list inside a resource: a frontend, pool, rule, probe, security rule or route.
 pub trait Child: fmt::Display {
     /// The list's key in its parent's properties.
     const COLLECTION: &str;

@@ -32,7 +32,10 @@ pub enum FrontendAddress {
 impl Frontend {
     pub(super) fn read(id: ResourceId, body: &Value) -> Self {
         let properties = &body["properties"];
-        let address = match (json::link(&properties["publicIPAddress"]), json::link(&properties["subnet"])) {
+        let address = match (
+            json::referenced_id(&properties["publicIPAddress"]),
+            json::referenced_id(&properties["subnet"]),
+        ) {
             (Some(public_ip), _) => FrontendAddress::Public(public_ip),
             (None, Some(subnet)) => {
                 let address = json::address(&properties["privateIPAddress"]);

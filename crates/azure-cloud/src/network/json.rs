@@ -36,12 +36,13 @@ pub fn address(value: &Value) -> Option<IpAddr> {
     value.as_str()?.parse().ok()
 }
 
-pub fn link(value: &Value) -> Option<ResourceId> {
+/// The id in a reference to another resource, `{"id": ...}`.
+pub fn referenced_id(value: &Value) -> Option<ResourceId> {
     value["id"].as_str().map(ResourceId::from)
 }
 
-pub fn links(value: &Value) -> impl Iterator<Item = ResourceId> {
-    items(value).iter().filter_map(link)
+pub fn referenced_ids(value: &Value) -> impl Iterator<Item = ResourceId> {
+    items(value).iter().filter_map(referenced_id)
 }
 
 pub fn tags(resource: &Value) -> Tags {
@@ -61,6 +62,7 @@ pub fn reference(id: &ResourceId) -> models::SubResource {
     models::SubResource { id: Some(id.to_string()) }
 }
 
+/// An ARM model as JSON.
 pub fn of(model: impl Serialize) -> Value {
     serde_json::to_value(model).expect("ARM models have only text keys")
 }

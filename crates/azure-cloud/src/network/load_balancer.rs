@@ -43,7 +43,7 @@ impl NatPorts {
         let (first, last) = range.or_else(|| port("frontendPort").map(|port| (port, port)))?;
         Some(Self {
             name: json::text(&body["name"]).to_owned(),
-            frontend: json::link(&properties["frontendIPConfiguration"])?,
+            frontend: json::referenced_id(&properties["frontendIPConfiguration"])?,
             protocol: Protocol::read(&properties["protocol"])?,
             ports: first..=last,
         })
@@ -58,9 +58,9 @@ impl LoadBalancer {
         let nat = || list("inboundNatRules").chain(list("inboundNatPools"));
         let used_by_others = nat().chain(list("outboundRules")).flat_map(|user| {
             let properties = &user["properties"];
-            let single =
-                ["frontendIPConfiguration", "backendAddressPool"].map(|key| json::link(&properties[key]));
-            single.into_iter().flatten().chain(json::links(&properties["frontendIPConfigurations"]))
+            let single = ["frontendIPConfiguration", "backendAddressPool"]
+                .map(|key| json::referenced_id(&properties[key]));
+            single.into_iter().flatten().chain(json::referenced_ids(&properties["frontendIPConfigurations"]))
         });
         Self {
             sku: json::sku(&body),

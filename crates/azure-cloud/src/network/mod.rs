@@ -1,7 +1,8 @@
-//! Network resources: a view to read each by, and an edit that changes only what we own.
+//! Network resources. Each has a view to read it by, and an edit that changes only what we own.
 //!
-//! Views tolerate missing and unknown fields, because other people's settings share these
-//! resources. Edits build our parts with the ARM models and merge them into Azure's own JSON.
+//! Views tolerate missing and unknown fields, because other people's settings share these resources. Edits
+//! build our parts with the ARM models and merge them into Azure's own JSON. Nothing here makes a call or
+//! decides what should change.
 
 mod back_references;
 mod children;
@@ -10,6 +11,7 @@ pub(crate) mod json;
 mod load_balancer;
 mod name;
 mod pool;
+mod pool_edit;
 mod private_link;
 mod probe;
 mod public_ip;
@@ -24,7 +26,8 @@ pub use children::{Child, ChildEdit};
 pub use frontend::{Frontend, FrontendAddress};
 pub use load_balancer::{LoadBalancer, LoadBalancerEdit, NatPorts};
 pub use name::{MAX_NAME_BYTES, fit_name, hashed_name, is_valid_name};
-pub use pool::{AdminState, Pool, PoolAddress, PoolEdit};
+pub use pool::{AdminState, Pool, PoolAddress};
+pub use pool_edit::PoolEdit;
 pub use private_link::{PrivateLink, PrivateLinkAddress, PrivateLinkSettings};
 pub use probe::{Probe, ProbeProtocol};
 pub use public_ip::{IpTags, NewPublicIp, PublicIp, PublicIpEdit};

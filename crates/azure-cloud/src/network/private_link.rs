@@ -50,7 +50,7 @@ impl PrivateLinkAddress {
         let is_static = json::is(&properties["privateIPAllocationMethod"], "Static");
         Self {
             name: json::text(&body["name"]).to_owned(),
-            subnet: json::link(&properties["subnet"]).unwrap_or_default(),
+            subnet: json::referenced_id(&properties["subnet"]).unwrap_or_default(),
             fixed: json::address(&properties["privateIPAddress"]).filter(|_| is_static),
             primary: properties["primary"] == true,
         }
@@ -78,7 +78,7 @@ impl PrivateLink {
         let body = resource.body();
         let properties = &body["properties"];
         let settings = PrivateLinkSettings {
-            frontends: json::links(&properties["loadBalancerFrontendIpConfigurations"]).collect(),
+            frontends: json::referenced_ids(&properties["loadBalancerFrontendIpConfigurations"]).collect(),
             addresses: json::items(&properties["ipConfigurations"])
                 .iter()
                 .map(PrivateLinkAddress::read)
@@ -92,7 +92,7 @@ impl PrivateLink {
         Self {
             resource,
             settings,
-            connections: json::links(&properties["privateEndpointConnections"]).collect(),
+            connections: json::referenced_ids(&properties["privateEndpointConnections"]).collect(),
         }
     }
 
@@ -106,20 +106,20 @@ impl PrivateLink {
 
     /// The body that gives it `wanted`. Only the settings that differ are touched.
     pub fn body_with(&self, wanted: &PrivateLinkSettings) -> Value {
-        let held = &self.settings;
+        let existing = &self.settings;
         let differences = [
-            (held.frontends != wanted.frontends, "loadBalancerFrontendIpConfigurations"),
-            (held.addresses != wanted.addresses, "ipConfigurations"),
-            (held.proxy_protocol != wanted.proxy_protocol, "enableProxyProtocol"),
-            (held.fqdns != wanted.fqdns, "fqdns"),
-            (held.visibility != wanted.visibility, "visibility"),
-            (held.auto_approval != wanted.auto_approval, "autoApproval"),
+            (existing.frontends != wanted.frontends, "loadBalancerFrontendIpConfigurations"),
+            (existing.addresses != wanted.addresses, "ipConfigurations"),
+            (existing.proxy_protocol != wanted.proxy_protocol, "enableProxyProtocol"),
+            (existing.fqdns != wanted.fqdns, "fqdns"),
+            (existing.visibility != wanted.visibility, "visibility"),
+            (existing.auto_approval != wanted.auto_approval, "autoApproval"),
         ];
         let changed: Vec<_> =
             differences.into_iter().filter_map(|(differs, key)| differs.then_some(key)).collect();
         let mut body = self.resource.body();
         json::replace_properties(&mut body, &json::of(wanted.model()), &changed);
-        json::set_tags(&mut body, (held.tags != wanted.tags).then_some(&wanted.tags));
+        json::set_tags(&mut body, (existing.tags != wanted.tags).then_some(&wanted.tags));
         body
     }
 }

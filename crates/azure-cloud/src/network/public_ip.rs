@@ -49,12 +49,12 @@ impl PublicIp {
             family: Family::named(json::text(&properties["publicIPAddressVersion"])),
             sku: json::sku(&body),
             is_static: json::is(&properties["publicIPAllocationMethod"], "Static"),
-            prefix: json::link(&properties["publicIPPrefix"]),
+            prefix: json::referenced_id(&properties["publicIPPrefix"]),
             tags: json::tags(&body),
             ip_tags: json::items(&properties["ipTags"]).iter().map(ip_tag).collect(),
             dns_label: properties["dnsSettings"]["domainNameLabel"].as_str().map(str::to_owned),
-            attached_to: json::link(&properties["ipConfiguration"])
-                .or_else(|| json::link(&properties["natGateway"])),
+            attached_to: json::referenced_id(&properties["ipConfiguration"])
+                .or_else(|| json::referenced_id(&properties["natGateway"])),
         }
     }
 

@@ -58,10 +58,10 @@ impl Rule {
         let frontend_port = json::number(&properties["frontendPort"]).unwrap_or_default();
         Self {
             name: json::text(&body["name"]).to_owned(),
-            frontend: json::link(&properties["frontendIPConfiguration"]).unwrap_or_default(),
-            pool: json::link(&properties["backendAddressPool"])
-                .or_else(|| json::links(&properties["backendAddressPools"]).next()),
-            probe: json::link(&properties["probe"]),
+            frontend: json::referenced_id(&properties["frontendIPConfiguration"]).unwrap_or_default(),
+            pool: json::referenced_id(&properties["backendAddressPool"])
+                .or_else(|| json::referenced_ids(&properties["backendAddressPools"]).next()),
+            probe: json::referenced_id(&properties["probe"]),
             protocol: Protocol::read(&properties["protocol"]).unwrap_or(Protocol::All),
             frontend_port,
             backend_port: json::number(&properties["backendPort"]).unwrap_or(frontend_port),

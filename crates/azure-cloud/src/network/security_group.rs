@@ -151,9 +151,9 @@ pub struct SecurityGroupEdit {
 impl SecurityGroupEdit {
     pub fn apply(&self, body: &mut Value) {
         self.rules.apply(body);
-        for held in json::items_mut(body, "/properties/securityRules") {
-            if let Some(rule) = self.redirected.iter().find(|rule| json::is(&held["name"], &rule.name)) {
-                json::replace_properties(held, &rule.model(), &DESTINATIONS);
+        for existing in json::items_mut(body, "/properties/securityRules") {
+            if let Some(rule) = self.redirected.iter().find(|rule| json::is(&existing["name"], &rule.name)) {
+                json::replace_properties(existing, &rule.model(), &DESTINATIONS);
             }
         }
         json::set_tags(body, self.tags.as_ref());

@@ -1,4 +1,4 @@
-//! Where new resources are created.
+//! The region and edge zone in which new resources are created.
 
 use azure_mgmt_network::models;
 use serde_json::Value;

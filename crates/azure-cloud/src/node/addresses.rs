@@ -1,57 +1,53 @@
-//! A Node's `status.addresses`.
+//! Works out what a Node's `status.addresses` should be.
+//!
+//! The two programs treat the kubelet's `--node-ip` differently, as upstream's do. For a VM with 10.0.0.4 and
+//! 10.0.0.5, read from ARM:
+//!
+//! | `--node-ip` | Node manager | Controller manager |
+//! |---|---|---|
+//! | None | 10.0.0.4 | 10.0.0.4 |
+//! | 10.0.0.5 | 10.0.0.5 takes the place of 10.0.0.4 | 10.0.0.5 goes first, and other internal addresses are dropped |
+//! | 10.0.0.9 | An error | An error |
 
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::{Node, NodeAddress};
 use kube::ResourceExt;
 
-use super::{Facts, NodeError, Role, Source};
+use super::{
+    Component, MetadataSource, NodeError, VmMetadata,
+    reported_addresses::{EXTERNAL, INTERNAL, ip_of, provided, provided_ips, published},
+};
 use crate::family::Family;
 
-/// The kubelet's `--node-ip`.
-pub const PROVIDED_IP: &str = "alpha.kubernetes.io/provided-node-ip";
-const INTERNAL: &str = "InternalIP";
-const EXTERNAL: &str = "ExternalIP";
-
-fn provided(node: &Node) -> impl Iterator<Item = &str> {
-    let items = node.annotations().get(PROVIDED_IP).into_iter().flat_map(|list| list.split(','));
-    items.map(str::trim).filter(|item| !item.is_empty())
-}
-
-pub(super) fn provided_ips(node: &Node) -> Vec<IpAddr> {
-    provided(node).filter_map(|item| item.parse().ok()).collect()
-}
-
-pub(super) fn internal_ips(node: &Node) -> Vec<IpAddr> {
-    published(node).iter().filter(|entry| entry.type_ == INTERNAL).filter_map(ip_of).collect()
-}
-
-fn published(node: &Node) -> &[NodeAddress] {
-    node.status.as_ref().and_then(|status| status.addresses.as_deref()).unwrap_or_default()
-}
-
 /// The Node's new addresses, or `None` if they would differ in order at most.
-pub(super) fn changed(node: &Node, facts: &Facts, role: Role) -> Result<Option<Vec<NodeAddress>>, NodeError> {
+pub(super) fn changed(
+    node: &Node,
+    metadata: &VmMetadata,
+    component: Component,
+) -> Result<Option<Vec<NodeAddress>>, NodeError> {
     let published = published(node);
-    let mut wanted = of_vm(&node.name_any(), facts)?;
-    if facts.public_unknown {
+    let mut wanted = of_vm(&node.name_any(), metadata)?;
+    if metadata.public_ips_unknown {
         wanted.extend(published.iter().filter(|entry| entry.type_ == EXTERNAL).cloned());
     }
     let provided: Vec<_> = provided(node).collect();
-    match role {
-        Role::NodeManager { .. } => {
+    match component {
+        Component::NodeManager { .. } => {
             for ip in
-                provided_ips(node).into_iter().filter(|ip| facts.source.private_addresses().contains(ip))
+                provided_ips(node).into_iter().filter(|ip| metadata.source.private_addresses().contains(ip))
             {
                 set_internal_ip(&mut wanted, ip);
             }
-            if let Some(stray) =
+            if let Some(unknown) =
                 provided.iter().find(|item| !wanted.iter().any(|entry| entry.address == **item))
             {
-                return Err(NodeError::ProvidedIp((*stray).to_owned()));
+                return Err(NodeError::ProvidedIp((*unknown).to_owned()));
             }
         }
-        Role::ControllerManager => wanted = led_by_provided(wanted, &provided, published, &facts.source)?,
+        Component::ControllerManager => {
+            wanted = with_provided_first(wanted, &provided, published, &metadata.source)?
+        }
     }
     let is_same = wanted.len() == published.len() && wanted.iter().all(|entry| published.contains(entry));
     Ok((!is_same).then_some(wanted))
@@ -61,38 +57,35 @@ fn entry(kind: &str, address: impl ToString) -> NodeAddress {
     NodeAddress { type_: kind.to_owned(), address: address.to_string() }
 }
 
-fn ip_of(entry: &NodeAddress) -> Option<IpAddr> {
-    entry.address.parse().ok()
-}
-
 /// A Node has one internal address of each family.
 fn set_internal_ip(entries: &mut Vec<NodeAddress>, ip: IpAddr) {
-    let is_of_family = |held: &NodeAddress| ip_of(held).map(Family::of) == Some(Family::of(ip));
-    match entries.iter_mut().find(|held| held.type_ == INTERNAL && is_of_family(held)) {
-        Some(held) => *held = entry(INTERNAL, ip),
+    let is_of_family = |existing: &NodeAddress| ip_of(existing).map(Family::of) == Some(Family::of(ip));
+    match entries.iter_mut().find(|existing| existing.type_ == INTERNAL && is_of_family(existing)) {
+        Some(existing) => *existing = entry(INTERNAL, ip),
         None => entries.push(entry(INTERNAL, ip)),
     }
 }
 
-fn of_vm(node: &str, facts: &Facts) -> Result<Vec<NodeAddress>, NodeError> {
-    if facts.addresses.is_empty() {
+fn of_vm(node: &str, metadata: &VmMetadata) -> Result<Vec<NodeAddress>, NodeError> {
+    if metadata.addresses.is_empty() {
         return Err(NodeError::Missing("private address"));
     }
     let mut entries = Vec::new();
-    for pair in &facts.addresses {
+    for pair in &metadata.addresses {
         entries.push(entry(INTERNAL, pair.private));
         entries.extend(pair.public.map(|public| entry(EXTERNAL, public)));
     }
-    entries.insert(usize::from(facts.source != Source::Imds), entry("Hostname", node));
+    let hostname_position = if metadata.source == MetadataSource::Imds { 0 } else { 1 };
+    entries.insert(hostname_position, entry("Hostname", node));
     Ok(entries)
 }
 
 /// Each provided address goes first, and displaces the others of its type.
-fn led_by_provided(
+fn with_provided_first(
     of_vm: Vec<NodeAddress>,
     provided: &[&str],
     published: &[NodeAddress],
-    source: &Source,
+    source: &MetadataSource,
 ) -> Result<Vec<NodeAddress>, NodeError> {
     let on_interface = source.private_addresses();
     let mut entries = Vec::new();
@@ -123,31 +116,34 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::imds::AddressPair;
+    use crate::{imds::AddressPair, node::PROVIDED_IP};
 
-    const MANAGER: Role = Role::NodeManager { beta_labels: false };
+    const MANAGER: Component = Component::NodeManager { beta_labels: false };
 
     fn pair(private: &str, public: &str) -> AddressPair {
         AddressPair { private: private.parse().unwrap(), public: public.parse().ok() }
     }
 
-    fn from_imds(addresses: &[AddressPair]) -> Facts {
-        Facts { addresses: addresses.to_vec(), ..Facts::default() }
+    fn from_imds(addresses: &[AddressPair]) -> VmMetadata {
+        VmMetadata { addresses: addresses.to_vec(), ..VmMetadata::default() }
     }
 
-    fn from_arm() -> Facts {
+    fn from_arm() -> VmMetadata {
         let on_interface = ["10.0.0.4", "10.0.0.5", "fd00::4"].map(|ip| ip.parse().unwrap()).to_vec();
-        Facts { source: Source::Arm { on_interface }, ..from_imds(&[pair("10.0.0.4", "192.0.2.1")]) }
+        VmMetadata {
+            source: MetadataSource::Arm { on_interface },
+            ..from_imds(&[pair("10.0.0.4", "192.0.2.1")])
+        }
     }
 
     /// Addresses are written as `Type=address`, with spaces between them.
-    fn outcome(published: &str, provided: &str, facts: &Facts, role: Role) -> String {
+    fn outcome(published: &str, provided: &str, metadata: &VmMetadata, component: Component) -> String {
         let published = published.split(' ').filter_map(|item| item.split_once('='));
         let node = json!({
             "metadata": {"name": "n", "annotations": {PROVIDED_IP: provided}},
             "status": {"addresses": Vec::from_iter(published.map(|(kind, address)| entry(kind, address)))},
         });
-        match changed(&serde_json::from_value(node).unwrap(), facts, role) {
+        match changed(&serde_json::from_value(node).unwrap(), metadata, component) {
             Ok(Some(new)) => {
                 Vec::from_iter(new.iter().map(|entry| format!("{}={}", entry.type_, entry.address))).join(" ")
             }
@@ -172,10 +168,13 @@ mod tests {
 
     #[test]
     fn a_public_ip_goes_only_when_azure_says_that_it_is_gone() {
-        let (published, facts) =
+        let (published, metadata) =
             ("ExternalIP=192.0.2.1 InternalIP=10.0.0.4 Hostname=n", from_imds(&[pair("10.0.0.4", "")]));
-        assert_eq!(outcome(published, "", &facts, MANAGER), "Hostname=n InternalIP=10.0.0.4");
-        assert_eq!(outcome(published, "", &Facts { public_unknown: true, ..facts }, MANAGER), "unchanged");
+        assert_eq!(outcome(published, "", &metadata, MANAGER), "Hostname=n InternalIP=10.0.0.4");
+        assert_eq!(
+            outcome(published, "", &VmMetadata { public_ips_unknown: true, ..metadata }, MANAGER),
+            "unchanged"
+        );
     }
 
     #[test]
@@ -200,7 +199,7 @@ mod tests {
 
     #[test]
     fn the_controller_manager_puts_provided_addresses_first() {
-        let led = |provided| outcome("", provided, &from_arm(), Role::ControllerManager);
+        let led = |provided| outcome("", provided, &from_arm(), Component::ControllerManager);
         assert_eq!(led("192.0.2.1"), "ExternalIP=192.0.2.1 InternalIP=10.0.0.4 Hostname=n");
         assert_eq!(
             led("fd00:0::4,10.0.0.5"),
@@ -212,8 +211,9 @@ mod tests {
     #[test]
     fn the_controller_manager_keeps_true_ipv6_addresses() {
         let of_ipv4 = "InternalIP=10.0.0.4 Hostname=n ExternalIP=192.0.2.1";
-        let with =
-            |more| outcome(&format!("{of_ipv4} {more}"), "10.0.0.4", &from_arm(), Role::ControllerManager);
+        let with = |more| {
+            outcome(&format!("{of_ipv4} {more}"), "10.0.0.4", &from_arm(), Component::ControllerManager)
+        };
         assert_eq!(with("InternalIP=fd00::4 ExternalIP=2001:db8::1"), "unchanged");
         assert_eq!(with("InternalIP=fd00::9 ExternalIP=2001:db8::1"), of_ipv4);
     }

@@ -18,24 +18,24 @@ const CONDITION: &str = "AzureEventScheduled";
 /// A merge patch, for this version of the Node only, unless its taints are right as they are.
 pub(super) fn taint_patch(node: &Node, event: Option<&Disruption>) -> Option<Value> {
     let taints = node.spec.as_ref().and_then(|spec| spec.taints.as_deref()).unwrap_or_default();
-    let is_mark = |taint: &&Taint| taint.key == SCHEDULED_EVENT && taint.effect == EFFECT;
-    let held = taints.iter().find(is_mark).map(|taint| taint.value.as_deref().unwrap_or_default());
+    let is_event_taint = |taint: &&Taint| taint.key == SCHEDULED_EVENT && taint.effect == EFFECT;
+    let existing = taints.iter().find(is_event_taint).map(|taint| taint.value.as_deref().unwrap_or_default());
     let wanted = event.map(|event| event.kind);
-    if held == wanted || held.is_some_and(|value| !DISRUPTIONS.contains(&value)) {
+    if existing == wanted || existing.is_some_and(|value| !DISRUPTIONS.contains(&value)) {
         return None;
     }
-    let others = taints.iter().filter(|taint| !is_mark(taint)).map(|taint| json!(taint));
-    let mark = wanted.map(|kind| json!({"key": SCHEDULED_EVENT, "value": kind, "effect": EFFECT}));
-    let taints: Value = others.chain(mark).collect();
+    let others = taints.iter().filter(|taint| !is_event_taint(taint)).map(|taint| json!(taint));
+    let event_taint = wanted.map(|kind| json!({"key": SCHEDULED_EVENT, "value": kind, "effect": EFFECT}));
+    let taints: Value = others.chain(event_taint).collect();
     Some(json!({"metadata": {"resourceVersion": node.resource_version()}, "spec": {"taints": taints}}))
 }
 
 /// A strategic patch of the status, unless it is right. A Node that never had an event gets no condition.
 pub(super) fn condition_patch(node: &Node, event: Option<&Disruption>) -> Option<Value> {
     let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    let held = conditions.find(|condition| condition.type_ == CONDITION);
+    let existing = conditions.find(|condition| condition.type_ == CONDITION);
     let (status, reason, message) = match event {
-        None if held.is_none() => return None,
+        None if existing.is_none() => return None,
         None => ("False", "NoEvent", "The event is over".to_owned()),
         Some(Disruption { kind, id, not_before }) if not_before.is_empty() => {
             ("True", *kind, format!("{kind} has started (event {id})"))
@@ -44,14 +44,16 @@ pub(super) fn condition_patch(node: &Node, event: Option<&Disruption>) -> Option
             ("True", *kind, format!("{kind} is due from {not_before} (event {id})"))
         }
     };
-    if held.is_some_and(|held| held.status == status && held.message.as_ref() == Some(&message)) {
+    if existing
+        .is_some_and(|existing| existing.status == status && existing.message.as_ref() == Some(&message))
+    {
         return None;
     }
     let now = Time(Timestamp::now());
     let mut condition = json!({
         "type": CONDITION, "status": status, "reason": reason, "message": message, "lastHeartbeatTime": now,
     });
-    if held.is_none_or(|held| held.status != status) {
+    if existing.is_none_or(|existing| existing.status != status) {
         condition["lastTransitionTime"] = json!(now);
     }
     Some(json!({"metadata": {"uid": node.uid()}, "status": {"conditions": [condition]}}))

@@ -2,35 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use super::{Facts, NodeError, Role, Source};
+use super::{Component, MetadataSource, NodeError, VmMetadata};
 
 /// Names the resource group of a Node's VM, where that is not the cluster's.
-pub const GROUP_LABEL: &str = "kubernetes.azure.com/resource-group";
+pub const RESOURCE_GROUP_LABEL: &str = "kubernetes.azure.com/resource-group";
 
 pub(super) type Labels = BTreeMap<&'static str, String>;
 
-/// Size, region and zone, each with its deprecated twin.
-const TWINS: [(&str, &str); 3] = [
+/// The keys for size, region and zone, each with its deprecated beta key.
+const STABLE_AND_BETA_KEYS: [(&str, &str); 3] = [
     ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type"),
     ("topology.kubernetes.io/region", "failure-domain.beta.kubernetes.io/region"),
     ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone"),
 ];
 
 /// The labels of a new Node.
-pub(super) fn initial(facts: &Facts, role: Role) -> Result<Labels, NodeError> {
-    let region = facts.location.to_lowercase();
-    let zone = match (facts.zone.as_str(), &facts.source) {
-        ("", Source::Arm { .. }) if facts.fault_domain.is_empty() => {
+pub(super) fn initial(metadata: &VmMetadata, component: Component) -> Result<Labels, NodeError> {
+    let region = metadata.location.to_lowercase();
+    let zone = match (metadata.zone.as_str(), &metadata.source) {
+        ("", MetadataSource::Arm { .. }) if metadata.fault_domain.is_empty() => {
             return Err(NodeError::Missing("zone or fault domain"));
         }
-        ("", _) => facts.fault_domain.clone(),
+        ("", _) => metadata.fault_domain.clone(),
         (zone, _) => {
             format!("{region}-{}", zone.parse::<u32>().map_err(|_| NodeError::Zone(zone.to_owned()))?)
         }
     };
     let mut labels = Labels::from([
-        ("topology.kubernetes.azure.com/sub-fault-domain", facts.sub_fault_domain.clone()),
-        ("topology.kubernetes.azure.com/interconnect-group", facts.interconnect_group.clone()),
+        ("topology.kubernetes.azure.com/sub-fault-domain", metadata.sub_fault_domain.clone()),
+        ("topology.kubernetes.azure.com/interconnect-group", metadata.interconnect_group.clone()),
     ]);
     // Anyone can write a VM's tags, and one value that the API server refuses would keep the Node tainted.
     labels.retain(|key, value| {
@@ -40,8 +40,9 @@ pub(super) fn initial(facts: &Facts, role: Role) -> Result<Labels, NodeError> {
         }
         is_valid
     });
-    for ((stable, beta), value) in TWINS.into_iter().zip([facts.size.clone(), region, zone]) {
-        if role != (Role::NodeManager { beta_labels: false }) {
+    for ((stable, beta), value) in STABLE_AND_BETA_KEYS.into_iter().zip([metadata.size.clone(), region, zone])
+    {
+        if component != (Component::NodeManager { beta_labels: false }) {
             labels.insert(beta, value.clone());
         }
         labels.insert(stable, value);
@@ -50,17 +51,17 @@ pub(super) fn initial(facts: &Facts, role: Role) -> Result<Labels, NodeError> {
     Ok(labels)
 }
 
-/// The labels of an initialised Node that have fallen out of step with their twins.
-pub(super) fn out_of_step(current: &BTreeMap<String, String>, role: Role) -> Labels {
+/// The labels to set on an initialised Node so that each stable label and its beta label agree.
+pub(super) fn out_of_sync(current: &BTreeMap<String, String>, component: Component) -> Labels {
     let copy = |(stable, beta)| {
-        let (from, to) = match role {
-            Role::NodeManager { beta_labels: false } => return None,
-            Role::NodeManager { beta_labels: true } => (stable, beta),
-            Role::ControllerManager => (beta, stable),
+        let (from, to) = match component {
+            Component::NodeManager { beta_labels: false } => return None,
+            Component::NodeManager { beta_labels: true } => (stable, beta),
+            Component::ControllerManager => (beta, stable),
         };
         current.get(from).filter(|value| current.get(to) != Some(value)).map(|value| (to, value.clone()))
     };
-    TWINS.into_iter().filter_map(copy).collect()
+    STABLE_AND_BETA_KEYS.into_iter().filter_map(copy).collect()
 }
 
 fn is_label_value(value: &str) -> bool {
@@ -74,16 +75,22 @@ fn is_label_value(value: &str) -> bool {
 mod tests {
     use super::*;
 
-    const PLAIN: Role = Role::NodeManager { beta_labels: false };
-    const WITH_BETA: Role = Role::NodeManager { beta_labels: true };
+    const PLAIN: Component = Component::NodeManager { beta_labels: false };
+    const WITH_BETA: Component = Component::NodeManager { beta_labels: true };
 
-    fn vm(zone: &str, fault_domain: &str) -> Facts {
+    fn vm(zone: &str, fault_domain: &str) -> VmMetadata {
         let (size, location) = ("Standard_B2s".into(), "WestEurope".into());
-        Facts { size, location, zone: zone.into(), fault_domain: fault_domain.into(), ..Facts::default() }
+        VmMetadata {
+            size,
+            location,
+            zone: zone.into(),
+            fault_domain: fault_domain.into(),
+            ..VmMetadata::default()
+        }
     }
 
-    fn values(facts: &Facts, role: Role) -> Vec<String> {
-        initial(facts, role).unwrap().into_values().collect()
+    fn values(metadata: &VmMetadata, component: Component) -> Vec<String> {
+        initial(metadata, component).unwrap().into_values().collect()
     }
 
     #[test]
@@ -96,32 +103,41 @@ mod tests {
     #[test]
     fn a_zone_that_cannot_be_told_is_an_error() {
         assert!(matches!(initial(&vm("north", "0"), PLAIN), Err(NodeError::Zone(_))));
-        let from_arm = Facts { source: Source::Arm { on_interface: Vec::new() }, ..vm("", "") };
+        let from_arm = VmMetadata { source: MetadataSource::Arm { on_interface: Vec::new() }, ..vm("", "") };
         assert!(matches!(initial(&from_arm, PLAIN), Err(NodeError::Missing(_))));
     }
 
     #[test]
-    fn beta_twins_come_with_the_flag_and_always_from_the_controller_manager() {
-        for role in [WITH_BETA, Role::ControllerManager] {
-            let labels = initial(&vm("1", "0"), role).unwrap();
-            assert!(TWINS.iter().all(|(stable, beta)| labels[stable] == labels[beta]), "{labels:?}");
+    fn beta_labels_come_with_the_flag_and_always_from_the_controller_manager() {
+        for component in [WITH_BETA, Component::ControllerManager] {
+            let labels = initial(&vm("1", "0"), component).unwrap();
+            assert!(
+                STABLE_AND_BETA_KEYS.iter().all(|(stable, beta)| labels[stable] == labels[beta]),
+                "{labels:?}"
+            );
         }
     }
 
     #[test]
     fn a_value_that_is_no_valid_label_is_left_out() {
-        let facts =
-            Facts { sub_fault_domain: "3".into(), interconnect_group: "a b".into(), ..Facts::default() };
+        let metadata = VmMetadata {
+            sub_fault_domain: "3".into(),
+            interconnect_group: "a b".into(),
+            ..VmMetadata::default()
+        };
         let expected = Labels::from([("topology.kubernetes.azure.com/sub-fault-domain", "3".into())]);
-        assert_eq!(initial(&facts, PLAIN).unwrap(), expected);
+        assert_eq!(initial(&metadata, PLAIN).unwrap(), expected);
     }
 
     #[test]
-    fn each_role_copies_twins_in_its_own_direction() {
-        let (stable, beta) = TWINS[2];
+    fn each_component_copies_labels_in_its_own_direction() {
+        let (stable, beta) = STABLE_AND_BETA_KEYS[2];
         let current = BTreeMap::from([(stable.into(), "new".into()), (beta.into(), "old".into())]);
-        assert_eq!(out_of_step(&current, PLAIN), Labels::new());
-        assert_eq!(out_of_step(&current, WITH_BETA), Labels::from([(beta, "new".into())]));
-        assert_eq!(out_of_step(&current, Role::ControllerManager), Labels::from([(stable, "old".into())]));
+        assert_eq!(out_of_sync(&current, PLAIN), Labels::new());
+        assert_eq!(out_of_sync(&current, WITH_BETA), Labels::from([(beta, "new".into())]));
+        assert_eq!(
+            out_of_sync(&current, Component::ControllerManager),
+            Labels::from([(stable, "old".into())])
+        );
     }
 }

@@ -20,18 +20,20 @@ pub fn vm_of_provider_id(provider_id: &str) -> Option<ResourceId> {
     let segments: Vec<_> = provider_id.trim().split('/').filter(|segment| !segment.is_empty()).collect();
     let is = |segment: &str, word: &str| segment.eq_ignore_ascii_case(word);
     let start = segments.iter().position(|segment| is(segment, "subscriptions"))?;
-    let [_, subscription, groups, group, providers, compute, rest @ ..] = &segments[start..] else {
+    let [_, subscription, groups, resource_group, providers, compute, rest @ ..] = &segments[start..] else {
         return None;
     };
     if !(is(groups, "resourceGroups") && is(providers, "providers") && is(compute, "Microsoft.Compute")) {
         return None;
     }
-    let plain = |name| ResourceType::VirtualMachine.id(subscription, group, name);
+    let plain = |name| ResourceType::VirtualMachine.id(subscription, resource_group, name);
     match *rest {
         [vms, name] if is(vms, "virtualMachines") => Some(plain(name)),
         [sets, set, vms, name] if is(sets, "virtualMachineScaleSets") && is(vms, "virtualMachines") => {
             Some(match instance_id(set, name) {
-                Some(id) => ResourceType::ScaleSet.id(subscription, group, set).child("virtualMachines", id),
+                Some(id) => {
+                    ResourceType::ScaleSet.id(subscription, resource_group, set).child("virtualMachines", id)
+                }
                 // A flexible scale set lists its VMs under itself, but they are resources of their own.
                 None => plain(name),
             })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{api::core::v1::Node, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api, Client, ResourceExt,
     api::{Patch, PatchParams},
@@ -10,99 +10,70 @@ use kube::{
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::{Facts, NodeError, Role, addresses, disruption, labels, provider_id_of};
+use super::{
+    Component, NodeError, RouteCondition, VmMetadata, addresses, disruption, labels, provider_id_of,
+};
 use crate::imds::Disruption;
 
 /// The key of the taint with which a kubelet asks for its Node to be initialised.
-pub const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized";
+pub const UNINITIALISED_TAINT: &str = "node.cloudprovider.kubernetes.io/uninitialized";
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub fn is_uninitialised(node: &Node) -> bool {
-    node.spec.iter().flat_map(|spec| spec.taints.iter().flatten()).any(|taint| taint.key == UNINITIALISED)
-}
-
-/// The states of the `NetworkUnavailable` condition that the provider writes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Routing {
-    Awaited,
-    Done,
-    Failed,
-}
-
-impl Routing {
-    /// The condition's status and reason.
-    pub fn condition(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Awaited => ("True", "NodeInitialization"),
-            Self::Done => ("False", "RouteCreated"),
-            Self::Failed => ("True", "NoRouteCreated"),
-        }
-    }
-
-    /// A patch for the status of the Node with this UID, whose condition has `status_now`.
-    pub fn patch(self, uid: &str, status_now: Option<&str>) -> Patch<Value> {
-        let ((status, reason), now) = (self.condition(), Time(Timestamp::now()));
-        let message = match self {
-            Self::Awaited => "Waiting for cloud routes",
-            Self::Done => "RouteController created a route",
-            Self::Failed => "RouteController failed to create a route",
-        };
-        let mut condition = json!({
-            "type": "NetworkUnavailable", "status": status, "reason": reason, "message": message, "lastHeartbeatTime": now,
-        });
-        if status_now != Some(status) {
-            condition["lastTransitionTime"] = json!(now);
-        }
-        Patch::Strategic(json!({"metadata": {"uid": uid}, "status": {"conditions": [condition]}}))
-    }
+    node.spec
+        .iter()
+        .flat_map(|spec| spec.taints.iter().flatten())
+        .any(|taint| taint.key == UNINITIALISED_TAINT)
 }
 
 pub struct NodeWriter {
     api: Api<Node>,
-    role: Role,
+    component: Component,
 }
 
 impl NodeWriter {
-    pub fn new(client: Client, role: Role) -> Self {
-        Self { api: Api::all(client), role }
+    pub fn new(client: Client, component: Component) -> Self {
+        Self { api: Api::all(client), component }
     }
 
     /// Marks the Node's network as unavailable until the route controller says otherwise.
     pub async fn await_routes(&self, node: &Node) -> Result<(), NodeError> {
         let Some(node) = &self.still_uninitialised(node).await? else { return Ok(()) };
         let mut conditions = node.status.iter().flat_map(|status| status.conditions.iter().flatten());
-        let held = conditions.find(|condition| condition.type_ == "NetworkUnavailable");
-        let held = held.map(|held| (held.status.as_str(), held.reason.as_deref().unwrap_or_default()));
-        // Routes can come first. Undoing that would start a tug of war with the route controller.
-        if held.is_some_and(|held| held.0 == "True" || held == Routing::Done.condition()) {
+        let existing = conditions.find(|condition| condition.type_ == "NetworkUnavailable");
+        let existing =
+            existing.map(|found| (found.status.as_str(), found.reason.as_deref().unwrap_or_default()));
+        // The routes may exist already. Undoing that would start a fight with the route controller.
+        if matches!(existing, Some(("True", _))) || existing == Some(RouteCondition::Created.condition()) {
             return Ok(());
         }
-        self.patch_status(node, Routing::Awaited.patch(&node.uid().unwrap_or_default(), None)).await
+        self.patch_status(node, RouteCondition::Pending.patch(&node.uid().unwrap_or_default(), None)).await
     }
 
     /// Addresses go first, so that nothing is scheduled to a Node that has none.
-    pub async fn initialise(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
-        let labels = labels::initial(facts, self.role)?;
-        let provider_id = provider_id_for(node, facts)?;
-        self.publish_addresses(node, facts).await?;
-        self.release(node, Some(&provider_id), &labels).await
+    pub async fn initialise(&self, node: &Node, metadata: &VmMetadata) -> Result<(), NodeError> {
+        let labels = labels::initial(metadata, self.component)?;
+        let provider_id = provider_id_for(node, metadata)?;
+        self.publish_addresses(node, metadata).await?;
+        self.remove_startup_taint(node, Some(&provider_id), &labels).await
     }
 
     /// Removes the taint of a Node that has no Azure VM, and changes nothing else.
-    pub async fn release_unmanaged(&self, node: &Node) -> Result<(), NodeError> {
-        self.release(node, None, &labels::Labels::new()).await
+    pub async fn initialise_unmanaged(&self, node: &Node) -> Result<(), NodeError> {
+        self.remove_startup_taint(node, None, &labels::Labels::new()).await
     }
 
-    pub async fn refresh(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
-        let labels = labels::out_of_step(node.labels(), self.role);
+    pub async fn refresh(&self, node: &Node, metadata: &VmMetadata) -> Result<(), NodeError> {
+        let labels = labels::out_of_sync(node.labels(), self.component);
         if !labels.is_empty() {
             self.patch(node, json!({"metadata": {"uid": node.uid(), "labels": labels}})).await?;
         }
-        self.publish_addresses(node, facts).await
+        self.publish_addresses(node, metadata).await
     }
 
-    /// Marks the Node for `event`, or clears the marks. It makes no call if they are right already.
-    pub async fn show_disruption(&self, node: &Node, event: Option<&Disruption>) -> Result<(), NodeError> {
+    /// Sets the Node's taint and condition for `event`, or clears them. It makes no call if they are right
+    /// already.
+    pub async fn set_disruption(&self, node: &Node, event: Option<&Disruption>) -> Result<(), NodeError> {
         // The taint goes first, since it is what drains the node.
         if let Some(patch) = disruption::taint_patch(node, event) {
             self.patch(node, patch).await?;
@@ -128,20 +99,20 @@ impl NodeWriter {
 
     /// The taints are one list, replaced whole. A new Node has many writers, so it is read again
     /// just before, and the patch applies only to the version that was read.
-    async fn release(
+    async fn remove_startup_taint(
         &self,
         node: &Node,
         provider_id: Option<&str>,
         labels: &labels::Labels,
     ) -> Result<(), NodeError> {
         let Some(latest) = self.still_uninitialised(node).await? else { return Ok(()) };
-        self.patch(&latest, release_patch(&latest, provider_id, labels)).await?;
+        self.patch(&latest, initialisation_patch(&latest, provider_id, labels)).await?;
         tracing::info!(node = node.name_any(), provider_id, "initialised the Node");
         Ok(())
     }
 
-    async fn publish_addresses(&self, node: &Node, facts: &Facts) -> Result<(), NodeError> {
-        let Some(addresses) = addresses::changed(node, facts, self.role)? else { return Ok(()) };
+    async fn publish_addresses(&self, node: &Node, metadata: &VmMetadata) -> Result<(), NodeError> {
+        let Some(addresses) = addresses::changed(node, metadata, self.component)? else { return Ok(()) };
         // A merge patch replaces the list, where a strategic one would merge entries by type.
         let patch = json!({"metadata": {"uid": node.uid()}, "status": {"addresses": addresses}});
         self.patch_status(node, Patch::Merge(patch)).await?;
@@ -164,18 +135,20 @@ impl NodeWriter {
 }
 
 /// A Node whose kubelet set the provider ID does not wait for Azure to give one.
-fn provider_id_for(node: &Node, facts: &Facts) -> Result<String, NodeError> {
-    let held = node.spec.as_ref().and_then(|spec| spec.provider_id.clone()).filter(|held| !held.is_empty());
-    held.or_else(|| facts.vm.resource_type().map(|_| provider_id_of(&facts.vm)))
+fn provider_id_for(node: &Node, metadata: &VmMetadata) -> Result<String, NodeError> {
+    let existing =
+        node.spec.as_ref().and_then(|spec| spec.provider_id.clone()).filter(|existing| !existing.is_empty());
+    existing
+        .or_else(|| metadata.vm.resource_type().map(|_| provider_id_of(&metadata.vm)))
         .ok_or(NodeError::Missing("resource ID"))
 }
 
 /// Sets the provider ID and labels and drops the taint, all or nothing.
-fn release_patch(node: &Node, provider_id: Option<&str>, labels: &labels::Labels) -> Value {
+fn initialisation_patch(node: &Node, provider_id: Option<&str>, labels: &labels::Labels) -> Value {
     let spec = node.spec.clone().unwrap_or_default();
     let taints: Vec<_> =
-        spec.taints.into_iter().flatten().filter(|taint| taint.key != UNINITIALISED).collect();
-    let provider_id = spec.provider_id.as_deref().filter(|held| !held.is_empty()).or(provider_id);
+        spec.taints.into_iter().flatten().filter(|taint| taint.key != UNINITIALISED_TAINT).collect();
+    let provider_id = spec.provider_id.as_deref().filter(|existing| !existing.is_empty()).or(provider_id);
     json!({
         "metadata": {"resourceVersion": node.resource_version(), "labels": labels},
         "spec": {"providerID": provider_id, "taints": taints},
@@ -189,9 +162,9 @@ mod tests {
     fn node(provider_id: &str) -> Node {
         let taint = |key, effect| json!({"key": key, "effect": effect});
         let taints = [
-            taint(UNINITIALISED, "NoSchedule"),
+            taint(UNINITIALISED_TAINT, "NoSchedule"),
             taint("gpu", "NoSchedule"),
-            taint(UNINITIALISED, "NoExecute"),
+            taint(UNINITIALISED_TAINT, "NoExecute"),
         ];
         let spec = json!({"providerID": provider_id, "taints": taints});
         serde_json::from_value(json!({"metadata": {"resourceVersion": "7"}, "spec": spec})).unwrap()
@@ -200,7 +173,7 @@ mod tests {
     #[test]
     fn one_conditional_patch_sets_the_identity_and_drops_every_start_up_taint() {
         assert_eq!(
-            release_patch(&node(""), Some("azure:///new"), &[("size", "large".into())].into()),
+            initialisation_patch(&node(""), Some("azure:///new"), &[("size", "large".into())].into()),
             json!({
                 "metadata": {"resourceVersion": "7", "labels": {"size": "large"}},
                 "spec": {"providerID": "azure:///new", "taints": [{"key": "gpu", "effect": "NoSchedule"}]},
@@ -210,22 +183,13 @@ mod tests {
 
     #[test]
     fn a_provider_id_is_never_replaced() {
-        let patch = release_patch(&node("azure:///old"), Some("azure:///new"), &[].into());
+        let patch = initialisation_patch(&node("azure:///old"), Some("azure:///new"), &[].into());
         assert_eq!(patch["spec"]["providerID"], "azure:///old");
     }
 
     #[test]
     fn only_a_node_without_a_provider_id_needs_the_resource_id() {
-        assert!(provider_id_for(&node(""), &Facts::default()).is_err());
-        assert_eq!(provider_id_for(&node("azure:///old"), &Facts::default()).unwrap(), "azure:///old");
-    }
-
-    #[test]
-    fn a_new_reason_alone_is_no_transition() {
-        let has_transition = |status_now| match Routing::Done.patch("uid", status_now) {
-            Patch::Strategic(patch) => patch["status"]["conditions"][0].get("lastTransitionTime").is_some(),
-            other => panic!("{other:?} would replace the other conditions"),
-        };
-        assert_eq!([None, Some("True"), Some("False")].map(has_transition), [true, true, false]);
+        assert!(provider_id_for(&node(""), &VmMetadata::default()).is_err());
+        assert_eq!(provider_id_for(&node("azure:///old"), &VmMetadata::default()).unwrap(), "azure:///old");
     }
 }

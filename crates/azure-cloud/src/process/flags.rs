@@ -31,7 +31,7 @@ impl InertFlag {
     }
 }
 
-/// Those that both programs accept.
+/// The flags without effect that both programs accept.
 pub const INERT_IN_BOTH: &[InertFlag] = &[
     InertFlag::boolean("authentication-tolerate-lookup-failure", "a failed lookup refuses only that caller"),
     InertFlag::boolean("disable-http2-serving", "the listener speaks only HTTP/1.1"),

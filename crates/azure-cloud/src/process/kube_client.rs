@@ -112,15 +112,15 @@ pub fn kube_client(mut config: Config, options: KubeOptions) -> anyhow::Result<C
     // Retries are added outside the gate, so that each try asks it again.
     config.default_retry = false;
     let direct = Client::try_from(config).context("cannot make a client for the API server")?;
-    let pace = options.rate.map(|(qps, burst)| Pace::new(qps, burst, Instant::now()));
-    let shared = Arc::new((direct, Semaphore::new(CALLS_AT_ONCE), pace.map(Mutex::new), options));
+    let bucket = options.rate.map(|(qps, burst)| TokenBucket::new(qps, burst, Instant::now()));
+    let shared = Arc::new((direct, Semaphore::new(CALLS_AT_ONCE), bucket.map(Mutex::new), options));
     let limited = service_fn(move |request: Request<Body>| {
         let shared = shared.clone();
         async move {
-            let (direct, slots, pace, options) = &*shared;
-            if let Some(pace) = pace {
-                let turn = pace.lock().unwrap_or_else(PoisonError::into_inner).next_turn(Instant::now());
-                sleep_until(turn).await;
+            let (direct, slots, bucket, options) = &*shared;
+            if let Some(bucket) = bucket {
+                let start_at = bucket.lock().unwrap_or_else(PoisonError::into_inner).reserve(Instant::now());
+                sleep_until(start_at).await;
             }
             // A watch gives its slot back as soon as its headers arrive.
             let _slot = slots.acquire().await;
@@ -138,20 +138,20 @@ pub fn kube_client(mut config: Config, options: KubeOptions) -> anyhow::Result<C
     Ok(Client::new(Retry::new(RetryPolicy::server_retry(), limited), namespace))
 }
 
-/// A token bucket, kept as the time at which it is full again.
-struct Pace {
+/// The rate limit of `--kube-api-qps`, kept as the time at which the bucket is full again.
+struct TokenBucket {
     interval: Duration,
     burst: Duration,
     full_at: Instant,
 }
 
-impl Pace {
+impl TokenBucket {
     fn new(qps: f64, burst: u32, now: Instant) -> Self {
         let interval = Duration::from_secs_f64((1.0 / qps).min(3600.0));
         Self { interval, burst: interval * burst.max(1), full_at: now }
     }
 
-    fn next_turn(&mut self, now: Instant) -> Instant {
+    fn reserve(&mut self, now: Instant) -> Instant {
         self.full_at = self.full_at.max(now) + self.interval;
         now + (self.full_at - now).saturating_sub(self.burst)
     }
@@ -163,21 +163,22 @@ mod tests {
     use kube::Api;
 
     use super::*;
-    use crate::test_server::{Answer, TestServer};
+    use crate::test_server::{TestResponse, TestServer};
 
     #[test]
     fn a_burst_goes_at_once_and_the_rest_at_the_rate() {
         let start = Instant::now();
-        let mut pace = Pace::new(2.0, 3, start);
-        let waits = [0; 5].map(|_| (pace.next_turn(start) - start).as_millis());
+        let mut bucket = TokenBucket::new(2.0, 3, start);
+        let waits = [0; 5].map(|_| (bucket.reserve(start) - start).as_millis());
         assert_eq!(waits, [0, 0, 0, 500, 1000]);
         let later = start + Duration::from_secs(60);
-        assert_eq!(pace.next_turn(later), later);
+        assert_eq!(bucket.reserve(later), later);
     }
 
     #[tokio::test]
     async fn a_closed_gate_stops_writes_but_not_reads() {
-        let server = TestServer::start(|_| Answer::json(200, serde_json::json!({"metadata": {}}))).await;
+        let server =
+            TestServer::start(|_| TestResponse::json(200, serde_json::json!({"metadata": {}}))).await;
         let config = Config::new(server.url.as_str().parse().unwrap());
         let options = KubeOptions { may_write: Some(Arc::new(|| false)), ..Default::default() };
         let nodes = Api::<Node>::all(kube_client(config, options).unwrap());

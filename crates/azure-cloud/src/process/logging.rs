@@ -84,11 +84,12 @@ fn word(value: &Value) -> String {
     }
 }
 
-/// Text from outside cannot start a line of its own or steer a terminal.
+/// Escapes control characters, so that text from outside cannot start a line of its own or control a
+/// terminal.
 pub fn printable(text: &str) -> String {
     let mut result = String::with_capacity(text.len());
     for character in text.chars() {
-        if steers_a_terminal(character) {
+        if is_terminal_control(character) {
             result.extend(character.escape_default())
         } else {
             result.push(character)
@@ -97,11 +98,11 @@ pub fn printable(text: &str) -> String {
     result
 }
 
-/// JSON's own escapes cover only the ASCII controls.
+/// The same for JSON, whose own escapes cover only the ASCII controls.
 pub fn printable_json(json: &str) -> String {
     let mut result = String::with_capacity(json.len());
     for character in json.chars() {
-        if character > '~' && steers_a_terminal(character) {
+        if character > '~' && is_terminal_control(character) {
             result += &format!("\\u{:04x}", u32::from(character))
         } else {
             result.push(character)
@@ -110,8 +111,8 @@ pub fn printable_json(json: &str) -> String {
     result
 }
 
-/// The marks that reverse the direction of text are not counted as controls.
-fn steers_a_terminal(character: char) -> bool {
+/// Unicode does not count the marks that reverse the direction of text as controls, so they are added.
+fn is_terminal_control(character: char) -> bool {
     character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 

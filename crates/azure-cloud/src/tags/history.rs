@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Tags, same};
+use super::{Tags, set::eq_ignore_case};
 use crate::{
     arm::{ArmError, ErrorKind},
     backoff::Backoff,
@@ -43,7 +43,7 @@ pub struct TagHistory {
 }
 
 fn is_same_value(one: Option<&str>, other: Option<&str>) -> bool {
-    one.zip(other).map_or(one == other, |(one, other)| same(one, other))
+    one.zip(other).map_or(one == other, |(one, other)| eq_ignore_case(one, other))
 }
 
 fn keys_that_differ(one: &Tags, other: &Tags) -> BTreeSet<String> {
@@ -96,7 +96,7 @@ impl TagHistory {
         let is_refusal = error.kind == ErrorKind::Refused && (is_alone || may_be_about_tags);
         let was_refused = self.failure_of(sent).is_some_and(|failure| failure.is_refusal);
         if is_refusal || (is_alone && matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Denied)) {
-            let error = ArmError { request_id: None, ..error.clone() }.to_string();
+            let error = error.without_request_id().to_string();
             self.failures.retain(|failure| failure.sent != *sent);
             self.failures.push(Failure { sent: sent.clone(), is_refusal, error });
             self.retry_at.get_or_insert_with(|| now + self.backoff.get_or_insert(RETRIES).fail());
@@ -158,7 +158,9 @@ impl TagHistory {
         let mut tags = wanted.clone();
         for key in self.overridden(current, wanted) {
             tags.remove(key);
-            current.iter().filter(|(held, _)| same(held, key)).for_each(|(key, value)| tags.set(key, value));
+            for (spelling, value) in current.iter().filter(|(existing, _)| eq_ignore_case(existing, key)) {
+                tags.set(spelling, value);
+            }
         }
         (tags != *current).then_some(tags)
     }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::IpAddr};
 
-use azure_cloud::{family::Family, node::GROUP_LABEL};
+use azure_cloud::{family::Family, node::RESOURCE_GROUP_LABEL};
 use ipnet::IpNet;
 use k8s_openapi::{
     api::core::v1::{Node, NodeAddress, ObjectReference, Taint},
@@ -76,7 +76,7 @@ impl NodeInfo {
 
     /// The resource group of its VM, where a label names one.
     pub fn labelled_group(&self) -> Option<&str> {
-        self.label(GROUP_LABEL).filter(|group| !group.is_empty())
+        self.label(RESOURCE_GROUP_LABEL).filter(|group| !group.is_empty())
     }
 
     pub fn internal_ips(&self) -> impl Iterator<Item = IpAddr> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use azure_cloud::node::GROUP_LABEL;
+use azure_cloud::node::RESOURCE_GROUP_LABEL;
 use kube::core::{Expression, Selector};
 
 use super::NodeInfo;
@@ -13,7 +13,8 @@ pub const CONTROL_PLANE: [&str; 2] =
     ["node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"];
 pub const ROLE: &str = "kubernetes.io/role";
 
-const ALWAYS_KEPT: [&str; 6] = [GROUP_LABEL, MANAGED, EXCLUDED, CONTROL_PLANE[0], CONTROL_PLANE[1], ROLE];
+const ALWAYS_KEPT: [&str; 6] =
+    [RESOURCE_GROUP_LABEL, MANAGED, EXCLUDED, CONTROL_PLANE[0], CONTROL_PLANE[1], ROLE];
 
 pub struct Kept(BTreeSet<String>);
 

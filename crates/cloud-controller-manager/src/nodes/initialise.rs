@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use azure_cloud::{
     arm::ErrorKind,
-    node::{Facts, NodeWriter, Role, UNINITIALISED, is_uninitialised},
+    node::{Component, NodeWriter, UNINITIALISED_TAINT, VmMetadata, is_uninitialised},
 };
 
 use super::{
@@ -25,7 +25,7 @@ const REFRESHES: Visits =
 /// `period` is `--node-status-update-frequency`.
 pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
     let (events, delivery) = Recorder::new(context.kube.clone(), "cloud-node-controller");
-    let writer = NodeWriter::new(context.kube.clone(), Role::ControllerManager);
+    let writer = NodeWriter::new(context.kube.clone(), Component::ControllerManager);
     let controller = &Controller { period, locator: Locator::new(&context), writer, events };
 
     let new_nodes = NEW_NODES.run(
@@ -37,7 +37,7 @@ pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
     let refreshes = REFRESHES.run(
         context.nodes.clone(),
         &context.progress,
-        |node| (!node.has_taint(UNINITIALISED) && is_refreshed(node)).then_some(()),
+        |node| (!node.has_taint(UNINITIALISED_TAINT) && is_refreshed(node)).then_some(()),
         |node, _| controller.refresh(node),
     );
     tokio::select! {
@@ -49,7 +49,7 @@ pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
 
 /// An unmanaged Node only loses its taint, and Kubernetes expects a provider ID by then.
 fn can_be_initialised(node: &NodeInfo) -> bool {
-    node.has_taint(UNINITIALISED) && (!node.is_unmanaged() || node.provider_id.is_some())
+    node.has_taint(UNINITIALISED_TAINT) && (!node.is_unmanaged() || node.provider_id.is_some())
 }
 
 /// A distribution that wrote its own provider ID, such as k3s, may be writing the addresses too.
@@ -74,7 +74,7 @@ impl Controller<'_> {
         let latest = NodeInfo::from(&node);
         if can_be_initialised(&latest) {
             if latest.is_unmanaged() {
-                self.writer.release_unmanaged(&node).await?;
+                self.writer.initialise_unmanaged(&node).await?;
             } else {
                 let machine = match self.locator.required_machine_of(&latest).await {
                     // It is probably another provider's to initialise.
@@ -83,8 +83,8 @@ impl Controller<'_> {
                     }
                     machine => machine?,
                 };
-                let facts = Facts::from_arm(self.locator.machines, machine, &node).await?;
-                self.writer.initialise(&node, &facts).await?;
+                let vm = VmMetadata::from_arm(self.locator.machines, machine, &node).await?;
+                self.writer.initialise(&node, &vm).await?;
             }
             self.events.record(latest.reference(), Severity::Normal, "Synced", "The Node is initialised");
         }
@@ -98,8 +98,8 @@ impl Controller<'_> {
             if let Some(node) =
                 node.filter(|node| node.metadata.uid.as_ref() == Some(&seen.uid) && !is_uninitialised(node))
             {
-                let facts = Facts::from_arm(self.locator.machines, machine, &node).await?;
-                self.writer.refresh(&node, &facts).await?;
+                let vm = VmMetadata::from_arm(self.locator.machines, machine, &node).await?;
+                self.writer.refresh(&node, &vm).await?;
             }
         }
         Ok(Next::After(self.period))
@@ -123,7 +123,7 @@ mod tests {
             let node = NodeInfo {
                 labels: [("kubernetes.azure.com/managed".into(), managed.into())].into(),
                 provider_id: provider_id.map(Into::into),
-                taints: vec![Taint { key: UNINITIALISED.into(), ..Default::default() }],
+                taints: vec![Taint { key: UNINITIALISED_TAINT.into(), ..Default::default() }],
                 ..Default::default()
             };
             assert_eq!(can_be_initialised(&node), expected, "{managed} {provider_id:?}");

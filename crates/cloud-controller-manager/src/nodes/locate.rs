@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use azure_cloud::{
     arm::{ArmError, ErrorKind, ResourceId},
-    compute::{ByName, Machine, Machines, NameMatch, short_name},
+    compute::{Machine, Machines, NameLookup, NameMatch, short_name},
     node::{is_canonical_provider_id, vm_of_provider_id},
 };
 
@@ -105,7 +105,7 @@ impl<'a> Locator<'a> {
     async fn despite_wrong_id(&self, node: &NodeInfo) -> Result<Option<Machine>, ArmError> {
         if node.kubelet_reports
             && vm_id(node).is_some_and(|vm| vm.is_top_level())
-            && let ByName::Found(machine, _) = self.search(node).await?
+            && let NameLookup::Found(machine, _) = self.search(node).await?
             && self.has_address_of(&machine, node).await? == Some(true)
         {
             return Ok(Some(*machine));
@@ -113,7 +113,7 @@ impl<'a> Locator<'a> {
         Ok(None)
     }
 
-    async fn search(&self, node: &NodeInfo) -> Result<ByName, ArmError> {
+    async fn search(&self, node: &NodeInfo) -> Result<NameLookup, ArmError> {
         let home = self.home_of(node);
         let other_groups: Vec<_> = self.groups().into_iter().filter(|group| *group != home).collect();
         self.machines.by_name(&node.name, &home, &other_groups).await
@@ -123,9 +123,9 @@ impl<'a> Locator<'a> {
         let (name, groups) = (&node.name, self.groups());
         let ambiguous = |tried| Ok(Err(Unmatched { tried, is_ambiguous: true }));
         match self.search(node).await? {
-            ByName::Found(machine, NameMatch::Exact) => Ok(Ok(*machine)),
+            NameLookup::Found(machine, NameMatch::Exact) => Ok(Ok(*machine)),
             // Machines in different DNS zones can share a short name. The address tells whose VM it is.
-            ByName::Found(machine, NameMatch::WithoutSuffix) => {
+            NameLookup::Found(machine, NameMatch::WithoutSuffix) => {
                 let fits =
                     |other: &NodeInfo| other.kubelet_reports && machine.name_match(&other.name).is_some();
                 let doubt = match self.has_address_of(&machine, node).await? {
@@ -135,11 +135,11 @@ impl<'a> Locator<'a> {
                 };
                 ambiguous(format!("{}, which has its short name, {doubt}", machine.id))
             }
-            ByName::Ambiguous(vms) => {
+            NameLookup::Ambiguous(vms) => {
                 let vms: Vec<_> = vms.iter().map(ResourceId::as_str).collect();
                 ambiguous(format!("several VMs have its short name: {}", vms.join(", ")))
             }
-            ByName::NotFound => {
+            NameLookup::NotFound => {
                 let names = Vec::from_iter(BTreeSet::from([name, short_name(name)])).join(" or ");
                 let tried = format!(
                     "no VM or scale set instance has the name or computer name {names} in resource group {}",

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use azure_cloud::node::UNINITIALISED;
+use azure_cloud::node::UNINITIALISED_TAINT;
 
 use super::{
     locate::{Locator, has_canonical_id, is_ours},
@@ -53,7 +53,7 @@ impl UnmatchedNodes {
         let locator = &Locator::new(context);
         let visit = |node: Arc<NodeInfo>, round: u32| async move {
             // A node manager usually gives a new Node its provider ID within moments.
-            if round > 0 || !node.has_taint(UNINITIALISED) {
+            if round > 0 || !node.has_taint(UNINITIALISED_TAINT) {
                 let Err(unmatched) = locator.machine_of(&node).await? else { return Ok(Next::Never) };
                 self.warn(&node, &unmatched.tried);
             }

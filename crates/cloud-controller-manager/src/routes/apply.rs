@@ -7,7 +7,7 @@ use azure_cloud::{
     arm::{ArmError, ErrorKind, Precondition, ProvisioningState},
     backoff::Backoff,
     network::{RouteTable, RouteTableEdit, Site},
-    node::Routing,
+    node::RouteCondition,
     tags::{TagHistory, Tags},
 };
 use tokio::{
@@ -180,7 +180,9 @@ impl<'a> Reconciler<'a> {
         if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Busy) {
             let message = format!("Cannot write route table {}: {error}", self.cache.id.name());
             batch.iter().for_each(|change| self.conditions.explain(&change.node, &message));
-            self.conditions.set(plan.changes.iter().map(|change| &*change.node), Routing::Failed).await;
+            self.conditions
+                .set(plan.changes.iter().map(|change| &*change.node), RouteCondition::Failed)
+                .await;
         }
         if error.kind == ErrorKind::Refused {
             self.batching.refused(batch, Instant::now());
@@ -238,12 +240,12 @@ impl<'a> Reconciler<'a> {
     }
 
     async fn report(&self, plan: &Plan) -> bool {
-        for (node, reason) in plan.stuck.iter().filter(|(node, _)| !shows(node, Routing::Failed)) {
+        for (node, reason) in plan.stuck.iter().filter(|(node, _)| !shows(node, RouteCondition::Failed)) {
             self.conditions.explain(node, reason);
         }
         let (routed, stuck) = tokio::join!(
-            self.conditions.set(plan.routed.iter().map(AsRef::as_ref), Routing::Done),
-            self.conditions.set(plan.stuck.iter().map(|(node, _)| &**node), Routing::Failed),
+            self.conditions.set(plan.routed.iter().map(AsRef::as_ref), RouteCondition::Created),
+            self.conditions.set(plan.stuck.iter().map(|(node, _)| &**node), RouteCondition::Failed),
         );
         routed && stuck
     }

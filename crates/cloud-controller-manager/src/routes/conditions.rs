@@ -1,6 +1,6 @@
 //! Tells each Node whether its pods can be reached.
 
-use azure_cloud::node::Routing;
+use azure_cloud::node::RouteCondition;
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
@@ -21,9 +21,13 @@ pub struct Conditions {
 
 impl Conditions {
     /// Writes `NetworkUnavailable` where it differs. Returns whether every write went through.
-    pub async fn set<'a>(&self, nodes: impl IntoIterator<Item = &'a NodeInfo>, routing: Routing) -> bool {
+    pub async fn set<'a>(
+        &self,
+        nodes: impl IntoIterator<Item = &'a NodeInfo>,
+        routing: RouteCondition,
+    ) -> bool {
         let is_due = |node: &&NodeInfo| {
-            !shows(node, routing) && (routing == Routing::Done || self.filter.matches(&node.labels))
+            !shows(node, routing) && (routing == RouteCondition::Created || self.filter.matches(&node.labels))
         };
         let patches = nodes.into_iter().filter(is_due).map(|node| self.patch(node, routing));
         let outcomes: Vec<_> = stream::iter(patches).buffer_unordered(PATCHES_AT_ONCE).collect().await;
@@ -36,7 +40,7 @@ impl Conditions {
         }
     }
 
-    async fn patch(&self, node: &NodeInfo, routing: Routing) -> bool {
+    async fn patch(&self, node: &NodeInfo, routing: RouteCondition) -> bool {
         let patch =
             routing.patch(&node.uid, node.network_unavailable.as_ref().map(|held| held.status.as_str()));
         match call(self.api.patch_status(&node.name, &PatchParams::default(), &patch)).await {
@@ -49,7 +53,7 @@ impl Conditions {
     }
 }
 
-pub fn shows(node: &NodeInfo, routing: Routing) -> bool {
+pub fn shows(node: &NodeInfo, routing: RouteCondition) -> bool {
     node.network_unavailable
         .as_ref()
         .is_some_and(|held| (held.status.as_str(), held.reason.as_str()) == routing.condition())

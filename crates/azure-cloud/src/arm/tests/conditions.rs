@@ -2,22 +2,24 @@
 
 use super::*;
 
-fn is_conditional(asked: &Asked) -> bool {
-    asked.header("if-none-match").or(asked.header("if-match")).is_some()
+fn is_conditional(request: &TestRequest) -> bool {
+    request.header("if-none-match").or(request.header("if-match")).is_some()
 }
 
 /// The method of each request, with `if` after it where it had a condition.
 fn methods(server: &TestServer) -> String {
-    let word = |asked: &Asked| format!("{}{}", asked.method, if is_conditional(asked) { " if" } else { "" });
-    server.asked().iter().map(word).collect::<Vec<_>>().join(", ")
+    let word = |request: &TestRequest| {
+        format!("{}{}", request.method, if is_conditional(request) { " if" } else { "" })
+    };
+    server.requests().iter().map(word).collect::<Vec<_>>().join(", ")
 }
 
 /// An Azure where the resource has this ETag, or is absent.
 async fn refusing(status: u16, etag: Option<&'static str>) -> (ArmClient, TestServer) {
-    arm(move |asked| match (asked.method.as_str(), etag) {
+    arm(move |request| match (request.method.as_str(), etag) {
         ("GET", None) => failure(404, "ResourceNotFound"),
-        _ if is_conditional(asked) => failure(status, "HeaderNotSupported"),
-        _ => Answer::json(200, json!({"id": "/a", "etag": etag})),
+        _ if is_conditional(request) => failure(status, "HeaderNotSupported"),
+        _ => TestResponse::json(200, json!({"id": "/a", "etag": etag})),
     })
     .await
 }
@@ -34,8 +36,11 @@ async fn creation_works_without_the_header_and_later_ones_read_first() {
             arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
         }
         assert_eq!(methods(&server), "PUT if, GET, PUT, GET, PUT");
-        let asked = server.asked();
-        assert_ne!(asked[0].header("x-ms-client-request-id"), asked[2].header("x-ms-client-request-id"));
+        let requests = server.requests();
+        assert_ne!(
+            requests[0].header("x-ms-client-request-id"),
+            requests[2].header("x-ms-client-request-id")
+        );
     }
 }
 
@@ -65,7 +70,7 @@ async fn refused_content_is_sent_twice_at_most_once() {
         (400, "PublicIPCountLimitReached", "PUT if, PUT if"),
         (409, "ScopeLocked", "PUT if, PUT if"),
     ] {
-        let (arm, server) = arm(move |asked| match asked.method.as_str() {
+        let (arm, server) = arm(move |request| match request.method.as_str() {
             "GET" => failure(404, "ResourceNotFound"),
             _ => failure(status, code),
         })
@@ -80,7 +85,12 @@ async fn refused_content_is_sent_twice_at_most_once() {
 #[tokio::test]
 async fn a_header_that_azure_has_taken_is_not_doubted() {
     let (arm, server) =
-        arm(|asked| if asked.number == 0 { Answer::json(201, json!({})) } else { failure(400, "Any") }).await;
+        arm(
+            |request| {
+                if request.number == 0 { TestResponse::json(201, json!({})) } else { failure(400, "Any") }
+            },
+        )
+        .await;
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
     assert_eq!(methods(&server), "PUT if, PUT if");
@@ -91,7 +101,7 @@ async fn the_read_that_stands_in_for_the_header_comes_after_the_wait_for_quota()
     let (arm, server) = refusing(400, None).await;
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
     let now = tokio::time::Instant::now();
-    while arm.0.network_quota.take(&table(), call::Verb::Put, now).await.is_ok() {}
+    while arm.sender.network_quota.take(&table(), verb::Verb::Put, now).await.is_ok() {}
     let error = arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
     assert_eq!((error.kind, methods(&server)), (ErrorKind::Throttled, "PUT if, GET, PUT".into()));
 }

@@ -14,19 +14,19 @@ fn instances(set: &str) -> ResourceId {
     ResourceType::ScaleSet.id("s", "g", set).join("virtualMachines")
 }
 
-fn found() -> Answer {
-    Answer::json(200, json!({"id": "/a"}))
+fn found() -> TestResponse {
+    TestResponse::json(200, json!({"id": "/a"}))
 }
 
 #[tokio::test]
 async fn a_scale_sets_writes_wait_for_the_last_ones_reply_but_not_for_its_operation() {
     let [reply, operation] = [0; 2].map(|permits| Arc::new(Semaphore::new(permits)));
     let gates = (reply.clone(), operation.clone());
-    let (arm, server) = arm(move |asked| match (asked.method.as_str(), asked.url.path()) {
+    let (arm, server) = arm(move |request| match (request.method.as_str(), request.url.path()) {
         ("PUT", path) if path.ends_with("/a/virtualMachines/0") => {
-            accepted("azure-asyncoperation", &asked.link("/operation")).after(&gates.0)
+            accepted("azure-asyncoperation", &request.link("/operation")).after(&gates.0)
         }
-        (_, "/operation") => Answer::json(200, json!({"status": "Succeeded"})).after(&gates.1),
+        (_, "/operation") => TestResponse::json(200, json!({"status": "Succeeded"})).after(&gates.1),
         _ => found(),
     })
     .await;
@@ -37,9 +37,9 @@ async fn a_scale_sets_writes_wait_for_the_last_ones_reply_but_not_for_its_operat
         operation.add_permits(1);
     };
     let other_set = async {
-        server.until_asked(2).await;
+        server.wait_for_requests(2).await;
         put(instances("b").join("0")).await;
-        assert_eq!(server.asked().len(), 3, "the first write of each set, and no other");
+        assert_eq!(server.requests().len(), 3, "the first write of each set, and no other");
         reply.add_permits(1);
     };
     tokio::join!(biased; put(instances("a").join("0")), same_set, other_set);
@@ -57,26 +57,26 @@ async fn a_write_that_queued_is_not_sent_once_the_lease_is_lost() {
     .await;
     let put = async |name| arm.put(&instances("a").join(name), &json!({}), ALWAYS).await.unwrap_err().kind;
     assert_eq!(join_all(["0", "1"].map(put)).await, [ErrorKind::Busy, ErrorKind::Unavailable]);
-    assert_eq!(server.asked().len(), 1);
+    assert_eq!(server.requests().len(), 1);
 }
 
 #[tokio::test]
 async fn neither_many_lists_nor_failing_ones_empty_a_scale_sets_bucket() {
     for status in [200, 500] {
-        let (arm, server) = arm(move |asked| {
-            let left = format!("Microsoft.Compute/HighCostGetVMScaleSetResource;{}", 29 - asked.number);
-            Answer::json(status, json!({"id": "/a", "value": []}))
+        let (arm, server) = arm(move |request| {
+            let left = format!("Microsoft.Compute/HighCostGetVMScaleSetResource;{}", 29 - request.number);
+            TestResponse::json(status, json!({"id": "/a", "value": []}))
                 .with("x-ms-ratelimit-remaining-resource", &left)
         })
         .await;
         let list = async |set| arm.list(&instances(set), &[]).await;
         let error = join_all(["a"; 40].map(list)).await.pop().unwrap().unwrap_err();
         assert_eq!((error.kind, error.retry_after.is_some()), (ErrorKind::Throttled, true));
-        assert_eq!(server.asked().len(), 25);
+        assert_eq!(server.requests().len(), 25);
 
         assert_eq!(list("b").await.is_ok(), status == 200);
         assert_eq!(arm.get(&instances("a").join("0"), &[]).await.is_ok(), status == 200);
-        assert_eq!(server.asked().len(), 27);
+        assert_eq!(server.requests().len(), 27);
     }
 }
 
@@ -87,28 +87,28 @@ async fn a_body_over_four_mebibytes_is_refused_unsent() {
     put(4_194_304).await.unwrap();
     let error = put(4_194_305).await.unwrap_err();
     assert_eq!(error.message, "the request has 4194305 bytes, and ARM takes at most 4194304");
-    assert_eq!((error.kind, server.asked().len()), (ErrorKind::Refused, 1));
+    assert_eq!((error.kind, server.requests().len()), (ErrorKind::Refused, 1));
 }
 
 /// Starts 64 reads on a new client. All but the first are answered only once `at_once` of them are waiting.
 async fn connections_of_a_burst(has_http2: bool, at_once: usize) -> usize {
     let gate = Arc::new(Semaphore::new(1));
-    let held = gate.clone();
-    let answer = move |_: &Asked| Answer::gzip(&json!({"id": "/a"})).after(&held);
+    let answer_gate = gate.clone();
+    let answer = move |_: &TestRequest| TestResponse::gzip(&json!({"id": "/a"})).after(&answer_gate);
     let server =
         if has_http2 { TestServer::start_tls(answer).await } else { TestServer::start(answer).await };
-    let login = TestServer::start(|_| Answer::token("token")).await;
+    let login = TestServer::start(|_| TestResponse::token("token")).await;
     let arm =
         server.connect(&login, json!({"useManagedIdentityExtension": true}), Hooks::default()).await.unwrap();
     let reads = join_all((0..64).map(async |_| arm.get(&table(), &[]).await.unwrap().unwrap()));
     let count = async {
-        server.until_asked(1 + at_once).await;
+        server.wait_for_requests(1 + at_once).await;
         let connections = server.connections();
         gate.add_permits(64);
         connections
     };
     let (_, connections) = tokio::join!(reads, count);
-    assert!(server.asked().iter().all(|asked| asked.header("accept-encoding") == Some("gzip")));
+    assert!(server.requests().iter().all(|request| request.header("accept-encoding") == Some("gzip")));
     connections
 }
 

@@ -2,8 +2,8 @@
 
 use super::*;
 
-fn resource(state: &str, etag: &str) -> Answer {
-    Answer::json(200, json!({"id": "/a", "etag": etag, "properties": {"provisioningState": state}}))
+fn resource(state: &str, etag: &str) -> TestResponse {
+    TestResponse::json(200, json!({"id": "/a", "etag": etag, "properties": {"provisioningState": state}}))
 }
 
 fn as_read() -> Precondition {
@@ -12,8 +12,8 @@ fn as_read() -> Precondition {
 
 #[tokio::test]
 async fn after_one_denied_poll_a_child_is_read_until_it_shows_the_write() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 => accepted("azure-asyncoperation", &asked.link("/operation")),
+    let (arm, server) = arm(|request| match request.number {
+        0 => accepted("azure-asyncoperation", &request.link("/operation")),
         1 => failure(403, "AuthorizationFailed"),
         2 => resource("Succeeded", "old"),
         _ => resource("Succeeded", "new"),
@@ -26,8 +26,8 @@ async fn after_one_denied_poll_a_child_is_read_until_it_shows_the_write() {
 
 #[tokio::test]
 async fn state_failed_is_a_failure_that_says_why_there_is_no_reason() {
-    let (arm, _server) = arm(|asked| match asked.number {
-        0 => accepted("location", &asked.link("/operation")),
+    let (arm, _server) = arm(|request| match request.number {
+        0 => accepted("location", &request.link("/operation")),
         1 => failure(403, "AuthorizationFailed"),
         _ => resource("Failed", "new"),
     })
@@ -42,8 +42,8 @@ async fn state_failed_is_a_failure_that_says_why_there_is_no_reason() {
 
 #[tokio::test]
 async fn a_delete_whose_operation_is_lost_ends_when_the_resource_has_gone() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 => accepted("azure-asyncoperation", &asked.link("/operation")),
+    let (arm, server) = arm(|request| match request.number {
+        0 => accepted("azure-asyncoperation", &request.link("/operation")),
         _ => failure(404, "NotFound"),
     })
     .await;
@@ -55,11 +55,11 @@ async fn a_delete_whose_operation_is_lost_ends_when_the_resource_has_gone() {
 async fn a_write_that_is_still_running_is_followed_even_without_a_link() {
     let (arm, server) =
         arm(
-            |asked| {
-                if asked.number == 0 { resource("Updating", "interim") } else { resource("Failed", "new") }
+            |request| {
+                if request.number == 0 { resource("Updating", "interim") } else { resource("Failed", "new") }
             },
         )
         .await;
     assert_eq!(arm.put(&table(), &json!({}), &as_read()).await.unwrap_err().kind, ErrorKind::Refused);
-    assert_eq!(server.asked().len(), 2);
+    assert_eq!(server.requests().len(), 2);
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     cloud::{Hooks, builder},
-    test_server::{Answer, Asked, TestServer},
+    test_server::{TestRequest, TestResponse, TestServer},
 };
 
 fn table() -> ResourceId {
@@ -22,43 +22,47 @@ fn table() -> ResourceId {
 /// The login service is another server, so that `answer` sees only calls to ARM.
 async fn arm_with(
     hooks: Hooks,
-    answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static,
+    answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static,
 ) -> (ArmClient, TestServer) {
     let (server, login) =
-        (TestServer::start(answer).await, TestServer::start(|_| Answer::token("token")).await);
+        (TestServer::start(answer).await, TestServer::start(|_| TestResponse::token("token")).await);
     (server.connect(&login, json!({"useManagedIdentityExtension": true}), hooks).await.unwrap(), server)
 }
 
-async fn arm(answer: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> (ArmClient, TestServer) {
+async fn arm(
+    answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static,
+) -> (ArmClient, TestServer) {
     arm_with(Hooks::default(), answer).await
 }
 
-fn failure(status: u16, code: &str) -> Answer {
-    Answer::json(status, json!({"error": {"code": code, "message": "no"}}))
+fn failure(status: u16, code: &str) -> TestResponse {
+    TestResponse::json(status, json!({"error": {"code": code, "message": "no"}}))
 }
 
-fn accepted(header: &'static str, link: &str) -> Answer {
-    Answer::json(202, json!({"properties": {"provisioningState": "Succeeded"}})).with(header, link)
+fn accepted(header: &'static str, link: &str) -> TestResponse {
+    TestResponse::json(202, json!({"properties": {"provisioningState": "Succeeded"}})).with(header, link)
 }
 
 #[tokio::test]
 async fn a_list_follows_every_page_even_an_empty_one() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 => Answer::json(200, json!({"value": [{"id": "/a"}], "nextLink": asked.link("/second")})),
-        1 => Answer::json(200, json!({"value": [], "nextLink": asked.link("/third")})),
-        _ => Answer::json(200, json!({"value": [{"id": "/b"}], "nextLink": null})),
+    let (arm, server) = arm(|request| match request.number {
+        0 => TestResponse::json(200, json!({"value": [{"id": "/a"}], "nextLink": request.link("/second")})),
+        1 => TestResponse::json(200, json!({"value": [], "nextLink": request.link("/third")})),
+        _ => TestResponse::json(200, json!({"value": [{"id": "/b"}], "nextLink": null})),
     })
     .await;
     let listed = arm.list(&table().collection(), &[]).await.unwrap();
     assert_eq!(listed.iter().map(|item| item.id.as_str()).collect::<Vec<_>>(), ["/a", "/b"]);
-    assert!(server.asked().iter().all(|asked| asked.header("authorization") == Some("Bearer token")));
+    assert!(server.requests().iter().all(|request| request.header("authorization") == Some("Bearer token")));
 }
 
 #[tokio::test]
 async fn a_list_that_breaks_off_or_loops_is_no_list() {
     for loops in [false, true] {
-        let (arm, _server) = arm(move |asked| match asked.number == 0 || loops {
-            true => Answer::json(200, json!({"value": [{"id": "/a"}], "nextLink": asked.link("/next")})),
+        let (arm, _server) = arm(move |request| match request.number == 0 || loops {
+            true => {
+                TestResponse::json(200, json!({"value": [{"id": "/a"}], "nextLink": request.link("/next")}))
+            }
             false => failure(404, "ResourceNotFound"),
         })
         .await;
@@ -68,45 +72,45 @@ async fn a_list_that_breaks_off_or_loops_is_no_list() {
 
 #[tokio::test]
 async fn a_token_follows_no_link_or_redirect_to_another_host() {
-    let elsewhere = TestServer::start(|_| Answer::json(200, json!({"value": []}))).await;
+    let elsewhere = TestServer::start(|_| TestResponse::json(200, json!({"value": []}))).await;
     let link = elsewhere.url.to_string();
-    let (arm, _server) = arm(move |asked| match asked.number {
-        0 => Answer::json(200, json!({"value": [], "nextLink": link})),
+    let (arm, _server) = arm(move |request| match request.number {
+        0 => TestResponse::json(200, json!({"value": [], "nextLink": link})),
         1 => accepted("azure-asyncoperation", &link),
-        2 => Answer::json(200, json!({"id": "/a"})),
+        2 => TestResponse::json(200, json!({"id": "/a"})),
         3 => accepted("location", &link),
         4 => failure(404, "ResourceNotFound"),
-        _ => Answer::json(307, Value::Null).with("location", &link),
+        _ => TestResponse::json(307, Value::Null).with("location", &link),
     })
     .await;
     arm.list(&table().collection(), &[]).await.unwrap_err();
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
     arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap();
     assert_eq!(arm.get(&table(), &[]).await.unwrap_err().status, Some(307));
-    assert!(elsewhere.asked().is_empty());
+    assert!(elsewhere.requests().is_empty());
 }
 
 #[tokio::test]
 async fn a_write_is_conditional_and_waits_for_its_operation() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 => accepted("azure-asyncoperation", &asked.link("/operation?t=1%2B1")),
+    let (arm, server) = arm(|request| match request.number {
+        0 => accepted("azure-asyncoperation", &request.link("/operation?t=1%2B1")),
         1 => failure(500, "InternalServerError"),
-        2 => Answer::json(200, json!({"status": "InProgress"})),
-        _ => Answer::json(200, json!({"status": "Succeeded"})),
+        2 => TestResponse::json(200, json!({"status": "InProgress"})),
+        _ => TestResponse::json(200, json!({"status": "Succeeded"})),
     })
     .await;
     arm.put(&table(), &json!({"a": 1}), &Precondition::Unchanged(Some("W/\"7\"".into()))).await.unwrap();
-    let asked = server.asked();
-    assert_eq!((asked[0].header("if-match"), asked[0].body.as_str()), (Some("W/\"7\""), r#"{"a":1}"#));
+    let requests = server.requests();
+    assert_eq!((requests[0].header("if-match"), requests[0].body.as_str()), (Some("W/\"7\""), r#"{"a":1}"#));
     assert_eq!(server.calls()[1..], ["GET /operation"; 3]);
-    assert_eq!(asked[3].url.query(), Some("t=1%2B1"));
+    assert_eq!(requests[3].url.query(), Some("t=1%2B1"));
 }
 
 #[tokio::test]
 async fn a_failed_operation_keeps_its_code_and_request_id() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 => accepted("azure-asyncoperation", &asked.link("/operation")),
-        _ => Answer::json(
+    let (arm, server) = arm(|request| match request.number {
+        0 => accepted("azure-asyncoperation", &request.link("/operation")),
+        _ => TestResponse::json(
             200,
             json!({"status": "Failed", "error": {"code": "RouteConflict", "message": "twice"}}),
         )
@@ -118,14 +122,14 @@ async fn a_failed_operation_keeps_its_code_and_request_id() {
         (error.kind, error.to_string()),
         (ErrorKind::Refused, "RouteConflict: twice (request ID 42)".into())
     );
-    assert_eq!(server.asked()[0].header("if-none-match"), Some("*"));
+    assert_eq!(server.requests()[0].header("if-none-match"), Some("*"));
 }
 
 #[tokio::test]
 async fn a_delete_follows_its_location_to_the_end() {
-    let (arm, server) = arm(|asked| match asked.number {
-        0 | 1 => accepted("location", &asked.link("/result")),
-        _ => Answer::json(200, Value::Null),
+    let (arm, server) = arm(|request| match request.number {
+        0 | 1 => accepted("location", &request.link("/result")),
+        _ => TestResponse::json(200, Value::Null),
     })
     .await;
     arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap();
@@ -137,8 +141,8 @@ async fn the_status_of_a_poll_is_not_that_of_the_write() {
     for (header, status, kind) in
         [("azure-asyncoperation", 403, ErrorKind::Unavailable), ("location", 400, ErrorKind::Refused)]
     {
-        let (arm, _server) = arm(move |asked| match asked.number {
-            0 => accepted(header, &asked.link("/operation")),
+        let (arm, _server) = arm(move |request| match request.number {
+            0 => accepted(header, &request.link("/operation")),
             _ => failure(status, "Code").with("retry-after", "1"),
         })
         .await;
@@ -149,11 +153,11 @@ async fn the_status_of_a_poll_is_not_that_of_the_write() {
 
 #[tokio::test]
 async fn azure_stack_has_the_probe_threshold_under_its_old_name() {
-    let balancer = |key: &str| json!({"id": "/a", "properties": {"probes": [{"properties": {key: 3}}]}});
-    let (old, new) = (balancer("numberOfProbes"), balancer("probeThreshold"));
-    let server = TestServer::start(move |asked| match asked.number {
-        0 => Answer::json(200, json!({"value": [balancer("numberOfProbes")]})),
-        _ => Answer::json(200, balancer("numberOfProbes")),
+    let load_balancer = |key: &str| json!({"id": "/a", "properties": {"probes": [{"properties": {key: 3}}]}});
+    let (old, new) = (load_balancer("numberOfProbes"), load_balancer("probeThreshold"));
+    let server = TestServer::start(move |request| match request.number {
+        0 => TestResponse::json(200, json!({"value": [load_balancer("numberOfProbes")]})),
+        _ => TestResponse::json(200, load_balancer("numberOfProbes")),
     })
     .await;
     let transport = Transport::new(Arc::new(builder().no_proxy().build().unwrap()));
@@ -170,29 +174,29 @@ async fn azure_stack_has_the_probe_threshold_under_its_old_name() {
     assert_eq!(arm.list(&id.collection(), &[]).await.unwrap()[0].body(), new);
     assert_eq!(arm.get(&id, &[]).await.unwrap().unwrap().body(), new);
     arm.put(&id, &new, &Precondition::Absent).await.unwrap();
-    assert_eq!(server.asked()[2].body, old.to_string());
+    assert_eq!(server.requests()[2].body, old.to_string());
 }
 
 #[tokio::test]
 async fn a_conflict_is_not_repeated() {
     let (arm, server) = arm(|_| failure(412, "PreconditionFailed")).await;
     let error = arm.put(&table(), &json!({}), &Precondition::Unchanged(Some("1".into()))).await.unwrap_err();
-    assert_eq!((error.kind, server.asked().len()), (ErrorKind::Conflict, 1));
+    assert_eq!((error.kind, server.requests().len()), (ErrorKind::Conflict, 1));
 }
 
 #[tokio::test]
 async fn retry_after_closes_only_that_quota() {
     for (code, closes_every_type) in [("TooManyRequests", false), ("SubscriptionRequestsThrottled", true)] {
-        let (arm, server) = arm(move |asked| match asked.number {
+        let (arm, server) = arm(move |request| match request.number {
             0 => failure(429, code).with("retry-after", "3000"),
-            _ => Answer::json(200, json!({"id": "/a"})),
+            _ => TestResponse::json(200, json!({"id": "/a"})),
         })
         .await;
         for _ in 0..2 {
             let error = arm.get(&table(), &[]).await.unwrap_err();
             assert_eq!((error.kind, error.retry_after.is_some()), (ErrorKind::Throttled, true));
         }
-        assert_eq!(server.asked().len(), 1);
+        assert_eq!(server.requests().len(), 1);
         arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap();
         let other = arm.get(&ResourceType::PublicIp.id("s", "g", "ip"), &[]).await;
         assert_eq!(other.is_err(), closes_every_type);
@@ -202,7 +206,7 @@ async fn retry_after_closes_only_that_quota() {
 #[tokio::test]
 async fn no_write_starts_without_the_lease() {
     let hooks = Hooks { may_write: Some(Arc::new(|| false)), ..Hooks::default() };
-    let (arm, server) = arm_with(hooks, |_| Answer::json(200, json!({"id": "/a"}))).await;
+    let (arm, server) = arm_with(hooks, |_| TestResponse::json(200, json!({"id": "/a"}))).await;
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
     arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap_err();
     arm.post(&table(), "act", &json!({})).await.unwrap_err();

@@ -15,17 +15,17 @@ use rustls::{
 };
 
 use super::ServingFlags;
-use crate::process::{crypto_provider, flags::given, os};
+use crate::process::{crypto::crypto_provider, flags::given, os};
 
 #[derive(Debug)]
-pub(super) struct Source {
+pub(super) struct CertificateFiles {
     chain: PathBuf,
     key: PathBuf,
     /// The names that select it. With none, those in the certificate do.
     names: Vec<String>,
 }
 
-impl Source {
+impl CertificateFiles {
     /// The default certificate, and those chosen by name.
     pub fn all(flags: &ServingFlags) -> anyhow::Result<(Option<Self>, Vec<Self>)> {
         let default = match (given(&flags.tls_cert_file), given(&flags.tls_private_key_file)) {
@@ -34,9 +34,9 @@ impl Source {
             _ => bail!("--tls-cert-file and --tls-private-key-file must be given together"),
         };
         let named = flags.tls_sni_cert_key.iter().map(|item| {
-            let (files, names) = item.split_once(':').unwrap_or((item, ""));
+            let (paths, names) = item.split_once(':').unwrap_or((item, ""));
             let (chain, key) =
-                files.split_once(',').context("--tls-sni-cert-key: expected CERT,KEY[:NAMES]")?;
+                paths.split_once(',').context("--tls-sni-cert-key: expected CERT,KEY[:NAMES]")?;
             let names =
                 names.split(',').map(|name| name.trim().to_lowercase()).filter(|name| !name.is_empty());
             Ok(Self { chain: chain.trim().into(), key: key.trim().into(), names: names.collect() })
@@ -60,14 +60,14 @@ fn certified(chain: &[u8], key: &[u8]) -> anyhow::Result<Arc<CertifiedKey>> {
 }
 
 #[derive(Debug)]
-struct Served {
-    source: Option<Source>,
+struct ServedCertificate {
+    files: Option<CertificateFiles>,
     last_good: Mutex<Arc<CertifiedKey>>,
 }
 
-impl Served {
-    fn from_files(source: Source) -> anyhow::Result<Self> {
-        Ok(Self { last_good: Mutex::new(source.read()?), source: Some(source) })
+impl ServedCertificate {
+    fn from_files(files: CertificateFiles) -> anyhow::Result<Self> {
+        Ok(Self { last_good: Mutex::new(files.read()?), files: Some(files) })
     }
 
     fn self_signed(program: &str, directory: Option<&Path>) -> anyhow::Result<Self> {
@@ -76,7 +76,7 @@ impl Served {
         let (chain_pem, key_pem) = (made.cert.pem(), made.signing_key.serialize_pem());
         let Some(directory) = directory else {
             let certified = certified(chain_pem.as_bytes(), key_pem.as_bytes())?;
-            return Ok(Self { source: None, last_good: Mutex::new(certified) });
+            return Ok(Self { files: None, last_good: Mutex::new(certified) });
         };
         let [chain, key] = ["crt", "key"].map(|ending| directory.join(format!("{program}.{ending}")));
         if !(chain.exists() && key.exists()) {
@@ -85,13 +85,13 @@ impl Served {
                 .and_then(|()| fs::write(&chain, chain_pem))
                 .with_context(|| format!("--cert-dir: cannot write to {}", directory.display()))?;
         }
-        Self::from_files(Source { chain, key, names: vec![] })
+        Self::from_files(CertificateFiles { chain, key, names: vec![] })
     }
 
     /// Handshakes are rare, so each reads the files. Half a rotation keeps the old pair in use.
     fn current(&self) -> Arc<CertifiedKey> {
         let mut last_good = self.last_good.lock().unwrap_or_else(PoisonError::into_inner);
-        match self.source.as_ref().map(Source::read) {
+        match self.files.as_ref().map(CertificateFiles::read) {
             Some(Ok(fresh)) => *last_good = fresh,
             Some(Err(error)) => tracing::warn!(error = format!("{error:#}"), "keeping the last certificate"),
             None => {}
@@ -101,14 +101,14 @@ impl Served {
 
     fn lists(&self, name: &str) -> bool {
         let wildcard = name.split_once('.').map(|(_, domain)| format!("*.{domain}"));
-        let mut names = self.source.iter().flat_map(|source| &source.names);
+        let mut names = self.files.iter().flat_map(|files| &files.names);
         names.any(|listed| listed == name || Some(listed) == wildcard.as_ref())
     }
 
     fn is_issued_for(&self, name: &str) -> bool {
         let certified = self.current();
         let parsed = certified.cert.first().and_then(|leaf| ParsedCertificate::try_from(leaf).ok());
-        self.source.as_ref().is_some_and(|source| source.names.is_empty())
+        self.files.as_ref().is_some_and(|files| files.names.is_empty())
             && parsed
                 .zip(ServerName::try_from(name).ok())
                 .is_some_and(|(leaf, name)| verify_server_name(&leaf, &name).is_ok())
@@ -117,18 +117,21 @@ impl Served {
 
 #[derive(Debug)]
 pub(super) struct Certificates {
-    default: Served,
-    named: Vec<Served>,
+    default: ServedCertificate,
+    named: Vec<ServedCertificate>,
 }
 
 impl Certificates {
     pub fn load(program: &str, flags: &ServingFlags) -> anyhow::Result<Self> {
-        let (default, named) = Source::all(flags)?;
+        let (default, named) = CertificateFiles::all(flags)?;
         let default = match default {
-            Some(source) => Served::from_files(source)?,
-            None => Served::self_signed(program, given(&flags.cert_dir).map(Path::new))?,
+            Some(files) => ServedCertificate::from_files(files)?,
+            None => ServedCertificate::self_signed(program, given(&flags.cert_dir).map(Path::new))?,
         };
-        Ok(Self { default, named: named.into_iter().map(Served::from_files).collect::<anyhow::Result<_>>()? })
+        Ok(Self {
+            default,
+            named: named.into_iter().map(ServedCertificate::from_files).collect::<anyhow::Result<_>>()?,
+        })
     }
 }
 

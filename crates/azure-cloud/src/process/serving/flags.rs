@@ -87,15 +87,6 @@ pub struct ServingFlags {
     pub authorization_webhook_cache_unauthorized_ttl: Duration,
 }
 
-impl ServingFlags {
-    /// Checks what can be checked without opening a file.
-    pub fn validate(&self) -> anyhow::Result<()> {
-        super::tls::Limits::of(self)?;
-        super::certificates::Source::all(self)?;
-        Ok(())
-    }
-}
-
 fn address(text: &str) -> Result<IpAddr, AddrParseError> {
     if text.is_empty() { Ok(Ipv4Addr::UNSPECIFIED.into()) } else { text.trim().parse() }
 }

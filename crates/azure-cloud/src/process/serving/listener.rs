@@ -18,7 +18,7 @@ use tokio::{
 };
 use tokio_rustls::TlsAcceptor;
 
-use super::Site;
+use super::handler::Handler;
 use crate::process::os;
 
 pub(super) const MAX_CONNECTIONS: usize = 128;
@@ -43,7 +43,7 @@ pub(super) fn bind(address: SocketAddr, share_port: bool) -> io::Result<TcpListe
     bind(address)
 }
 
-pub(super) async fn accept(listener: TcpListener, tls: TlsAcceptor, site: Arc<Site>) {
+pub(super) async fn accept(listener: TcpListener, tls: TlsAcceptor, handler: Arc<Handler>) {
     let mut open = VecDeque::<JoinHandle<()>>::new();
     loop {
         let stream = match listener.accept().await {
@@ -61,20 +61,20 @@ pub(super) async fn accept(listener: TcpListener, tls: TlsAcceptor, site: Arc<Si
         {
             oldest.abort();
         }
-        let (tls, site) = (tls.clone(), site.clone());
+        let (tls, handler) = (tls.clone(), handler.clone());
         open.push_back(tokio::spawn(async move {
-            if let Err(error) = converse(stream, tls, &site).await {
+            if let Err(error) = serve_connection(stream, tls, &handler).await {
                 tracing::debug!(%error, "a connection ended early");
             }
         }));
     }
 }
 
-async fn converse(stream: TcpStream, tls: TlsAcceptor, site: &Site) -> anyhow::Result<()> {
+async fn serve_connection(stream: TcpStream, tls: TlsAcceptor, handler: &Handler) -> anyhow::Result<()> {
     let stream = timeout(HANDSHAKE_TIMEOUT, tls.accept(stream)).await??;
     let chain = &stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
     let service = service_fn(|request: Request<Incoming>| async move {
-        Ok::<_, Infallible>(site.answer(&request.into_parts().0, chain).await)
+        Ok::<_, Infallible>(handler.answer(&request.into_parts().0, chain).await)
     });
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(IDLE_TIMEOUT).max_buf_size(MAX_HEADER_BYTES);

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::net::TcpStream;
 
 use super::*;
-use crate::test_server::{Answer, Asked, TestServer};
+use crate::test_server::{TestRequest, TestResponse, TestServer};
 
 #[derive(Parser)]
 struct Line {
@@ -21,16 +21,16 @@ fn flags(words: &str) -> ServingFlags {
 }
 
 /// Knows the tokens `reader` and `other`, and lets only the user `reader` in.
-fn api_server(asked: &Asked) -> Answer {
-    let spec = serde_json::from_str::<Value>(&asked.body).unwrap_or_default()["spec"].clone();
+fn api_server(request: &TestRequest) -> TestResponse {
+    let spec = serde_json::from_str::<Value>(&request.body).unwrap_or_default()["spec"].clone();
     let status = match spec["token"].as_str() {
-        Some("outage") => return Answer::json(500, Value::Null),
+        Some("outage") => return TestResponse::json(500, Value::Null),
         Some(name @ ("reader" | "other")) => json!({"authenticated": true, "user": {"username": name}}),
         _ => {
             json!({"allowed": spec["user"] == "reader" && spec["nonResourceAttributes"]["path"] == "/metrics"})
         }
     };
-    Answer::json(200, json!({"status": status}))
+    TestResponse::json(200, json!({"status": status}))
 }
 
 async fn listen(words: &str, health: Result<(), String>) -> (SocketAddr, TestServer) {
@@ -74,7 +74,7 @@ async fn metrics_need_a_token_that_rbac_allows() {
     .await;
     let with = async |token| status(client(), address, "/metrics", ("authorization", token)).await.unwrap();
     assert_eq!([with("Bearer reader").await, with("bearer reader").await], [200, 200]);
-    assert_eq!(api.asked().len(), 2);
+    assert_eq!(api.requests().len(), 2);
     assert_eq!(
         [with("Bearer other").await, with("Bearer forged").await, with("Bearer outage").await],
         [403, 401, 500]
@@ -114,7 +114,7 @@ impl Authority {
 
 #[tokio::test]
 async fn a_client_certificate_counts_only_from_the_right_ca() {
-    let [clients, proxies, stranger] = [0; 3].map(|_| Authority::new());
+    let [clients, proxies, untrusted] = [0; 3].map(|_| Authority::new());
     let words = format!(
         "--client-ca-file={} --requestheader-client-ca-file={} --requestheader-allowed-names=proxy",
         clients.path("ca"),
@@ -126,7 +126,7 @@ async fn a_client_certificate_counts_only_from_the_right_ca() {
         (clients.client("reader", "a"), NO_HEADER, 200),
         (clients.client("admin", "system:masters"), NO_HEADER, 200),
         (clients.client("other", "a"), as_reader, 403),
-        (stranger.client("reader", "system:masters"), NO_HEADER, 401),
+        (untrusted.client("reader", "system:masters"), NO_HEADER, 401),
         (proxies.client("proxy", "a"), as_reader, 200),
         (proxies.client("unlisted", "a"), as_reader, 401),
         (client(), as_reader, 403),

@@ -14,25 +14,25 @@ use rustls::{
 
 use super::{ServingFlags, certificates::Certificates};
 use crate::process::{
-    crypto_provider,
+    crypto::crypto_provider,
     flags::{given, items},
 };
 
 pub(super) fn server_config(program: &str, flags: &ServingFlags) -> anyhow::Result<ServerConfig> {
-    let Limits { provider, versions } = Limits::of(flags)?;
-    let verifier = KeyHolder(provider.signature_verification_algorithms);
+    let TlsOptions { provider, versions } = TlsOptions::of(flags)?;
+    let verifier = AnyCertificateVerifier(provider.signature_verification_algorithms);
     Ok(ServerConfig::builder_with_provider(Arc::new(provider))
         .with_protocol_versions(&versions)?
         .with_client_cert_verifier(Arc::new(verifier))
         .with_cert_resolver(Arc::new(Certificates::load(program, flags)?)))
 }
 
-pub(super) struct Limits {
+pub(super) struct TlsOptions {
     provider: CryptoProvider,
     versions: Vec<&'static SupportedProtocolVersion>,
 }
 
-impl Limits {
+impl TlsOptions {
     pub fn of(flags: &ServingFlags) -> anyhow::Result<Self> {
         let versions = match given(&flags.tls_min_version) {
             None | Some("VersionTLS10" | "VersionTLS11" | "VersionTLS12") => vec![&TLS13, &TLS12],
@@ -73,9 +73,9 @@ fn suite_name(name: &str) -> anyhow::Result<String> {
 /// Checks only that a client holds the key of its certificate. Whether the certificate is trusted
 /// is decided for each request, because CAs change and health is open to all.
 #[derive(Debug)]
-struct KeyHolder(WebPkiSupportedAlgorithms);
+struct AnyCertificateVerifier(WebPkiSupportedAlgorithms);
 
-impl ClientCertVerifier for KeyHolder {
+impl ClientCertVerifier for AnyCertificateVerifier {
     fn client_auth_mandatory(&self) -> bool {
         false
     }

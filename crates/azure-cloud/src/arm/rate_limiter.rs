@@ -11,7 +11,7 @@ use std::{
 
 use tokio::time::Instant;
 
-use super::{ResourceId, ResourceType, call::Verb};
+use super::{ResourceId, ResourceType, verb::Verb};
 
 const MAX_WAIT: Duration = Duration::from_secs(60);
 
@@ -23,13 +23,15 @@ pub(super) fn compute_policies(header: Option<&str>) -> impl Iterator<Item = (&s
     })
 }
 
-/// The other policies are for one resource alone, or count queued work and often read 0.
+/// The calls left in Compute's subscription-wide policies. Its other policies are for one resource alone, or
+/// count queued work and often read 0.
 pub(super) fn shared_compute_calls_left(header: Option<&str>) -> Option<u32> {
     let shared =
         compute_policies(header).filter(|(name, _)| name.ends_with("Min") || name.contains("Subscription"));
     shared.map(|(_, left)| left).min()
 }
 
+/// One of Azure's token buckets. ARM has three for each subscription, and Compute adds its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Bucket {
     Reads,
@@ -88,7 +90,7 @@ impl Bucket {
 }
 
 #[derive(Debug, Default)]
-struct Level {
+struct BucketState {
     /// Calls that have been let through or are waiting, ever.
     taken: u64,
     estimate: Option<Estimate>,
@@ -99,48 +101,55 @@ struct Estimate {
     /// What will be left once every waiting call has been made.
     left: f64,
     at: Instant,
+    /// The most that a reply has reported, which stands in for the bucket's size.
     highest: f64,
 }
 
-/// A call's place in the queue of each of its quotas.
-pub(super) struct Turn {
+/// Permission to make one call once `wait` has passed.
+pub(super) struct Reservation {
     pub wait: Duration,
-    places: Vec<((String, Bucket), u64)>,
+    /// The call's position in the queue of each bucket that it draws on.
+    positions: Vec<((String, Bucket), u64)>,
 }
 
-/// By subscription, in lower case.
+/// The state of each bucket, by subscription in lower case.
 #[derive(Debug, Default)]
-pub(super) struct Pace(Mutex<HashMap<(String, Bucket), Level>>);
+pub(super) struct RateLimiter(Mutex<HashMap<(String, Bucket), BucketState>>);
 
-impl Pace {
-    pub fn take_turn(&self, id: &ResourceId, verb: Verb, now: Instant) -> Turn {
-        let mut levels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut turn = Turn { wait: Duration::ZERO, places: Vec::new() };
+impl RateLimiter {
+    pub fn reserve(&self, id: &ResourceId, verb: Verb, now: Instant) -> Reservation {
+        let mut buckets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut reservation = Reservation { wait: Duration::ZERO, positions: Vec::new() };
         for bucket in Bucket::all_for(id, verb) {
             let key = (id.subscription().to_lowercase(), bucket);
-            let level = levels.entry(key.clone()).or_default();
-            level.taken += 1;
-            turn.places.push((key, level.taken));
-            if let Some(estimate) = &mut level.estimate {
+            let state = buckets.entry(key.clone()).or_default();
+            state.taken += 1;
+            reservation.positions.push((key, state.taken));
+            if let Some(estimate) = &mut state.estimate {
                 let (reserve, refill) = bucket.reserve_and_refill(verb);
                 let refilled = estimate.left + refill * (now - estimate.at).as_secs_f64();
                 (estimate.left, estimate.at) = (refilled.min(estimate.highest.max(reserve + 1.0)) - 1.0, now);
                 let seconds = ((reserve - estimate.left) / refill).clamp(0.0, MAX_WAIT.as_secs_f64());
-                turn.wait = turn.wait.max(Duration::from_secs_f64(seconds));
+                reservation.wait = reservation.wait.max(Duration::from_secs_f64(seconds));
             }
         }
-        turn
+        reservation
     }
 
-    /// Takes in the reply to a call that was sent at `sent`.
-    pub fn report<'h>(&self, turn: &Turn, sent: Instant, header: impl Fn(&'static str) -> Option<&'h str>) {
-        let mut levels = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for (key, place) in &turn.places {
-            if let Some((level, remaining)) = levels.get_mut(key).zip(key.1.remaining(&header)) {
+    /// Corrects the estimates from the headers of the reply to a call that was sent at `sent`.
+    pub fn record_reply<'h>(
+        &self,
+        reservation: &Reservation,
+        sent: Instant,
+        header: impl Fn(&'static str) -> Option<&'h str>,
+    ) {
+        let mut buckets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for (key, position) in &reservation.positions {
+            if let Some((state, remaining)) = buckets.get_mut(key).zip(key.1.remaining(&header)) {
                 let remaining = f64::from(remaining);
-                let highest = level.estimate.as_ref().map_or(remaining, |last| last.highest.max(remaining));
-                level.estimate =
-                    Some(Estimate { left: remaining - (level.taken - place) as f64, at: sent, highest });
+                let highest = state.estimate.as_ref().map_or(remaining, |last| last.highest.max(remaining));
+                state.estimate =
+                    Some(Estimate { left: remaining - (state.taken - position) as f64, at: sent, highest });
             }
         }
     }
@@ -152,12 +161,12 @@ mod tests {
 
     /// The waits, in milliseconds, of calls made at once after a reply with this header.
     fn waits(kind: ResourceType, verbs: &[Verb], (name, value): (&str, &'static str)) -> Vec<u128> {
-        let (pace, now, id) = (Pace::default(), Instant::now(), kind.id("s", "g", "n"));
-        let first = pace.take_turn(&id, verbs[0], now);
-        pace.report(&first, now, |asked| {
-            asked.strip_prefix("x-ms-ratelimit-remaining-").filter(|asked| *asked == name).map(|_| value)
+        let (limiter, now, id) = (RateLimiter::default(), Instant::now(), kind.id("s", "g", "n"));
+        let first = limiter.reserve(&id, verbs[0], now);
+        limiter.record_reply(&first, now, |header| {
+            header.strip_prefix("x-ms-ratelimit-remaining-").filter(|header| *header == name).map(|_| value)
         });
-        verbs.iter().map(|verb| pace.take_turn(&id, *verb, now).wait.as_millis()).collect()
+        verbs.iter().map(|verb| limiter.reserve(&id, *verb, now).wait.as_millis()).collect()
     }
 
     #[test]

@@ -1,4 +1,12 @@
-//! Where the facts about this node's VM come from.
+//! Reads the metadata of the Node's VM, from IMDS or from ARM.
+//!
+//! | `--use-instance-metadata` | `useInstanceMetadata` in the config | The Node is this VM | Read from |
+//! |---|---|---|---|
+//! | True | Not read | Yes | IMDS |
+//! | True | Not read | No | Nowhere: it is an error |
+//! | False | True | Yes | IMDS |
+//! | False | True | No | ARM |
+//! | False | False | Either | ARM |
 
 use std::sync::Arc;
 
@@ -8,21 +16,21 @@ use azure_cloud::{
     compute::{Machines, NameMatch},
     config::{Loaded, VmType, process_environment},
     imds::{Imds, Instance},
-    node::{Facts, GROUP_LABEL, vm_of_provider_id},
+    node::{RESOURCE_GROUP_LABEL, VmMetadata, vm_of_provider_id},
 };
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use tokio::sync::OnceCell;
 
-pub struct Source {
+pub struct MetadataReader {
     pub imds: Imds,
     /// The name of the Node that runs on this VM.
     local_name: String,
     /// `None` in IMDS mode.
-    arm: Option<Arm>,
+    arm: Option<ArmReader>,
 }
 
-struct Arm {
+struct ArmReader {
     config: Loaded,
     /// A config with `useInstanceMetadata` may have no credentials, and never need any.
     machines: OnceCell<Machines>,
@@ -32,9 +40,9 @@ pub fn host_name() -> String {
     gethostname::gethostname().to_string_lossy().trim().to_lowercase()
 }
 
-impl Source {
+impl MetadataReader {
     pub async fn new(config: Option<Loaded>) -> anyhow::Result<Self> {
-        let arm = config.map(|config| Arm { config, machines: OnceCell::new() });
+        let arm = config.map(|config| ArmReader { config, machines: OnceCell::new() });
         if let Some(arm) = arm.as_ref().filter(|arm| !arm.config.cloud.use_instance_metadata) {
             arm.machines().await?;
         }
@@ -54,14 +62,14 @@ impl Source {
         Ok(name)
     }
 
-    pub async fn facts(&self, node: &Node) -> anyhow::Result<Facts> {
+    pub async fn read(&self, node: &Node) -> anyhow::Result<VmMetadata> {
         let name = node.name_any();
         let Some(arm) = &self.arm else {
             // IMDS describes only this VM, and a wrong provider ID can never be corrected.
             if NameMatch::of(&name, &self.local_name).is_none() {
                 bail!("this machine is {:?}; set NODE_NAME if it is Node {name}", self.local_name);
             }
-            return Ok(Facts::from_imds(&self.imds, self.imds.instance().await?, node).await);
+            return Ok(VmMetadata::from_imds(&self.imds, self.imds.instance().await?, node).await);
         };
         if arm.config.cloud.use_instance_metadata {
             let instance = self.imds.instance().await?;
@@ -76,14 +84,14 @@ impl Source {
                     interconnect_group: String::new(),
                     ..instance
                 };
-                return Ok(Facts::from_imds(&self.imds, instance, node).await);
+                return Ok(VmMetadata::from_imds(&self.imds, instance, node).await);
             }
         }
-        arm.facts(node).await
+        arm.read(node).await
     }
 }
 
-impl Arm {
+impl ArmReader {
     async fn machines(&self) -> anyhow::Result<&Machines> {
         let connecting = || async {
             Ok(Machines::new(
@@ -94,14 +102,14 @@ impl Arm {
         self.machines.get_or_try_init(connecting).await
     }
 
-    async fn facts(&self, node: &Node) -> anyhow::Result<Facts> {
+    async fn read(&self, node: &Node) -> anyhow::Result<VmMetadata> {
         let machines = self.machines().await?;
         let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
         let vm = provider_id.and_then(vm_of_provider_id);
-        let labelled = node.labels().get(GROUP_LABEL).filter(|group| !group.is_empty());
-        let home = labelled.unwrap_or(&self.config.cloud.resource_group);
-        let found = machines.by_id_or_name(vm.as_ref(), &node.name_any(), home).await?;
-        Ok(Facts::from_arm(machines, found.context("no VM, or more than one, matches this Node")?, node)
+        let labelled = node.labels().get(RESOURCE_GROUP_LABEL).filter(|group| !group.is_empty());
+        let resource_group = labelled.unwrap_or(&self.config.cloud.resource_group);
+        let found = machines.by_id_or_name(vm.as_ref(), &node.name_any(), resource_group).await?;
+        Ok(VmMetadata::from_arm(machines, found.context("no VM, or more than one, matches this Node")?, node)
             .await?)
     }
 }

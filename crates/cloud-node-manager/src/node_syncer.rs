@@ -15,7 +15,7 @@ use kube::{
 };
 use tokio::time::{Instant, sleep_until};
 
-use crate::source::Source;
+use crate::metadata::MetadataReader;
 
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
 /// No pod can start on the Node until it is initialised, so that is retried sooner.
@@ -24,8 +24,8 @@ const LONGEST_WAIT_TO_INITIALISE: Duration = Duration::from_secs(8);
 const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
 const LONGEST_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
-pub struct Keeper {
-    pub source: Source,
+pub struct NodeSyncer {
+    pub metadata: MetadataReader,
     pub writer: NodeWriter,
     pub wait_routes: bool,
     pub period: Duration,
@@ -34,7 +34,7 @@ pub struct Keeper {
     pub latest: RefCell<Option<Rc<Node>>>,
 }
 
-impl Keeper {
+impl NodeSyncer {
     pub async fn run(&self, client: Client, name: &str) -> anyhow::Result<()> {
         let mut events = pin!(watch_object(Api::<Node>::all(client), name).default_backoff());
         let (mut due, mut retries) = (Instant::now(), RETRIES);
@@ -45,7 +45,7 @@ impl Keeper {
                 biased;
                 event = events.next() => match event {
                     Some(Ok(node)) => {
-                        if node.as_ref().map(cause_to_act) != latest.as_deref().map(cause_to_act) {
+                        if node.as_ref().map(sync_trigger) != latest.as_deref().map(sync_trigger) {
                             (due, retries) = (Instant::now(), RETRIES);
                         }
                         if node.is_none() {
@@ -72,27 +72,27 @@ impl Keeper {
         }
     }
 
-    /// Returns whether Azure had every answer.
+    /// Returns `false` if the VM's public IPs could not be read, so that the sync is repeated soon.
     async fn sync(&self, node: &Node) -> anyhow::Result<bool> {
         let is_new = is_uninitialised(node);
         if is_new && self.wait_routes {
             self.writer.await_routes(node).await?;
         }
-        let facts = self.source.facts(node).await?;
+        let vm = self.metadata.read(node).await?;
         if is_new {
-            self.writer.initialise(node, &facts).await?;
+            self.writer.initialise(node, &vm).await?;
         } else {
-            self.writer.refresh(node, &facts).await?;
+            self.writer.refresh(node, &vm).await?;
         }
         if !self.watches_events {
             // Nothing else would clear what an earlier run with the flag has left.
-            self.writer.show_disruption(node, None).await?;
+            self.writer.set_disruption(node, None).await?;
         }
-        Ok(!facts.public_unknown)
+        Ok(!vm.public_ips_unknown)
     }
 }
 
-/// A change in any of this is acted on at once. Heartbeats and our own status writes are not.
-fn cause_to_act(node: &Node) -> (Option<&String>, bool, Option<&String>) {
+/// The fields whose change starts a sync at once. Heartbeats and our own status writes start none.
+fn sync_trigger(node: &Node) -> (Option<&String>, bool, Option<&String>) {
     (node.metadata.uid.as_ref(), is_uninitialised(node), node.annotations().get(PROVIDED_IP))
 }

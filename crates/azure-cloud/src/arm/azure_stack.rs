@@ -6,18 +6,18 @@ use serde_json::Value;
 
 use super::{Body, Resource, ResourceId, ResourceType};
 
-const OLD: &str = "numberOfProbes";
-const NEW: &str = "probeThreshold";
+const STACK_KEY: &str = "numberOfProbes";
+const CURRENT_KEY: &str = "probeThreshold";
 
 pub(super) fn adapt_request(id: &ResourceId, body: &Value) -> Body {
     let mut body = body.clone();
-    rename_in_probes(id, &mut body, NEW, OLD);
+    rename_in_probes(id, &mut body, CURRENT_KEY, STACK_KEY);
     Body::from(&body)
 }
 
 pub(super) fn adapt_reply(id: &ResourceId, resource: &Resource) -> Resource {
     let mut body = resource.body();
-    rename_in_probes(id, &mut body, OLD, NEW);
+    rename_in_probes(id, &mut body, STACK_KEY, CURRENT_KEY);
     resource.with_body(&body)
 }
 

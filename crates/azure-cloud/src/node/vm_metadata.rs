@@ -1,10 +1,10 @@
-//! What Azure says about the VM behind a Node, from either of its two sources.
+//! What Azure says about the VM behind a Node, whether it comes from IMDS or from ARM.
 
 use std::net::IpAddr;
 
 use k8s_openapi::api::core::v1::Node;
 
-use super::{NodeError, addresses};
+use super::{NodeError, reported_addresses};
 use crate::{
     arm::{ResourceId, ResourceType},
     compute::{Machine, Machines},
@@ -13,7 +13,7 @@ use crate::{
 
 /// Text is empty where Azure has no value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Facts {
+pub struct VmMetadata {
     pub vm: ResourceId,
     pub size: String,
     pub location: String,
@@ -21,22 +21,23 @@ pub struct Facts {
     pub fault_domain: String,
     pub sub_fault_domain: String,
     pub interconnect_group: String,
-    pub source: Source,
+    pub source: MetadataSource,
     pub addresses: Vec<AddressPair>,
     /// The public IPs could not be read, so their absence means nothing.
-    pub public_unknown: bool,
+    pub public_ips_unknown: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Source {
+pub enum MetadataSource {
     #[default]
     Imds,
     /// Only the primary IP configuration is published, but the kubelet may ask for another.
     Arm { on_interface: Vec<IpAddr> },
 }
 
-impl Source {
-    /// The addresses that are not published unless the kubelet asks. IMDS's are chosen by that already.
+impl MetadataSource {
+    /// The addresses that are published only if the kubelet asks for them. With IMDS there are none, because
+    /// the kubelet's choice has been applied already.
     pub(super) fn private_addresses(&self) -> &[IpAddr] {
         match self {
             Self::Arm { on_interface } => on_interface,
@@ -45,20 +46,23 @@ impl Source {
     }
 }
 
-impl Facts {
+impl VmMetadata {
     pub async fn from_imds(imds: &Imds, instance: Instance, node: &Node) -> Self {
         // A Node keeps its address while its VM has it, whatever order IMDS lists them in.
-        let preferred = [addresses::provided_ips(node), addresses::internal_ips(node)].concat();
-        let (mut addresses, mut public_unknown) = (instance.addresses(&preferred), false);
+        let preferred =
+            [reported_addresses::provided_ips(node), reported_addresses::internal_ips(node)].concat();
+        let (mut addresses, mut public_ips_unknown) = (instance.addresses(&preferred), false);
         if addresses.iter().all(|pair| pair.public.is_none()) {
             match imds.standard_public_ips().await {
-                Ok(known) => addresses.iter_mut().for_each(|pair| {
-                    pair.public =
-                        known.iter().find(|(private, _)| *private == pair.private).map(|(_, public)| *public);
-                }),
+                Ok(known) => {
+                    for pair in &mut addresses {
+                        let found = known.iter().find(|(private, _)| *private == pair.private);
+                        pair.public = found.map(|(_, public)| *public);
+                    }
+                }
                 Err(error) => {
                     tracing::warn!(%error, "cannot read the VM's public IPs; keeping those that the Node has");
-                    public_unknown = true;
+                    public_ips_unknown = true;
                 }
             }
         }
@@ -71,14 +75,14 @@ impl Facts {
             fault_domain: instance.fault_domain,
             sub_fault_domain: instance.sub_fault_domain,
             interconnect_group: instance.interconnect_group,
-            source: Source::Imds,
+            source: MetadataSource::Imds,
             addresses,
-            public_unknown,
+            public_ips_unknown,
         }
     }
 
     pub async fn from_arm(machines: &Machines, machine: Machine, node: &Node) -> Result<Self, NodeError> {
-        let interface = machines.primary_interface(&machine, &addresses::provided_ips(node)).await?;
+        let interface = machines.primary_interface(&machine, &reported_addresses::provided_ips(node)).await?;
         let private = interface.primary_address.ok_or(NodeError::Missing("private address"))?;
         let public = match &interface.public_ip {
             Some(public_ip) => machines.public_address(public_ip).await?,
@@ -94,7 +98,7 @@ impl Facts {
             location: machine.location,
             zone: machine.zone.unwrap_or_default(),
             fault_domain: fault_domain.map(|number| number.to_string()).unwrap_or_default(),
-            source: Source::Arm { on_interface: interface.addresses },
+            source: MetadataSource::Arm { on_interface: interface.addresses },
             addresses: vec![AddressPair { private, public }],
             ..Self::default()
         })
@@ -109,15 +113,15 @@ mod tests {
     use crate::{
         cloud::imds_http_client,
         node::provider_id_of,
-        test_server::{Answer, TestServer},
+        test_server::{TestResponse, TestServer},
     };
 
-    /// The facts of a VM at 10.0.0.4, whose load balancer document answers with this status.
-    async fn facts(basic_public_ip: &str, status: u16) -> Facts {
+    /// The metadata of a VM at 10.0.0.4, whose load balancer document answers with this status.
+    async fn metadata(basic_public_ip: &str, status: u16) -> VmMetadata {
         let entry = |private, public| json!({"privateIpAddress": private, "frontendIpAddress": public});
         let entries = [entry("10.0.0.5", "192.0.2.5"), entry("10.0.0.4", "192.0.2.4")];
         let document = json!({"loadbalancer": {"publicIpAddresses": entries}});
-        let server = TestServer::start(move |_| Answer::json(status, document.clone())).await;
+        let server = TestServer::start(move |_| TestResponse::json(status, document.clone())).await;
         let instance = Instance {
             id: ResourceType::VirtualMachine.id("AB", "Shop", "Shop-AB"),
             interfaces: vec![vec![AddressPair {
@@ -126,7 +130,7 @@ mod tests {
             }]],
             ..Instance::default()
         };
-        Facts::from_imds(
+        VmMetadata::from_imds(
             &Imds::new(server.url.clone(), imds_http_client().unwrap()),
             instance,
             &Node::default(),
@@ -139,7 +143,7 @@ mod tests {
         let interface = |address| json!({"ipv4": {"ipAddress": [{"privateIpAddress": address}]}});
         let document =
             json!({"network": {"interface": (["10.0.0.4", "10.1.0.4", "127.0.0.1"].map(interface))}});
-        let server = TestServer::start(move |_| Answer::json(200, document.clone())).await;
+        let server = TestServer::start(move |_| TestResponse::json(200, document.clone())).await;
         let imds = Imds::new(server.url.clone(), imds_http_client().unwrap());
         for (provided, published, expected) in [
             ("10.1.0.4", "10.0.0.4", "10.1.0.4"),
@@ -147,12 +151,15 @@ mod tests {
             ("", "10.9.0.4", "127.0.0.1"),
         ] {
             let node = json!({
-                "metadata": {"annotations": {addresses::PROVIDED_IP: provided}},
+                "metadata": {"annotations": {reported_addresses::PROVIDED_IP: provided}},
                 "status": {"addresses": [{"type": "InternalIP", "address": published}]},
             });
             let (instance, node) = (imds.instance().await.unwrap(), serde_json::from_value(node).unwrap());
-            let facts = Facts::from_imds(&imds, instance, &node).await;
-            assert_eq!(facts.addresses, [AddressPair { private: expected.parse().unwrap(), public: None }]);
+            let metadata = VmMetadata::from_imds(&imds, instance, &node).await;
+            assert_eq!(
+                metadata.addresses,
+                [AddressPair { private: expected.parse().unwrap(), public: None }]
+            );
         }
     }
 
@@ -165,9 +172,9 @@ mod tests {
             ("", 503, "", true),
             ("192.0.2.9", 503, "192.0.2.9", false),
         ] {
-            let facts = facts(basic, status).await;
+            let metadata = metadata(basic, status).await;
             assert_eq!(
-                (facts.addresses[0].public, facts.public_unknown),
+                (metadata.addresses[0].public, metadata.public_ips_unknown),
                 (public.parse().ok(), is_unknown),
                 "{status}"
             );
@@ -177,7 +184,7 @@ mod tests {
     #[tokio::test]
     async fn the_subscription_and_group_are_lowered_but_not_a_name_that_contains_them() {
         assert_eq!(
-            provider_id_of(&facts("", 404).await.vm),
+            provider_id_of(&metadata("", 404).await.vm),
             "azure:///subscriptions/ab/resourceGroups/shop/providers/Microsoft.Compute/virtualMachines/Shop-AB"
         );
     }

@@ -11,9 +11,9 @@ use tokio::time::Instant;
 
 const MAX_ENTRIES: usize = 256;
 
-pub(super) struct Expiring<K, V>(Mutex<HashMap<K, (V, Instant)>>);
+pub(super) struct TtlCache<K, V>(Mutex<HashMap<K, (V, Instant)>>);
 
-impl<K: Hash + Eq, V: Clone> Expiring<K, V> {
+impl<K: Hash + Eq, V: Clone> TtlCache<K, V> {
     pub fn new() -> Self {
         Self(Mutex::default())
     }
@@ -24,7 +24,7 @@ impl<K: Hash + Eq, V: Clone> Expiring<K, V> {
     }
 
     /// Returns the value, for chaining.
-    pub fn keep(&self, key: K, value: V, lifetime: Duration) -> V {
+    pub fn insert(&self, key: K, value: V, lifetime: Duration) -> V {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         if entries.len() >= MAX_ENTRIES {
             entries.clear();

@@ -1,4 +1,5 @@
-//! Reads that many callers want at once, such as the interfaces of one scale set.
+//! A cache for reads that many callers want at once, such as the interfaces of one scale set. Each caller
+//! says how old an answer may be, and callers that ask during a read share it.
 
 use std::{
     collections::HashMap,
@@ -15,62 +16,62 @@ const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
 
 /// A scale set earns ten pages of its instance list a minute, which pools and autoscalers need too.
 const TIME_PER_PAGE: Duration = Duration::from_secs(20);
-/// How far a list's cost may be paid ahead, which allows three small ones in a row.
+/// How far ahead of the refill a list may be read. It allows three small lists in a row.
 const BURST: Duration = Duration::from_secs(40);
 
-/// How old an answer may be, counted back from when the question came up.
+/// How old an answer may be, counted back from when the caller first asked.
 #[derive(Clone, Copy)]
 pub(super) struct Freshness {
-    asked: Instant,
+    requested_at: Instant,
     max_age: Duration,
 }
 
 impl Freshness {
     pub fn within(max_age: Duration) -> Self {
-        Self { asked: Instant::now(), max_age: max_age.min(KEPT_FOR) }
+        Self { requested_at: Instant::now(), max_age: max_age.min(KEPT_FOR) }
     }
 
     /// Also requires a read that started after `moment`.
     pub fn not_before(self, moment: Instant) -> Self {
         Self {
-            asked: self.asked.max(moment),
-            max_age: self.max_age.min(self.asked.saturating_duration_since(moment)),
+            requested_at: self.requested_at.max(moment),
+            max_age: self.max_age.min(self.requested_at.saturating_duration_since(moment)),
         }
     }
 
-    /// Only a read that starts after the question will do.
+    /// Only a read that starts after the caller asked will do.
     pub fn strict(self) -> Self {
         Self { max_age: Duration::ZERO, ..self }
     }
 }
 
-struct Read<T> {
+struct CachedRead<T> {
     started: Instant,
     ended: Instant,
     outcome: Result<Arc<T>, ArmError>,
 }
 
-struct Latest<T> {
-    read: Option<Read<T>>,
-    /// When the rate limit has earned back what was spent on this list.
-    paid_at: Instant,
+struct Entry<T> {
+    read: Option<CachedRead<T>>,
+    /// When the quota has refilled by what this list has cost so far.
+    refilled_at: Instant,
 }
 
-type Slot<T> = Arc<tokio::sync::Mutex<Latest<T>>>;
+type Slot<T> = Arc<tokio::sync::Mutex<Entry<T>>>;
 
-pub(super) struct SharedReads<T> {
+pub(super) struct ReadCache<T> {
     slots: Mutex<HashMap<ResourceId, Slot<T>>>,
     /// How many pages an answer counts as, if reads are rate limited.
     pages: Option<fn(&T) -> usize>,
 }
 
-impl<T> Default for SharedReads<T> {
+impl<T> Default for ReadCache<T> {
     fn default() -> Self {
         Self { slots: Mutex::default(), pages: None }
     }
 }
 
-impl<T> SharedReads<T> {
+impl<T> ReadCache<T> {
     /// For lists with a small quota. A read that would be too soon fails as throttled.
     pub fn rate_limited(pages: fn(&T) -> usize) -> Self {
         Self { pages: Some(pages), ..Self::default() }
@@ -84,17 +85,17 @@ impl<T> SharedReads<T> {
         read: impl Future<Output = Result<T, ArmError>>,
     ) -> Result<Arc<T>, ArmError> {
         let slot = self.slot(id);
-        let mut latest = slot.lock().await;
-        let serves = |held: &&Read<T>| match held.outcome {
-            Ok(_) => held.started + freshness.max_age >= freshness.asked,
+        let mut entry = slot.lock().await;
+        let is_usable = |cached: &&CachedRead<T>| match cached.outcome {
+            Ok(_) => cached.started + freshness.max_age >= freshness.requested_at,
             // Those who waited for a failed read share its error, and do not each try again.
-            Err(_) => held.ended >= freshness.asked,
+            Err(_) => cached.ended >= freshness.requested_at,
         };
-        if let Some(held) = latest.read.as_ref().filter(serves) {
-            return held.outcome.clone();
+        if let Some(cached) = entry.read.as_ref().filter(is_usable) {
+            return cached.outcome.clone();
         }
         let started = Instant::now();
-        let wait = latest.paid_at.saturating_duration_since(started + BURST);
+        let wait = entry.refilled_at.saturating_duration_since(started + BURST);
         if !wait.is_zero() {
             let message = format!("the list of {} is put off to spare its quota", id.short());
             return Err(ArmError { retry_after: Some(wait), ..ArmError::new(ErrorKind::Throttled, message) });
@@ -102,19 +103,20 @@ impl<T> SharedReads<T> {
         let outcome = read.await.map(Arc::new);
         if let (Ok(list), Some(pages)) = (&outcome, self.pages) {
             let pages = pages(list).max(1).try_into().unwrap_or(u32::MAX);
-            latest.paid_at = latest.paid_at.max(started) + TIME_PER_PAGE.saturating_mul(pages).min(KEPT_FOR);
+            entry.refilled_at =
+                entry.refilled_at.max(started) + TIME_PER_PAGE.saturating_mul(pages).min(KEPT_FOR);
         }
-        latest.read.insert(Read { started, ended: Instant::now(), outcome }).outcome.clone()
+        entry.read.insert(CachedRead { started, ended: Instant::now(), outcome }).outcome.clone()
     }
 
     fn slot(&self, id: &ResourceId) -> Slot<T> {
         let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
-        let is_recent = |read: &Read<T>| read.started.elapsed() < KEPT_FOR;
+        let is_recent = |read: &CachedRead<T>| read.started.elapsed() < KEPT_FOR;
         slots.retain(|_, slot| {
             Arc::strong_count(slot) > 1
-                || slot.try_lock().is_ok_and(|latest| latest.read.as_ref().is_some_and(is_recent))
+                || slot.try_lock().is_ok_and(|entry| entry.read.as_ref().is_some_and(is_recent))
         });
-        let empty = || Arc::new(Latest { read: None, paid_at: Instant::now() }.into());
+        let empty = || Arc::new(Entry { read: None, refilled_at: Instant::now() }.into());
         slots.entry(id.clone()).or_insert_with(empty).clone()
     }
 }

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::{
     ServingFlags,
-    expiring::Expiring,
-    peer::{Trust, User},
+    client_certificates::{ClientCas, User},
+    ttl_cache::TtlCache,
 };
 use crate::process::{
     KubeOptions, describe,
@@ -21,26 +21,26 @@ use crate::process::{
 };
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-const TRUST_LIFETIME: Duration = Duration::from_secs(10);
+const CLIENT_CAS_TTL: Duration = Duration::from_secs(10);
 
-pub(super) enum Verdict {
+pub(super) enum AccessDecision {
     Allowed,
     /// The credentials are not valid.
-    Unknown,
+    Unauthenticated,
     Forbidden,
 }
 
-pub(super) struct Access {
+pub(super) struct Authorizer {
     flags: ServingFlags,
     authentication: Client,
     authorization: Client,
-    trust: Expiring<(), Arc<Trust>>,
+    client_cas: TtlCache<(), Arc<ClientCas>>,
     /// By the hash of the token.
-    users: Expiring<Vec<u8>, Option<User>>,
-    decisions: Expiring<(User, String), bool>,
+    users: TtlCache<Vec<u8>, Option<User>>,
+    decisions: TtlCache<(User, String), bool>,
 }
 
-impl Access {
+impl Authorizer {
     pub async fn new(flags: &ServingFlags, kube: &kube::Config) -> anyhow::Result<Self> {
         let client = async |kubeconfig| {
             let config = match given(kubeconfig) {
@@ -50,14 +50,14 @@ impl Access {
             kube_client(config, KubeOptions::default())
         };
         // An unusable CA file stops the start, not the first scrape.
-        Trust::load(flags, &BTreeMap::new())?;
+        ClientCas::load(flags, &BTreeMap::new())?;
         Ok(Self {
             flags: flags.clone(),
             authentication: client(&flags.authentication_kubeconfig).await?,
             authorization: client(&flags.authorization_kubeconfig).await?,
-            trust: Expiring::new(),
-            users: Expiring::new(),
-            decisions: Expiring::new(),
+            client_cas: TtlCache::new(),
+            users: TtlCache::new(),
+            decisions: TtlCache::new(),
         })
     }
 
@@ -65,18 +65,18 @@ impl Access {
         &self,
         request: &Parts,
         chain: &[CertificateDer<'static>],
-    ) -> anyhow::Result<Verdict> {
+    ) -> anyhow::Result<AccessDecision> {
         let path = request.uri.path().trim_start_matches('/');
         let is_open = items(&self.flags.authorization_always_allow_paths)
             .map(|open| open.trim_start_matches('/'))
             .any(|open| open.strip_suffix('*').map_or(open == path, |prefix| path.starts_with(prefix)));
         if is_open {
-            return Ok(Verdict::Allowed);
+            return Ok(AccessDecision::Allowed);
         }
         Ok(match self.identify(request, chain).await? {
-            None => Verdict::Unknown,
-            Some(user) if self.may_get(&user, request.uri.path()).await? => Verdict::Allowed,
-            Some(_) => Verdict::Forbidden,
+            None => AccessDecision::Unauthenticated,
+            Some(user) if self.may_get(&user, request.uri.path()).await? => AccessDecision::Allowed,
+            Some(_) => AccessDecision::Forbidden,
         })
     }
 
@@ -86,7 +86,7 @@ impl Access {
         chain: &[CertificateDer<'static>],
     ) -> anyhow::Result<Option<User>> {
         if !chain.is_empty()
-            && let Some(user) = self.trust().await?.user(chain, &request.headers)
+            && let Some(user) = self.client_cas().await?.user(chain, &request.headers)
         {
             return Ok(Some(user));
         }
@@ -97,9 +97,9 @@ impl Access {
         }
     }
 
-    async fn trust(&self) -> anyhow::Result<Arc<Trust>> {
-        if let Some(trust) = self.trust.get(&()) {
-            return Ok(trust);
+    async fn client_cas(&self) -> anyhow::Result<Arc<ClientCas>> {
+        if let Some(client_cas) = self.client_cas.get(&()) {
+            return Ok(client_cas);
         }
         let mut published = BTreeMap::new();
         if !self.flags.authentication_skip_lookup {
@@ -112,7 +112,7 @@ impl Access {
                 }
             }
         }
-        Ok(self.trust.keep((), Arc::new(Trust::load(&self.flags, &published)?), TRUST_LIFETIME))
+        Ok(self.client_cas.insert((), Arc::new(ClientCas::load(&self.flags, &published)?), CLIENT_CAS_TTL))
     }
 
     async fn review(&self, token: &str) -> anyhow::Result<Option<User>> {
@@ -129,7 +129,7 @@ impl Access {
             uid: user["uid"].as_str().map(String::from),
             extra: serde_json::from_value(user["extra"].clone()).ok(),
         });
-        Ok(self.users.keep(hash, user, self.flags.authentication_token_webhook_cache_ttl))
+        Ok(self.users.insert(hash, user, self.flags.authentication_token_webhook_cache_ttl))
     }
 
     async fn may_get(&self, user: &User, path: &str) -> anyhow::Result<bool> {
@@ -149,7 +149,7 @@ impl Access {
         } else {
             self.flags.authorization_webhook_cache_unauthorized_ttl
         };
-        Ok(self.decisions.keep(key, allowed, lifetime))
+        Ok(self.decisions.insert(key, allowed, lifetime))
     }
 }
 

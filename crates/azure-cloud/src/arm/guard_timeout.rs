@@ -1,11 +1,11 @@
-//! Locks that a hung call must not keep.
+//! A time limit on holding a lock or permit, so that one hung call cannot block all the others.
 
 use std::{pin::pin, time::Duration};
 
 use tokio::time::timeout;
 
 /// Runs `work` to its end, and drops `guard` then or after `limit`, whichever comes first.
-pub(super) async fn hold_at_most<G, T>(guard: G, limit: Duration, work: impl Future<Output = T>) -> T {
+pub(super) async fn release_guard_after<G, T>(guard: G, limit: Duration, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     if let Ok(outcome) = timeout(limit, &mut work).await {
         return outcome;
@@ -24,6 +24,6 @@ mod tests {
     async fn work_that_outlasts_the_limit_gives_up_the_lock_and_goes_on() {
         let lock = Mutex::new(7);
         let needs_the_lock = async { *lock.lock().await };
-        assert_eq!(hold_at_most(lock.lock().await, Duration::ZERO, needs_the_lock).await, 7);
+        assert_eq!(release_guard_after(lock.lock().await, Duration::ZERO, needs_the_lock).await, 7);
     }
 }

@@ -1,4 +1,4 @@
-//! Who a client certificate belongs to, or speaks for.
+//! Finds the user that a client certificate belongs to, or that a front proxy names.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -12,7 +12,7 @@ use rustls::{
 
 use super::ServingFlags;
 use crate::process::{
-    crypto_provider,
+    crypto::crypto_provider,
     flags::{given, items},
 };
 
@@ -36,9 +36,9 @@ impl User {
     }
 }
 
-struct Authorities(Arc<dyn ClientCertVerifier>);
+struct CaBundle(Arc<dyn ClientCertVerifier>);
 
-impl Authorities {
+impl CaBundle {
     fn from_pem(pem: &[u8]) -> Option<Self> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
@@ -65,7 +65,7 @@ impl Authorities {
 }
 
 struct FrontProxy {
-    authorities: Authorities,
+    ca_bundle: CaBundle,
     allowed_names: Vec<String>,
     user_headers: Vec<String>,
     group_headers: Vec<String>,
@@ -73,7 +73,7 @@ struct FrontProxy {
 
 impl FrontProxy {
     fn user(&self, chain: &[CertificateDer<'_>], headers: &HeaderMap) -> Option<User> {
-        let proxy = self.authorities.subject(chain)?;
+        let proxy = self.ca_bundle.subject(chain)?;
         if !self.allowed_names.is_empty() && !self.allowed_names.contains(&proxy.name) {
             return None;
         }
@@ -90,31 +90,31 @@ impl FrontProxy {
 }
 
 /// The CAs that vouch for clients.
-pub(super) struct Trust {
-    clients: Option<Authorities>,
+pub(super) struct ClientCas {
+    clients: Option<CaBundle>,
     proxy: Option<FrontProxy>,
 }
 
-impl Trust {
+impl ClientCas {
     /// `published` is the API server's ConfigMap, which fills in for flags that are not given.
     pub fn load(flags: &ServingFlags, published: &BTreeMap<String, String>) -> anyhow::Result<Self> {
-        let published_cas = |key: &str| Authorities::from_pem(published.get(key)?.as_bytes());
+        let published_cas = |key: &str| CaBundle::from_pem(published.get(key)?.as_bytes());
         let clients = match given(&flags.client_ca_file) {
-            Some(path) => Some(Authorities::from_file("--client-ca-file", path)?),
+            Some(path) => Some(CaBundle::from_file("--client-ca-file", path)?),
             None => published_cas("client-ca-file"),
         };
         let proxy = match given(&flags.requestheader_client_ca_file) {
             Some(path) => Some(FrontProxy {
-                authorities: Authorities::from_file("--requestheader-client-ca-file", path)?,
+                ca_bundle: CaBundle::from_file("--requestheader-client-ca-file", path)?,
                 allowed_names: items(&flags.requestheader_allowed_names).map(String::from).collect(),
                 user_headers: items(&flags.requestheader_username_headers).map(String::from).collect(),
                 group_headers: items(&flags.requestheader_group_headers).map(String::from).collect(),
             }),
-            None => published_cas("requestheader-client-ca-file").and_then(|authorities| {
+            None => published_cas("requestheader-client-ca-file").and_then(|ca_bundle| {
                 let list =
                     |key: &str| serde_json::from_str(published.get(key).map_or("[]", String::as_str)).ok();
                 Some(FrontProxy {
-                    authorities,
+                    ca_bundle,
                     allowed_names: list("requestheader-allowed-names")?,
                     user_headers: list("requestheader-username-headers")?,
                     group_headers: list("requestheader-group-headers")?,
