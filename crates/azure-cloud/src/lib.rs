@@ -7,6 +7,7 @@
 //! | `network`, `compute`, `imds`, `tags` | Typed views of Azure's JSON, and the edits that we make to it |
 //! | `node` | Turn a VM into a Node's provider ID, labels and addresses |
 //! | `process` | Flags, logs, signals, the Kubernetes client and the HTTPS listener |
+//! | `backoff`, `repair_backoff`, `family`, `lenient_json` | Small helpers that use no module above |
 //!
 //! Nothing here knows about Services or runs a controller.
 
@@ -18,6 +19,7 @@ pub mod compute;
 pub mod config;
 pub mod family;
 pub mod imds;
+mod lenient_json;
 #[cfg(feature = "models")]
 pub mod network;
 pub mod node;

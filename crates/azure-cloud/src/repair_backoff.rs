@@ -14,9 +14,10 @@ use std::{
 
 use crate::backoff::Backoff;
 
-const PROMPT_REPAIRS: u32 = 3;
-const LONGEST_DELAY: Duration = Duration::from_secs(600);
-const SHORTEST_RETENTION: Duration = Duration::from_secs(300);
+/// The first delay follows this many repairs.
+const REPAIRS_BEFORE_DELAY: u32 = 3;
+const MAX_DELAY: Duration = Duration::from_secs(600);
+const MIN_RETENTION: Duration = Duration::from_secs(300);
 
 struct Repairs {
     count: u32,
@@ -37,8 +38,8 @@ impl<K: Hash + Eq> RepairBackoff<K> {
     pub fn repaired(&mut self, key: K, now: Instant) {
         let repairs = self.repairs.entry(key).or_insert(Repairs { count: 0, next_at: now });
         repairs.count += 1;
-        let backoff = Backoff::new(self.period.saturating_mul(4), LONGEST_DELAY);
-        repairs.next_at = match repairs.count.checked_sub(PROMPT_REPAIRS) {
+        let backoff = Backoff::new(self.period.saturating_mul(4), MAX_DELAY);
+        repairs.next_at = match repairs.count.checked_sub(REPAIRS_BEFORE_DELAY) {
             Some(attempt) => now + backoff.delay(attempt),
             None => now,
         };
@@ -51,7 +52,7 @@ impl<K: Hash + Eq> RepairBackoff<K> {
 
     /// Forgets the repairs that nobody has undone for a while.
     pub fn expire(&mut self, now: Instant) {
-        let retention = self.period.saturating_mul(5).max(SHORTEST_RETENTION);
+        let retention = self.period.saturating_mul(5).max(MIN_RETENTION);
         self.repairs.retain(|_, repairs| now.saturating_duration_since(repairs.next_at) < retention);
     }
 }

@@ -26,7 +26,7 @@ use url::Url;
 use crate::{
     arm::ArmClient,
     auth::SignIn,
-    cloud::{Hooks, builder, connect_through, imds_http_client},
+    cloud::{Hooks, connect_through, http_client_builder, imds_http_client},
     config::{Endpoints, Loaded},
 };
 
@@ -168,7 +168,7 @@ impl TestServer {
                 login: login.url.clone(),
                 audience: "https://arm/".into(),
             },
-            http: builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?,
+            http: http_client_builder().no_proxy().tls_danger_accept_invalid_certs(true).build()?,
             imds: login.url.clone(),
             imds_http: imds_http_client()?,
             credential: config.access.credential.clone(),

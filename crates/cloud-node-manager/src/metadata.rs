@@ -106,7 +106,7 @@ impl ArmReader {
         let machines = self.machines().await?;
         let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
         let vm = provider_id.and_then(vm_of_provider_id);
-        let labelled = node.labels().get(RESOURCE_GROUP_LABEL).filter(|group| !group.is_empty());
+        let labelled = node.labels().get(RESOURCE_GROUP_LABEL).filter(|name| !name.is_empty());
         let resource_group = labelled.unwrap_or(&self.config.cloud.resource_group);
         let found = machines.by_id_or_name(vm.as_ref(), &node.name_any(), resource_group).await?;
         Ok(VmMetadata::from_arm(machines, found.context("no VM, or more than one, matches this Node")?, node)

@@ -17,12 +17,12 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::metadata::MetadataReader;
 
-const RETRIES: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(60));
 /// No pod can start on the Node until it is initialised, so that is retried sooner.
-const LONGEST_WAIT_TO_INITIALISE: Duration = Duration::from_secs(8);
+const MAX_WAIT_TO_INITIALISE: Duration = Duration::from_secs(8);
 /// IMDS allows five requests a second for the whole VM.
-const SHORTEST_PERIOD: Duration = Duration::from_secs(1);
-const LONGEST_PERIOD: Duration = Duration::from_secs(24 * 3600);
+const MIN_PERIOD: Duration = Duration::from_secs(1);
+const MAX_PERIOD: Duration = Duration::from_secs(24 * 3600);
 
 pub struct NodeSyncer {
     pub metadata: MetadataReader,
@@ -37,8 +37,8 @@ pub struct NodeSyncer {
 impl NodeSyncer {
     pub async fn run(&self, client: Client, name: &str) -> anyhow::Result<()> {
         let mut events = pin!(watch_object(Api::<Node>::all(client), name).default_backoff());
-        let (mut due, mut retries) = (Instant::now(), RETRIES);
-        let period = self.period.clamp(SHORTEST_PERIOD, LONGEST_PERIOD);
+        let (mut due, mut backoff) = (Instant::now(), BACKOFF);
+        let period = self.period.clamp(MIN_PERIOD, MAX_PERIOD);
         loop {
             let latest = self.latest.borrow().clone();
             tokio::select! {
@@ -46,7 +46,7 @@ impl NodeSyncer {
                 event = events.next() => match event {
                     Some(Ok(node)) => {
                         if node.as_ref().map(sync_trigger) != latest.as_deref().map(sync_trigger) {
-                            (due, retries) = (Instant::now(), RETRIES);
+                            (due, backoff) = (Instant::now(), BACKOFF);
                         }
                         if node.is_none() {
                             tracing::info!(node = name, "waiting for the Node to register");
@@ -58,15 +58,15 @@ impl NodeSyncer {
                 },
                 () = sleep_until(due), if latest.is_some() => {
                     let Some(node) = &latest else { continue };
-                    let longest = if is_uninitialised(node) { LONGEST_WAIT_TO_INITIALISE } else { period };
+                    let max_wait = if is_uninitialised(node) { MAX_WAIT_TO_INITIALISE } else { period };
                     let is_complete = self.sync(node).await.unwrap_or_else(|error| {
                         tracing::warn!(node = name, error = describe(error.as_ref()), "cannot update the Node; retrying");
                         false
                     });
                     if is_complete {
-                        retries = RETRIES;
+                        backoff = BACKOFF;
                     }
-                    due = Instant::now() + if is_complete { longest } else { retries.fail().min(longest) };
+                    due = Instant::now() + if is_complete { max_wait } else { backoff.fail().min(max_wait) };
                 }
             }
         }

@@ -10,7 +10,7 @@ use crate::node_syncer::NodeSyncer;
 
 /// A Spot VM gets 30 seconds' notice.
 const PERIOD: Duration = Duration::from_secs(1);
-const RETRIES: Backoff = Backoff::new(PERIOD, Duration::from_secs(5));
+const BACKOFF: Backoff = Backoff::new(PERIOD, Duration::from_secs(5));
 
 pub struct ScheduledEventsPoller<'a> {
     syncer: &'a NodeSyncer,
@@ -25,11 +25,11 @@ impl<'a> ScheduledEventsPoller<'a> {
     }
 
     pub async fn run(mut self) -> Infallible {
-        let (mut retries, mut last_failure) = (RETRIES, String::new());
+        let (mut backoff, mut last_failure) = (BACKOFF, String::new());
         loop {
             match self.poll().await {
                 Ok(()) => {
-                    (retries, last_failure) = (RETRIES, String::new());
+                    (backoff, last_failure) = (BACKOFF, String::new());
                     sleep(PERIOD).await;
                 }
                 Err(error) => {
@@ -38,7 +38,7 @@ impl<'a> ScheduledEventsPoller<'a> {
                         tracing::warn!(error, "cannot follow Scheduled Events; retrying");
                         last_failure = error;
                     }
-                    sleep(retries.fail()).await;
+                    sleep(backoff.fail()).await;
                 }
             }
         }

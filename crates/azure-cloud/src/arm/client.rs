@@ -8,11 +8,11 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    ArmError, ArmOptions, Body, ErrorKind, Precondition, Resource, ResourceId, azure_stack,
+    ArmError, ArmOptions, Body, ErrorKind, Permissions, Precondition, Resource, ResourceId, azure_stack,
     conditional_write::ConditionalWriter,
     operation,
     reply::Reply,
-    scale_set::ListBucket,
+    scale_set_limits::ListBucket,
     sender::{MAX_QUEUE_TIME, Sender, new_request},
     verb::Verb,
 };
@@ -63,9 +63,10 @@ impl ArmClient {
                 }
                 Err(error) => return Err(error),
             };
-            resources.extend(page.value.into_iter().map(|listed| self.sender.adapted(collection, listed.0)));
+            resources
+                .extend(page.value.into_iter().map(|listed| self.sender.adapt_reply(collection, listed.0)));
             match page.next_link.as_deref().filter(|link| !link.is_empty()) {
-                Some(link) => url = self.sender.own_url(link)?,
+                Some(link) => url = self.sender.same_origin_url(link)?,
                 None => {
                     if let Some(bucket) = &mut bucket {
                         bucket.pages = visited.len() as u32;
@@ -92,6 +93,11 @@ impl ArmClient {
             bucket.record_reply(&reply, Instant::now());
         }
         reply.successful(collection)
+    }
+
+    /// What our roles allow at `scope`, which is a resource group or a resource.
+    pub async fn permissions(&self, scope: &ResourceId) -> Result<Permissions, ArmError> {
+        Permissions::read(&self.sender, scope).await
     }
 
     /// Writes a resource and waits for the operation. The reply's ETag is stale by then: read again.

@@ -59,6 +59,46 @@ enum Observation {
 pub(super) struct ConditionalWriter(Mutex<HashMap<Observation, Instant>>);
 
 impl ConditionalWriter {
+    /// Sends a write, which takes effect only if `precondition` holds. Returns its first reply.
+    pub async fn send(
+        &self,
+        sender: &Sender,
+        id: &ResourceId,
+        verb: Verb,
+        request: Request,
+        precondition: &Precondition,
+    ) -> Result<Reply, ArmError> {
+        let mut conditional = request.clone();
+        precondition.add_to(&mut conditional);
+        if !header_may_be_unsupported(id, verb, precondition) {
+            return sender.send(id, verb, conditional).await;
+        }
+        let refused = Observation::HeaderRefused(id.resource_type(), verb);
+        if self.age(&refused, Instant::now()).is_some() {
+            return read_then_send(sender, id, verb, request, precondition).await;
+        }
+        let refusal = match sender.send(id, verb, conditional).await {
+            Ok(reply) => {
+                self.record(Observation::HeaderAccepted(id.resource_type(), verb), Instant::now());
+                return Ok(reply);
+            }
+            Err(error) if self.may_be_about_header(id, verb, precondition, &error, Instant::now()) => error,
+            Err(error) => return Err(error),
+        };
+        let outcome = read_then_send(sender, id, verb, request, precondition).await;
+        match &outcome {
+            Ok(_) => {
+                tracing::warn!(id = id.as_str(), %refusal, "Azure refuses the condition; reading first instead");
+                self.record(refused, Instant::now());
+            }
+            Err(error) if error.code() == refusal.code() => {
+                self.record(Observation::ContentRefused(id.clone(), error.code().to_owned()), Instant::now());
+            }
+            Err(_) => {}
+        }
+        outcome
+    }
+
     fn age(&self, observation: &Observation, now: Instant) -> Option<Duration> {
         let observations = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         observations.get(observation).map(|at| now - *at).filter(|age| *age < REMEMBER_FOR)
@@ -109,48 +149,6 @@ fn header_may_be_unsupported(id: &ResourceId, verb: Verb, precondition: &Precond
         Precondition::Unchanged(Some(_)) => {
             verb == Verb::Delete || id.resource_type() == Some(ResourceType::VirtualNetwork)
         }
-    }
-}
-
-impl ConditionalWriter {
-    /// Sends a write, which takes effect only if `precondition` holds. Returns its first reply.
-    pub async fn send(
-        &self,
-        sender: &Sender,
-        id: &ResourceId,
-        verb: Verb,
-        request: Request,
-        precondition: &Precondition,
-    ) -> Result<Reply, ArmError> {
-        let mut conditional = request.clone();
-        precondition.add_to(&mut conditional);
-        if !header_may_be_unsupported(id, verb, precondition) {
-            return sender.send(id, verb, conditional).await;
-        }
-        let refused = Observation::HeaderRefused(id.resource_type(), verb);
-        if self.age(&refused, Instant::now()).is_some() {
-            return read_then_send(sender, id, verb, request, precondition).await;
-        }
-        let refusal = match sender.send(id, verb, conditional).await {
-            Ok(reply) => {
-                self.record(Observation::HeaderAccepted(id.resource_type(), verb), Instant::now());
-                return Ok(reply);
-            }
-            Err(error) if self.may_be_about_header(id, verb, precondition, &error, Instant::now()) => error,
-            Err(error) => return Err(error),
-        };
-        let outcome = read_then_send(sender, id, verb, request, precondition).await;
-        match &outcome {
-            Ok(_) => {
-                tracing::warn!(id = id.as_str(), %refusal, "Azure refuses the condition; reading first instead");
-                self.record(refused, Instant::now());
-            }
-            Err(error) if error.code() == refusal.code() => {
-                self.record(Observation::ContentRefused(id.clone(), error.code().to_owned()), Instant::now());
-            }
-            Err(_) => {}
-        }
-        outcome
     }
 }
 

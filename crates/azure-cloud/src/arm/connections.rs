@@ -130,14 +130,14 @@ mod tests {
 
     use super::*;
     use crate::{
-        cloud::builder,
+        cloud::http_client_builder,
         test_server::{TestResponse, TestServer},
     };
 
     #[tokio::test]
     async fn the_limit_on_a_reply_counts_inflated_bytes() {
         let server = TestServer::start(|_| TestResponse::gzip(&json!("a".repeat(9998)))).await;
-        let http = builder().no_proxy().build().unwrap();
+        let http = http_client_builder().no_proxy().build().unwrap();
         let read = async |limit| read_body(http.get(server.url.clone()).send().await.unwrap(), limit).await;
         assert_eq!(read(10_000).await.unwrap().len(), 10_000);
         assert_eq!(read(9_999).await.unwrap_err().to_string(), "Azure's reply is over 9999 bytes");

@@ -103,7 +103,7 @@ impl ArmError {
         Self { request_id: None, ..self.clone() }
     }
 
-    /// A call that was not sent, for the sake of a quota.
+    /// The error for a call that we did not send, to stay within a quota.
     pub(super) fn throttled(message: impl Into<String>, retry_after: Duration) -> Self {
         Self { retry_after: Some(retry_after), ..Self::new(ErrorKind::Throttled, message) }
     }

@@ -43,7 +43,7 @@ impl ResourceType {
         Self::PATHS[self as usize].1 == "Microsoft.Compute"
     }
 
-    /// The id of all resources of this type in a group, for a list call.
+    /// The id of all resources of this type in a resource group, for a list call.
     pub fn in_group(self, subscription: &str, resource_group: &str) -> ResourceId {
         let (_, provider, collection) = Self::PATHS[self as usize];
         format!(
@@ -102,7 +102,7 @@ impl ResourceId {
         self.as_str().rsplit('/').next().unwrap_or_default()
     }
 
-    /// The type of the top-level resource that this is, lists or lies in.
+    /// The type of the top-level resource in this path.
     pub fn resource_type(&self) -> Option<ResourceType> {
         let collection = self.segments().nth(TOP_LEVEL_SEGMENTS - 2)?;
         let known = ResourceType::PATHS.iter().find(|(.., name)| name.eq_ignore_ascii_case(collection));
@@ -113,7 +113,7 @@ impl ResourceId {
         self.segments().count() == TOP_LEVEL_SEGMENTS
     }
 
-    /// The top-level resource that this is or lies in.
+    /// The top-level resource in this path: for a pool, its load balancer.
     pub fn top(&self) -> Self {
         let end = |text: &str| Some(text.match_indices('/').nth(TOP_LEVEL_SEGMENTS)?.0);
         self.ancestor(end).unwrap_or_else(|| self.clone())
@@ -137,7 +137,7 @@ impl ResourceId {
         [self.as_str(), collection, name].join("/").into()
     }
 
-    /// Whether this lies, at any depth, below `other`.
+    /// Whether this is a child of `other`, at any depth.
     pub fn is_within(&self, other: &Self) -> bool {
         self.lower_case().strip_prefix(other.lower_case()).is_some_and(|rest| rest.starts_with('/'))
     }

@@ -7,8 +7,9 @@
 //! | Get, list, put, delete and post | `client`, `permissions` |
 //! | The steps of one write | `conditional_write`, then `operation` or `provisioning` |
 //! | One HTTP request | `sender` |
-//! | The limits that a request waits for | `throttle`, `rate_limiter`, `network_quota`, `scale_set`, `connections` |
-//! | Values | `id`, `resource`, `body`, `error`, `precondition`, `reply`, `verb` |
+//! | The limits that a request waits for | `throttle`, `rate_limiter`, `network_quota`, `scale_set_limits`, `connections` |
+//! | Differences between clouds | `api_version`, `azure_stack` |
+//! | Values | `id`, `resource`, `body`, `error`, `precondition`, `reply`, `verb`, `options`, `undo` |
 //!
 //! Tokens come from the pipeline that `cloud` builds, so this folder uses neither `auth` nor `config`.
 
@@ -30,7 +31,7 @@ mod provisioning;
 mod rate_limiter;
 mod reply;
 mod resource;
-mod scale_set;
+mod scale_set_limits;
 mod sender;
 #[cfg(test)]
 mod tests;
@@ -46,5 +47,6 @@ pub use id::{ResourceId, ResourceType};
 pub use options::{ArmOptions, Call, Observer};
 pub use permissions::Permissions;
 pub use precondition::Precondition;
-pub use resource::{ProvisioningState, Reference, Resource, null_as_default};
+pub(crate) use resource::Reference;
+pub use resource::{ProvisioningState, Resource};
 pub use undo::Undo;

@@ -84,7 +84,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn a_write_that_would_wait_for_minutes_is_given_back() {
+    async fn a_write_that_would_wait_for_minutes_fails_at_once() {
         let (quota, now, ip) = (NetworkQuota::default(), Instant::now(), PublicIp.id("s", "g", "n"));
         burst(&quota, &ip, Verb::Put, now);
         let error = quota.take(&ip, Verb::Put, now + WINDOW / 5).await.unwrap_err();

@@ -44,7 +44,7 @@ impl Operation {
                 }
                 _ => return Ok(None),
             };
-        let url = sender.own_url(link).map_err(LostOperation)?;
+        let url = sender.same_origin_url(link).map_err(LostOperation)?;
         Ok(Some(Self { url, reports_status, first_wait: accepted.retry_after() }))
     }
 }

@@ -2,9 +2,8 @@
 
 use serde::Deserialize;
 
-use super::{
-    ArmClient, ArmError, ResourceId, api_version::PERMISSIONS_PATH, resource::null_as_default, verb::Verb,
-};
+use super::{ArmError, ResourceId, api_version::PERMISSIONS_PATH, sender::Sender, verb::Verb};
+use crate::lenient_json::null_as_default;
 
 const MAX_PAGES: usize = 100;
 
@@ -28,6 +27,21 @@ struct Page {
 }
 
 impl Permissions {
+    pub(super) async fn read(sender: &Sender, scope: &ResourceId) -> Result<Self, ArmError> {
+        let (id, mut roles) = (scope.join(PERMISSIONS_PATH), Vec::new());
+        let mut url = sender.url(&id, &[])?;
+        for _ in 0..MAX_PAGES {
+            let reply = sender.send_get(&id, Verb::List, url).await?;
+            let page = Page::deserialize(reply.body()).map_err(ArmError::malformed)?;
+            roles.extend(page.value);
+            match page.next_link.filter(|link| !link.is_empty()) {
+                Some(link) => url = sender.same_origin_url(&link)?,
+                None => return Ok(Self(roles)),
+            }
+        }
+        Err(ArmError::malformed(format!("the pages of {id} never end")))
+    }
+
     /// `notActions` narrow only their own role: another may still allow the action.
     pub fn allow(&self, action: &str) -> bool {
         let any = |patterns: &[String]| patterns.iter().any(|pattern| covers(pattern, action));
@@ -44,24 +58,6 @@ fn covers(pattern: &str, action: &str) -> bool {
     between
         .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
         .is_some()
-}
-
-impl ArmClient {
-    /// `scope` is a resource group or a resource.
-    pub async fn permissions(&self, scope: &ResourceId) -> Result<Permissions, ArmError> {
-        let (id, mut roles) = (scope.join(PERMISSIONS_PATH), Vec::new());
-        let mut url = self.sender.url(&id, &[])?;
-        for _ in 0..MAX_PAGES {
-            let reply = self.sender.send_get(&id, Verb::List, url).await?;
-            let page = Page::deserialize(reply.body()).map_err(ArmError::malformed)?;
-            roles.extend(page.value);
-            match page.next_link.filter(|link| !link.is_empty()) {
-                Some(link) => url = self.sender.own_url(&link)?,
-                None => return Ok(Permissions(roles)),
-            }
-        }
-        Err(ArmError::malformed(format!("the pages of {id} never end")))
-    }
 }
 
 #[cfg(test)]

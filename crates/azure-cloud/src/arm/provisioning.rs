@@ -24,14 +24,14 @@ use super::{
 const MAX_LAG: Duration = Duration::from_secs(30);
 /// With no ETag to go by, a finished state is believed after this long.
 const USUAL_LAG: Duration = Duration::from_secs(10);
-const MAX_GAP: Duration = Duration::from_secs(10);
+const MAX_READ_INTERVAL: Duration = Duration::from_secs(10);
 const READ_FAILURES_TOLERATED: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum WriteOutcome {
     Succeeded,
     Failed,
-    /// Someone deleted the resource under the write.
+    /// Someone deleted the resource during the write.
     Gone,
     Unknown,
 }
@@ -40,9 +40,9 @@ enum WriteOutcome {
 pub(super) struct ProvisioningWatch {
     verb: Verb,
     creates: bool,
-    /// The ETag from before the write, unless it is unknown or this write does not move it.
+    /// The ETag from before the write, unless it is unknown or this write does not change it.
     old_etag: Option<String>,
-    /// Network's ETag moves again when the write ends, so this one never belongs to its result.
+    /// Network's ETag changes again when the write ends, so this one never belongs to its result.
     interim_etag: Option<String>,
     /// When a read last showed the write running.
     ran_at: Option<Duration>,
@@ -72,44 +72,6 @@ impl ProvisioningWatch {
         }
     }
 
-    /// Takes in a read, which is `None` for a resource that is not there. `None` means read again.
-    fn observe(
-        &mut self,
-        read: Option<(ProvisioningState, Option<&str>)>,
-        elapsed: Duration,
-    ) -> Option<WriteOutcome> {
-        let outcome = match read {
-            None if self.verb == Verb::Delete => Some(WriteOutcome::Succeeded),
-            None => (!self.creates).then_some(WriteOutcome::Gone),
-            Some((state, etag)) if state.is_busy() => {
-                self.old_etag.take_if(|old| Some(old.as_str()) == etag);
-                self.ran_at = Some(elapsed);
-                None
-            }
-            Some((_, etag)) if !self.is_after_write(etag, elapsed) => None,
-            Some((ProvisioningState::Failed, _)) => Some(WriteOutcome::Failed),
-            Some(_) => (self.verb != Verb::Delete).then_some(WriteOutcome::Succeeded),
-        };
-        outcome.or((elapsed >= self.ran_at.unwrap_or_default() + MAX_LAG).then_some(WriteOutcome::Unknown))
-    }
-
-    fn is_after_write(&self, etag: Option<&str>, elapsed: Duration) -> bool {
-        if etag.is_some() && etag == self.interim_etag.as_deref() {
-            return false;
-        }
-        match etag.zip(self.old_etag.as_deref()) {
-            Some((etag, old)) => etag != old,
-            None => self.creates || self.ran_at.is_some() || elapsed >= USUAL_LAG,
-        }
-    }
-}
-
-/// Compute allows each resource 36 reads, and 12 more a minute.
-fn read_interval(id: &ResourceId, elapsed: Duration) -> Duration {
-    (elapsed / 4).clamp(Duration::from_secs(if is_compute(id) { 2 } else { 1 }), MAX_GAP)
-}
-
-impl ProvisioningWatch {
     /// Reads the resource until it shows how the write ended. `reason` is why the operation cannot be read.
     pub async fn wait(mut self, sender: &Sender, id: &ResourceId, reason: &ArmError) -> Result<(), ArmError> {
         // These errors carry no status, because the status of a read would look like a refusal of the write.
@@ -147,7 +109,7 @@ impl ProvisioningWatch {
             };
             return match outcome {
                 Some(WriteOutcome::Succeeded) => Ok(()),
-                // As a refusal, it makes the caller look for the part of a batch that is at fault.
+                // `Refused` makes the caller look for the part of the batch that is at fault.
                 Some(WriteOutcome::Failed) => {
                     Err(error(ErrorKind::Refused, "the write ended in state Failed"))
                 }
@@ -160,6 +122,43 @@ impl ProvisioningWatch {
             };
         }
     }
+
+    /// Records one read, which is `None` if the resource does not exist. Returns `None` while the write has
+    /// no outcome yet.
+    fn observe(
+        &mut self,
+        read: Option<(ProvisioningState, Option<&str>)>,
+        elapsed: Duration,
+    ) -> Option<WriteOutcome> {
+        let outcome = match read {
+            None if self.verb == Verb::Delete => Some(WriteOutcome::Succeeded),
+            None => (!self.creates).then_some(WriteOutcome::Gone),
+            Some((state, etag)) if state.is_busy() => {
+                self.old_etag.take_if(|old| Some(old.as_str()) == etag);
+                self.ran_at = Some(elapsed);
+                None
+            }
+            Some((_, etag)) if !self.is_after_write(etag, elapsed) => None,
+            Some((ProvisioningState::Failed, _)) => Some(WriteOutcome::Failed),
+            Some(_) => (self.verb != Verb::Delete).then_some(WriteOutcome::Succeeded),
+        };
+        outcome.or((elapsed >= self.ran_at.unwrap_or_default() + MAX_LAG).then_some(WriteOutcome::Unknown))
+    }
+
+    fn is_after_write(&self, etag: Option<&str>, elapsed: Duration) -> bool {
+        if etag.is_some() && etag == self.interim_etag.as_deref() {
+            return false;
+        }
+        match etag.zip(self.old_etag.as_deref()) {
+            Some((etag, old)) => etag != old,
+            None => self.creates || self.ran_at.is_some() || elapsed >= USUAL_LAG,
+        }
+    }
+}
+
+/// Compute allows each resource 36 reads, and 12 more a minute.
+fn read_interval(id: &ResourceId, elapsed: Duration) -> Duration {
+    (elapsed / 4).clamp(Duration::from_secs(if is_compute(id) { 2 } else { 1 }), MAX_READ_INTERVAL)
 }
 
 #[cfg(test)]
@@ -181,11 +180,11 @@ mod tests {
             (reply.map(|(state, _)| state), reply.and_then(|(_, etag)| Some(etag?.to_owned())));
         let id = ResourceType::LoadBalancer.id("s", "g", "n");
         let mut write = ProvisioningWatch::new(&id, verb, precondition, state, etag);
-        let judge = |number: usize| {
+        let observe = |number: usize| {
             let read = reads[number.min(reads.len() - 1)];
             Some((write.observe(read, Duration::from_secs(number as u64))?, number + 1))
         };
-        (0..100).find_map(judge).unwrap()
+        (0..100).find_map(observe).unwrap()
     }
 
     fn old() -> Precondition {
@@ -218,7 +217,7 @@ mod tests {
     }
 
     #[test]
-    fn without_an_etag_that_moves_the_write_must_be_seen_running_or_be_given_time() {
+    fn without_an_etag_that_changes_the_write_must_be_seen_running_or_be_given_time() {
         let post = |reads: &[Read]| follow(Verb::Post, &Precondition::Unchanged(None), None, reads);
         assert_eq!(post(&[Some((Updating, None)), Some((Succeeded, None))]), (WriteOutcome::Succeeded, 2));
         assert_eq!(post(&[shows(Succeeded, "any")]), (WriteOutcome::Succeeded, 11));

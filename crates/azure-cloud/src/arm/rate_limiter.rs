@@ -91,7 +91,7 @@ impl Bucket {
 
 #[derive(Debug, Default)]
 struct BucketState {
-    /// Calls that have been let through or are waiting, ever.
+    /// How many reservations have ever been made.
     taken: u64,
     estimate: Option<Estimate>,
 }

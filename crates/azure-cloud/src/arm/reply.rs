@@ -39,7 +39,7 @@ impl TryFrom<Value> for Listed {
     }
 }
 
-/// The little that following a write needs of a resource, which may be megabytes long.
+/// The two fields that following a write needs. The whole resource may be megabytes long.
 #[derive(Default, Deserialize)]
 struct Summary {
     etag: Option<String>,

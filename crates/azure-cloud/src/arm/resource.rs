@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{ArmError, ResourceId};
@@ -73,16 +73,7 @@ impl Resource {
 
 /// ARM's way to point at another resource.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
-pub struct Reference {
+pub(crate) struct Reference {
     #[serde(default)]
     pub id: ResourceId,
-}
-
-/// For `#[serde(deserialize_with)]`: ARM writes `null` and leaves a field out interchangeably.
-pub fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }

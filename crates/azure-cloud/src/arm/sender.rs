@@ -15,7 +15,7 @@ use super::{
     network_quota::NetworkQuota,
     rate_limiter::{RateLimiter, Reservation},
     reply::Reply,
-    scale_set::ScaleSetLimits,
+    scale_set_limits::ScaleSetLimits,
     throttle::Throttle,
     verb::Verb,
 };
@@ -27,7 +27,8 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 pub(super) const MAX_QUEUE_TIME: Duration = Duration::from_secs(60);
 /// After this the scale set's next write goes ahead, so that one hung instance does not stop the others.
 const SLOW_WRITE: Duration = Duration::from_secs(10);
-/// Without it, a whole queue of writes would be refused while the scale set takes someone else's.
+/// A 409 means that the scale set is busy with another client's write. Without a pause, every write that we
+/// have queued for it would get one too.
 const PAUSE_AFTER_CONFLICT: Duration = Duration::from_millis(500);
 
 /// Everything that the clones of one client share.
@@ -56,7 +57,7 @@ impl Sender {
     pub async fn get(&self, id: &ResourceId, query: &[(&str, &str)]) -> Result<Option<Resource>, ArmError> {
         match self.send_get(id, Verb::Get, self.url(id, query)?).await {
             Ok(reply) => {
-                let mut resource = self.adapted(id, Resource::from_json(&reply.body())?);
+                let mut resource = self.adapt_reply(id, Resource::from_json(&reply.body())?);
                 resource.etag = resource.etag.or_else(|| reply.header("etag").map(str::to_owned));
                 Ok(Some(resource))
             }
@@ -65,7 +66,8 @@ impl Sender {
         }
     }
 
-    pub fn adapted(&self, id: &ResourceId, resource: Resource) -> Resource {
+    /// Translates a resource from Azure Stack's older API version, if that is the cloud.
+    pub fn adapt_reply(&self, id: &ResourceId, resource: Resource) -> Resource {
         if self.options.azure_stack { azure_stack::adapt_reply(id, &resource) } else { resource }
     }
 
@@ -86,7 +88,7 @@ impl Sender {
     }
 
     /// A link from a reply. The token goes with every request, so it must stay on ARM's host.
-    pub fn own_url(&self, link: &str) -> Result<Url, ArmError> {
+    pub fn same_origin_url(&self, link: &str) -> Result<Url, ArmError> {
         let url =
             Url::parse(link).map_err(|error| ArmError::malformed(format!("a link is no URL: {error}")))?;
         if url.origin() != self.options.endpoint.origin() {
@@ -116,7 +118,7 @@ impl Sender {
         self.send_after(ready(Ok(())), id, verb, request).await
     }
 
-    /// Sends the request if `check` passes. It runs once the waits for quotas, which can be long, are over.
+    /// Sends the request if `check` passes. The waits for quotas can be long, so `check` runs after them.
     pub async fn send_after(
         &self,
         check: impl Future<Output = Result<(), ArmError>>,

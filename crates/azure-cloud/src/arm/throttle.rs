@@ -1,4 +1,4 @@
-//! Keeps callers from asking again before a quota's `Retry-After` has passed.
+//! After a 429, fails the calls that count against the same quota until `Retry-After` has passed.
 
 use std::{
     collections::HashMap,
@@ -44,14 +44,14 @@ impl Quota {
 
 #[derive(Debug, Default)]
 pub(super) struct Throttle {
-    closed_until: Mutex<HashMap<Quota, Instant>>,
+    throttled_until: Mutex<HashMap<Quota, Instant>>,
 }
 
 impl Throttle {
     /// Fails instead of waiting: after a long wait the caller's request would be out of date.
     pub fn check(&self, id: &ResourceId, verb: Verb) -> Result<(), ArmError> {
-        let closed = self.closed_until.lock().unwrap_or_else(PoisonError::into_inner);
-        let until = Quota::all_for(id, verb).iter().filter_map(|quota| closed.get(quota)).max();
+        let throttled = self.throttled_until.lock().unwrap_or_else(PoisonError::into_inner);
+        let until = Quota::all_for(id, verb).iter().filter_map(|quota| throttled.get(quota)).max();
         match until.map(|until| until.saturating_duration_since(Instant::now())) {
             Some(wait) if !wait.is_zero() => {
                 Err(ArmError::throttled("Azure is throttling these calls", wait))
@@ -66,7 +66,8 @@ impl Throttle {
         let is_shared = if id.resource_type().is_some_and(ResourceType::is_compute) {
             shared_compute_calls_left(policies) == Some(0)
         } else {
-            // Should a list or a poll have met a wider quota, the next other call finds that out.
+            // Lists and polls have quotas of their own. If the 429 was for a wider one, another call will get
+            // it too.
             !matches!(verb, Verb::List | Verb::Poll)
         };
         let [subscription, resource_type, resource] = Quota::all_for(id, verb);
@@ -78,11 +79,11 @@ impl Throttle {
             resource
         };
         let now = Instant::now();
-        let mut closed = self.closed_until.lock().unwrap_or_else(PoisonError::into_inner);
-        if closed.len() == closed.capacity() {
-            closed.retain(|_, until| *until > now);
+        let mut throttled = self.throttled_until.lock().unwrap_or_else(PoisonError::into_inner);
+        if throttled.len() == throttled.capacity() {
+            throttled.retain(|_, until| *until > now);
         }
-        let until = closed.entry(quota).or_insert(now);
+        let until = throttled.entry(quota).or_insert(now);
         *until = (now + wait).max(*until);
     }
 }
@@ -95,8 +96,8 @@ mod tests {
 
     use super::{ResourceType::*, *};
 
-    /// Which calls are held back after the named one got a 429.
-    fn closed_by(name: &str, code: &str, policies: Option<&str>) -> Vec<&'static str> {
+    /// Which calls are throttled after the named one got a 429.
+    fn throttled_after(name: &str, code: &str, policies: Option<&str>) -> Vec<&'static str> {
         let instances = |set| ScaleSet.id("s", "g", set).join("virtualMachines");
         let calls = [
             ("list a", instances("a"), Verb::List),
@@ -127,22 +128,22 @@ mod tests {
     fn compute_throttles_one_resource_unless_it_reports_a_shared_quota_as_used_up() {
         let own = Some("C/HighCostGetVMScaleSetSubscriptionMaximum;900,C/HighCostGetVMScaleSetResource;0");
         for name in ["list a", "get a/0", "poll a/0", "put a/0"] {
-            assert_eq!(closed_by(name, "OperationNotAllowed", None), [name]);
-            assert_eq!(closed_by(name, "OperationNotAllowed", own), [name]);
+            assert_eq!(throttled_after(name, "OperationNotAllowed", None), [name]);
+            assert_eq!(throttled_after(name, "OperationNotAllowed", own), [name]);
         }
         let shared = Some("C/Any3Min;9,C/Any30Min;0");
-        assert_eq!(closed_by("list a", "OperationNotAllowed", shared), ["list a", "list b"]);
-        assert_eq!(closed_by("get a/0", "OperationNotAllowed", shared), ["get a/0", "get a/1"]);
+        assert_eq!(throttled_after("list a", "OperationNotAllowed", shared), ["list a", "list b"]);
+        assert_eq!(throttled_after("get a/0", "OperationNotAllowed", shared), ["get a/0", "get a/1"]);
     }
 
     #[test]
     fn network_and_arm_throttle_within_one_subscription_and_a_lock_is_no_quota() {
-        assert_eq!(closed_by("put ip", "TooManyRequests", None), ["put ip", "delete ip"]);
-        assert_eq!(closed_by("list ips", "TooManyRequests", None), ["list ips"]);
+        assert_eq!(throttled_after("put ip", "TooManyRequests", None), ["put ip", "delete ip"]);
+        assert_eq!(throttled_after("list ips", "TooManyRequests", None), ["list ips"]);
         assert_eq!(
-            closed_by("put ip", "SubscriptionRequestsThrottled", None),
+            throttled_after("put ip", "SubscriptionRequestsThrottled", None),
             ["put a/0", "put a/1", "put ip"]
         );
-        assert_eq!(closed_by("put ip", "RetryableError", None), [""; 0]);
+        assert_eq!(throttled_after("put ip", "RetryableError", None), [""; 0]);
     }
 }

@@ -1,4 +1,4 @@
-//! Taking back what a failed write changed.
+//! Reverts, in our copy of a resource, what a failed write changed.
 //!
 //! Azure need not roll a failed write back, so a resource in state `Failed` can show settings that never
 //! applied. Echoed in the next write, they would make that one fail too.

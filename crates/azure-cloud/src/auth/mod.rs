@@ -1,20 +1,19 @@
 //! Gets tokens for ARM from every kind of credential, and adds them to requests.
 //!
-//! `sign_in` fetches one token, `token_cache` keeps it fresh, and `policy` puts it on each request. The
-//! credentials themselves are described in `config`.
+//! `sign_in` fetches one token, `token_cache` keeps it fresh, and `authorize_policy` puts it on each request.
+//! The credentials themselves are described in `config`.
 
+mod authorize_policy;
 mod certificate;
 mod error;
-mod login;
-mod policy;
+mod key_vault;
 mod sign_in;
 #[cfg(test)]
 mod tests;
 mod token_cache;
-mod vault;
+mod token_endpoint;
 
-use self::error::SignInError;
-
-pub(crate) use policy::AuthorizePolicy;
+pub(crate) use authorize_policy::AuthorizePolicy;
+use error::SignInError;
 pub(crate) use sign_in::SignIn;
 pub(crate) use token_cache::TokenCache;

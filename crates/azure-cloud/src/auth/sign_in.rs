@@ -1,5 +1,7 @@
 //! Fetches one token. Files are read each time, so a rotated token or certificate needs no restart.
 
+use std::sync::Arc;
+
 use anyhow::Context;
 use azure_core::{
     cloud::CloudConfiguration,
@@ -13,21 +15,21 @@ use azure_identity::{
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
-use std::sync::Arc;
 
 use super::{
     SignInError, TokenCache,
     certificate::Certificate,
-    login::{LoginEndpointPolicy, token_url},
+    key_vault,
+    token_endpoint::{TokenEndpointPolicy, token_url},
 };
-use crate::config::{ApplicationCredential, Credential, Endpoints, https_url, read_file};
+use crate::config::{ApplicationCredential, Credential, Endpoints, VaultSecret, https_url, read_file};
 
 pub(crate) struct SignIn {
     pub endpoints: Endpoints,
     pub http: reqwest::Client,
     pub imds: Url,
     pub imds_http: reqwest::Client,
-    /// The main credential, which also opens the vault.
+    /// The main credential, which also signs in to Key Vault.
     pub credential: Option<Credential>,
 }
 
@@ -62,6 +64,14 @@ impl SignIn {
         };
         let client = client.map_err(|error| SignInError::refused(format!("{error:#}")))?;
         Ok(client.get_token(&[&format!("{audience}/.default")], None).await?)
+    }
+
+    async fn vault_token(&self, secret: &VaultSecret) -> Result<AccessToken, SignInError> {
+        let credential = self.credential.as_ref();
+        let arm_token = self.token(credential, &self.endpoints.audience).await?.token;
+        let vault = key_vault::vault_url(&self.http, &self.endpoints.arm, secret, &arm_token).await?;
+        let vault_token = self.token(credential, &key_vault::audience(&vault)).await?.token;
+        key_vault::stored_token(&self.http, &vault, &secret.secret, &vault_token).await
     }
 
     fn managed_identity(&self, id: Option<&str>) -> anyhow::Result<Arc<dyn TokenCredential>> {
@@ -139,9 +149,10 @@ impl SignIn {
 fn options(http: &reqwest::Client, url: Url) -> ClientOptions {
     ClientOptions {
         transport: Some(Transport::new(Arc::new(http.clone()))),
-        per_try_policies: vec![Arc::new(LoginEndpointPolicy(url))],
+        per_try_policies: vec![Arc::new(TokenEndpointPolicy(url))],
         retry: RetryOptions::none(),
-        // `LoginEndpointPolicy` replaces the address. Naming a cloud keeps AZURE_AUTHORITY_HOST from being read.
+        // `TokenEndpointPolicy` replaces the address. Naming a cloud keeps AZURE_AUTHORITY_HOST from being
+        // read.
         cloud: Some(Arc::new(CloudConfiguration::AzurePublic)),
         ..Default::default()
     }

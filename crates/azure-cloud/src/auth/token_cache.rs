@@ -16,8 +16,8 @@ use super::SignInError;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
 /// However many calls wait, the login service is asked no more often than this.
-const RETRY_GAP: Duration = Duration::from_secs(2);
-const MIN_RENEWAL_GAP: Duration = Duration::from_secs(30);
+const MIN_FETCH_INTERVAL: Duration = Duration::from_secs(2);
+const MIN_RENEWAL_INTERVAL: Duration = Duration::from_secs(30);
 
 type Fetch = Box<dyn Fn() -> BoxFuture<'static, Result<AccessToken, SignInError>> + Send + Sync>;
 
@@ -51,7 +51,7 @@ impl TokenCache {
         }
         // One caller renews; the others carry on with the old token.
         if let Some(cached) = self.cached().as_mut() {
-            cached.renew_at = now + MIN_RENEWAL_GAP;
+            cached.renew_at = now + MIN_RENEWAL_INTERVAL;
         }
         self.renew().await.or_else(|error| {
             tracing::warn!(%error, "cannot renew the Azure token; the old one is still valid");
@@ -59,14 +59,14 @@ impl TokenCache {
         })
     }
 
-    /// Called when ARM rejects a token before its time.
+    /// Called when ARM rejects a token before it has expired.
     pub fn forget(&self, token: &Secret) {
         self.cached().take_if(|cached| cached.token == *token);
     }
 
     async fn renew(&self) -> Result<Secret, SignInError> {
         let mut last_fetch = self.last_fetch.lock().await;
-        if let Some((_, outcome)) = last_fetch.as_ref().filter(|(at, _)| at.elapsed() < RETRY_GAP) {
+        if let Some((_, outcome)) = last_fetch.as_ref().filter(|(at, _)| at.elapsed() < MIN_FETCH_INTERVAL) {
             return outcome.clone();
         }
         let fetched = timeout(FETCH_TIMEOUT, (self.fetch)()).await;

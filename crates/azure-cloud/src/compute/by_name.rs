@@ -22,13 +22,13 @@ use crate::{
 /// An instance's computer name is its set's prefix, then its id in this many digits of base 36.
 const SUFFIX_LENGTH: usize = 6;
 const MAX_VM_NAME_LENGTH: usize = 64;
-/// Once a VM matches but for a DNS suffix, lists of this age are enough to rule out a second match.
+/// Once a VM matches except for a DNS suffix, lists of this age are enough to rule out a second match.
 const SECOND_MATCH_MAX_AGE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub enum NameLookup {
     Found(Box<Machine>, NameMatch),
-    /// These VMs all match but for a DNS suffix.
+    /// These VMs all match except for a DNS suffix.
     Ambiguous(Vec<ResourceId>),
     NotFound,
 }
@@ -38,39 +38,39 @@ type Matches = Vec<(Machine, NameMatch)>;
 #[derive(Clone, Copy)]
 enum Search {
     VmName,
-    /// Plain VMs and those of flexible scale sets are all in their group's list.
+    /// Plain VMs and those of flexible scale sets are all in their resource group's list.
     ComputerName,
     UniformInstance,
 }
 
 impl Machines {
-    /// Reads the VM of a program's own Node. The name is tried too, because a provider ID goes stale when its VM
-    /// is moved.
+    /// Reads the VM of a program's own Node. The name is tried too, because a provider ID goes stale when its
+    /// VM is moved.
     pub async fn by_id_or_name(
         &self,
-        vm: Option<&ResourceId>,
+        vm_id: Option<&ResourceId>,
         node: &str,
-        node_group: &str,
+        node_resource_group: &str,
     ) -> Result<Option<Machine>, ArmError> {
-        if let Some(vm) = vm
-            && let Some(machine) = self.by_id(vm).await?
+        if let Some(vm_id) = vm_id
+            && let Some(vm) = self.by_id(vm_id).await?
         {
-            return Ok(Some(machine));
+            return Ok(Some(vm));
         }
-        Ok(match self.by_name(node, node_group, &[]).await? {
-            NameLookup::Found(machine, _) => Some(*machine),
+        Ok(match self.by_name(node, node_resource_group, &[]).await? {
+            NameLookup::Found(vm, _) => Some(*vm),
             NameLookup::Ambiguous(_) | NameLookup::NotFound => None,
         })
     }
 
-    /// Looks in the resource group `node_group`, then in the cluster's `other_groups`.
+    /// Looks in the resource group of the Node, then in the cluster's other ones.
     ///
     /// `vmType` only orders the search, so that a wrong one cannot make a VM look deleted.
     pub async fn by_name(
         &self,
         node: &str,
-        node_group: &str,
-        other_groups: &[String],
+        node_resource_group: &str,
+        other_resource_groups: &[String],
     ) -> Result<NameLookup, ArmError> {
         use Search::*;
         let searches = match self.config.vm_type {
@@ -78,11 +78,13 @@ impl Machines {
             VmType::VmssFlex => [ComputerName, UniformInstance, VmName],
             VmType::Vmss => [UniformInstance, ComputerName, VmName],
         };
-        let resource_groups: Vec<_> =
-            std::iter::once(node_group).chain(other_groups.iter().map(String::as_str)).collect();
+        let resource_groups: Vec<_> = std::iter::once(node_resource_group)
+            .chain(other_resource_groups.iter().map(String::as_str))
+            .collect();
         let (any_age, recent) = (Freshness::within(Duration::MAX), Freshness::within(SECOND_MATCH_MAX_AGE));
         let (mut without_suffix, mut failures) = (BTreeMap::new(), Vec::new());
-        // Each search runs twice: first on cached lists, which is cheap, then on lists fresh enough to decide.
+        // Each search runs twice: first on cached lists, which is cheap, then on lists fresh enough to
+        // decide.
         for (search, is_decisive) in searches.into_iter().flat_map(|search| [(search, false), (search, true)])
         {
             let freshness = if !is_decisive {
@@ -94,7 +96,7 @@ impl Machines {
             };
             for resource_group in &resource_groups {
                 let outcome = match search {
-                    VmName if is_decisive && *resource_group == node_group => {
+                    VmName if is_decisive && *resource_group == node_resource_group => {
                         self.by_vm_name(resource_group, node).await
                     }
                     VmName => continue,
@@ -103,33 +105,23 @@ impl Machines {
                 };
                 match outcome {
                     Ok(matches) => {
-                        for (machine, quality) in matches {
+                        for (vm, quality) in matches {
                             if quality == NameMatch::Exact {
-                                return Ok(NameLookup::Found(machine.into(), quality));
+                                return Ok(NameLookup::Found(vm.into(), quality));
                             }
-                            without_suffix.insert(machine.id.clone(), machine);
+                            without_suffix.insert(vm.id.clone(), vm);
                         }
                     }
                     // Another Node's label names a resource group that is gone.
-                    Err(error) if error.kind == ErrorKind::ScopeNotFound && *resource_group != node_group => {
-                    }
+                    Err(error)
+                        if error.kind == ErrorKind::ScopeNotFound
+                            && *resource_group != node_resource_group => {}
                     Err(error) if is_decisive => failures.push(error),
                     Err(_) => {}
                 }
             }
         }
-        // A list that the cluster may not read is taken to hold no second match.
-        failures.retain(|error| without_suffix.is_empty() || error.status != Some(403));
-        if let Some(error) = failures.into_iter().next() {
-            return Err(error);
-        }
-        if without_suffix.len() > 1 {
-            return Ok(NameLookup::Ambiguous(without_suffix.into_keys().collect()));
-        }
-        let only = without_suffix.into_values().next();
-        Ok(only.map_or(NameLookup::NotFound, |machine| {
-            NameLookup::Found(machine.into(), NameMatch::WithoutSuffix)
-        }))
+        without_exact_match(without_suffix, failures)
     }
 
     async fn by_vm_name(&self, resource_group: &str, node: &str) -> Result<Matches, ArmError> {
@@ -137,8 +129,8 @@ impl Machines {
         names.dedup_by_key(|(name, _)| *name);
         for (name, quality) in names.into_iter().filter(|(name, _)| name.len() <= MAX_VM_NAME_LENGTH) {
             let id = ResourceType::VirtualMachine.id(&self.config.subscription_id, resource_group, name);
-            if let Some(machine) = self.by_id(&id).await? {
-                return Ok(vec![(machine, quality)]);
+            if let Some(vm) = self.by_id(&id).await? {
+                return Ok(vec![(vm, quality)]);
             }
         }
         Ok(Matches::new())
@@ -155,7 +147,7 @@ impl Machines {
 
     async fn matches_in(&self, listed: &[Machine], node: &str) -> Result<Matches, ArmError> {
         let mut matches = Matches::new();
-        for candidate in listed.iter().filter(|machine| NameMatch::of(node, machine.host_name()).is_some()) {
+        for candidate in listed.iter().filter(|vm| NameMatch::of(node, vm.host_name()).is_some()) {
             matches.extend(self.with_host_name(&candidate.id, node).await?);
         }
         Ok(matches)
@@ -163,11 +155,11 @@ impl Machines {
 
     async fn with_host_name(
         &self,
-        vm: &ResourceId,
+        vm_id: &ResourceId,
         node: &str,
     ) -> Result<Option<(Machine, NameMatch)>, ArmError> {
-        let Some(machine) = self.by_id(vm).await? else { return Ok(None) };
-        Ok(NameMatch::of(node, machine.host_name()).map(|quality| (machine, quality)))
+        let Some(vm) = self.by_id(vm_id).await? else { return Ok(None) };
+        Ok(NameMatch::of(node, vm.host_name()).map(|quality| (vm, quality)))
     }
 
     async fn in_uniform_sets(
@@ -181,7 +173,7 @@ impl Machines {
         let sets = self.lists.uniform_sets(resource_group, freshness).await?;
         for set in sets.iter().filter(|set| set.computer_name_prefix.eq_ignore_ascii_case(prefix)) {
             let instance = |name: &str| set.id.child("virtualMachines", name);
-            // The name almost always spells the instance id, which saves listing a large set.
+            // The name almost always encodes the instance id, which saves listing a large set.
             match self.with_host_name(&instance(&number.to_string()), node).await? {
                 Some(likely) => matches.push(likely),
                 None => {
@@ -197,7 +189,24 @@ impl Machines {
     }
 }
 
-/// The computer name prefix and the instance id that a uniform instance's host name spells.
+/// The result when no VM matches exactly. A failed list might have had a better match, or a second one.
+fn without_exact_match(
+    without_suffix: BTreeMap<ResourceId, Machine>,
+    mut failures: Vec<ArmError>,
+) -> Result<NameLookup, ArmError> {
+    // A list that the cluster may not read is assumed to have no second match.
+    failures.retain(|error| without_suffix.is_empty() || error.status != Some(403));
+    if let Some(error) = failures.into_iter().next() {
+        return Err(error);
+    }
+    if without_suffix.len() > 1 {
+        return Ok(NameLookup::Ambiguous(without_suffix.into_keys().collect()));
+    }
+    let only = without_suffix.into_values().next();
+    Ok(only.map_or(NameLookup::NotFound, |vm| NameLookup::Found(vm.into(), NameMatch::WithoutSuffix)))
+}
+
+/// The computer name prefix and the instance id that make up a uniform instance's host name.
 pub fn split_instance_name(node: &str) -> Option<(&str, u64)> {
     let (prefix, suffix) = node.split_at_checked(node.len().checked_sub(SUFFIX_LENGTH)?)?;
     Some((prefix, u64::from_str_radix(suffix, 36).ok()?))

@@ -1,7 +1,7 @@
 //! A uniform scale set's list of instances, for when reading one instance does not show whether it exists.
 //!
-//! The list has a small quota, so one read serves every caller that missed an instance before it, retries
-//! included.
+//! The list has a small quota, so one read serves every caller that failed to find an instance before
+//! that read began, retries included.
 
 use std::{
     collections::HashMap,
@@ -34,7 +34,7 @@ impl InstanceLists {
         }
     }
 
-    /// The instances of the set that `missed` lies in, listed since it was first missed.
+    /// The instances of the scale set of `missed`, from a list that began after `missed` was first not found.
     pub async fn since_miss(
         &self,
         arm: &ArmClient,

@@ -2,8 +2,10 @@
 
 use std::{collections::HashMap, net::IpAddr};
 
-use super::lenient;
-use crate::arm::{ArmError, Reference, Resource, ResourceId};
+use crate::{
+    arm::{ArmError, Reference, Resource, ResourceId},
+    lenient_json::lenient_structs,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interface {
@@ -22,7 +24,7 @@ impl Interface {
         let Properties { primary, virtual_machine, ip_configurations } = resource.view::<Body>()?.properties;
         let mut all: Vec<_> =
             ip_configurations.into_iter().map(|configuration| configuration.properties).collect();
-        // Where none is flagged, the first IPv4 one stands in: an IPv6 configuration cannot be primary.
+        // Where none is flagged, the first IPv4 one is used: an IPv6 configuration cannot be primary.
         all.sort_by_key(|configuration| (!configuration.primary, configuration.private.contains(':')));
         let main = all.first();
         Ok(Self {
@@ -39,7 +41,7 @@ impl Interface {
     }
 }
 
-lenient! {
+lenient_structs! {
     struct Body { properties: Properties }
     struct Properties { primary: bool, virtual_machine: Option<Reference>, ip_configurations: Vec<Configuration> }
     struct Configuration { properties: Addressing }

@@ -1,7 +1,10 @@
 //! What the provider needs to know of a VM, whatever its kind.
 
-use super::{NameMatch, lenient};
-use crate::arm::{ArmError, ProvisioningState, Reference, Resource, ResourceId};
+use super::NameMatch;
+use crate::{
+    arm::{ArmError, ProvisioningState, Reference, Resource, ResourceId},
+    lenient_json::lenient_structs,
+};
 
 /// A plain VM, a VM of a flexible scale set, or an instance of a uniform one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +33,7 @@ impl Machine {
     pub fn read(resource: &Resource) -> Result<Self, ArmError> {
         let Body { location, zones, sku, properties } = resource.view()?;
         let view = properties.instance_view;
-        // A uniform instance has the flag in its configuration, which goes by the interface's name.
+        // A uniform instance has the flag in its configuration, which is matched to the interface by name.
         let configurations = properties.network_profile_configuration.network_interface_configurations;
         let is_primary = |interface: &InterfaceReference| {
             interface.properties.primary
@@ -81,14 +84,14 @@ impl Machine {
         self.power.as_deref() == Some("running")
     }
 
-    /// Whether it is off and at rest. While an operation runs it may be on its way back up.
+    /// Whether it is off, with no operation running. An operation might be starting it again.
     pub fn is_shut_down(&self) -> bool {
         self.state == ProvisioningState::Succeeded
             && matches!(self.power.as_deref(), Some("stopped" | "deallocated" | "deallocating"))
     }
 }
 
-lenient! {
+lenient_structs! {
     struct Body { location: String, zones: Vec<String>, sku: Sku, properties: Properties }
     struct Sku { name: String }
     struct Properties {
@@ -118,7 +121,7 @@ mod tests {
     use super::*;
     use crate::arm::ResourceType;
 
-    fn machine(id: &ResourceId, mut body: Value) -> Machine {
+    fn read_vm(id: &ResourceId, mut body: Value) -> Machine {
         body["id"] = id.as_str().into();
         Machine::read(&Resource::from_json(&body).unwrap()).unwrap()
     }
@@ -138,7 +141,7 @@ mod tests {
             let properties =
                 json!({"provisioningState": state, "instanceView": {"statuses": [{"code": status}]}});
             let vm =
-                machine(&ResourceType::VirtualMachine.id("s", "g", "a"), json!({"properties": properties}));
+                read_vm(&ResourceType::VirtualMachine.id("s", "g", "a"), json!({"properties": properties}));
             assert_eq!(vm.is_shut_down(), shut_down, "{state} {status}");
         }
     }
@@ -149,7 +152,7 @@ mod tests {
         let interfaces = json!([{"id": "/second"}, {"id": "/first", "properties": {"primary": true}}]);
         let body = json!({"sku": {"name": "Standard_B2s"}, "zones": null, "properties": {
             "osProfile": {"computerName": "Pool000007"}, "networkProfile": {"networkInterfaces": interfaces}}});
-        let instance = machine(&set.child("virtualMachines", "7"), body);
+        let instance = read_vm(&set.child("virtualMachines", "7"), body);
         assert_eq!(["pool000007", "7"].map(|node| instance.name_match(node)), [Some(NameMatch::Exact), None]);
         assert_eq!((instance.vm_set, instance.size.as_str()), (Some(set), "Standard_B2s"));
         assert_eq!(instance.primary_interface, Some("/first".into()));
@@ -160,7 +163,7 @@ mod tests {
         let id = ResourceType::ScaleSet.id("s", "g", "pool").child("virtualMachines", "7");
         let [storage, main] = ["storage", "main"].map(|name| id.child("networkInterfaces", name));
         let configurations = json!([{"name": "storage"}, {"name": "Main", "properties": {"primary": true}}]);
-        let instance = machine(
+        let instance = read_vm(
             &id,
             json!({"properties": {
             "networkProfile": {"networkInterfaces": [{"id": storage}, {"id": main}]},
@@ -171,7 +174,7 @@ mod tests {
 
     #[test]
     fn a_vm_made_from_a_disk_goes_by_its_own_name() {
-        let vm = machine(&ResourceType::VirtualMachine.id("s", "g", "Restored"), json!({}));
+        let vm = read_vm(&ResourceType::VirtualMachine.id("s", "g", "Restored"), json!({}));
         assert_eq!(vm.host_name(), "Restored");
     }
 }

@@ -71,8 +71,8 @@ impl Machines {
         vm.state == ProvisioningState::Deleting && !is_flexible
     }
 
-    /// A missing group may be a fault in ARM or in the config. It is believed only when a second
-    /// read agrees, and the cluster's own group can be read at the same time.
+    /// A missing resource group may be a fault in ARM or in the config. It is believed only when a second
+    /// read agrees, and the cluster's own resource group can be read at the same time.
     async fn resource_group_was_deleted(&self, vm: &ResourceId) -> bool {
         let resource_group_id =
             |name| ResourceId::from(format!("/subscriptions/{}/resourceGroups/{name}", vm.subscription()));
@@ -88,7 +88,7 @@ impl Machines {
     }
 
     /// The address of a public IP. A dynamic one has none while its VM is deallocated.
-    pub async fn public_address(&self, public_ip: &ResourceId) -> Result<Option<IpAddr>, ArmError> {
+    pub(crate) async fn public_address(&self, public_ip: &ResourceId) -> Result<Option<IpAddr>, ArmError> {
         let body = self.arm.get_json(public_ip, &[]).await?;
         Ok(body["properties"]["ipAddress"].as_str().and_then(|address| address.parse().ok()))
     }

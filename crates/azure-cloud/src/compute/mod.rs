@@ -2,11 +2,15 @@
 //!
 //! [`Machines`] is the entry point. `machines` reads a VM by id, `by_name` finds one by host name, and
 //! `private_addresses` reads its interfaces. Lists have small quotas, so callers share them through
-//! `read_cache`. `pool_member` builds the writes that put a machine into a backend pool.
+//! `read_cache`. `pool_member` builds the writes that put a VM into a backend pool.
+//!
+//! Calls go through `arm`. Nothing here uses the Kubernetes API.
 
 mod by_name;
 mod instance_lists;
 mod interface;
+#[cfg(feature = "models")]
+mod ip_configuration;
 mod machine;
 mod machines;
 mod node_name;
@@ -16,7 +20,6 @@ mod private_addresses;
 mod read_cache;
 #[cfg(test)]
 mod tests;
-mod views;
 mod vm_lists;
 
 pub use by_name::{NameLookup, split_instance_name};
@@ -26,4 +29,3 @@ pub use machines::Machines;
 pub use node_name::{NameMatch, best_match, short_name};
 #[cfg(feature = "models")]
 pub use pool_member::{MemberKind, MembershipEdit, PoolMember, ScaleSet};
-pub(crate) use views::lenient;

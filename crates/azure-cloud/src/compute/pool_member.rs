@@ -1,21 +1,18 @@
-//! The three things that can join a backend pool: an interface, a scale set's model, an instance.
+//! Reads and edits the backend pools of the three things that can join one: a network interface, a scale
+//! set's model, and an instance of a uniform scale set.
 
 use std::fmt;
 
-use azure_mgmt_compute::models::{
-    self, virtual_machine_scale_set_ip_configuration_properties::PrivateIpAddressVersion,
-    virtual_machine_scale_set_network_profile::NetworkApiVersion,
-};
-use serde::Deserialize;
+use azure_mgmt_compute::models::{self, virtual_machine_scale_set_network_profile::NetworkApiVersion};
 use serde_json::{Value, json};
 
+use super::ip_configuration::{self, IpConfiguration, POOLS};
 use crate::{
     arm::{ArmError, Resource, ResourceId},
     family::Family,
     network::json,
 };
 
-const POOLS: &str = "loadBalancerBackendAddressPools";
 const MODEL_PROFILE: &str = "/properties/virtualMachineProfile/networkProfile";
 const INSTANCE_PROFILE: &str = "/properties/networkProfileConfiguration";
 
@@ -44,17 +41,6 @@ pub struct ScaleSet {
     pub lacks_ipv6_pools: bool,
 }
 
-#[derive(Clone, Debug)]
-struct IpConfiguration {
-    /// Where it is in the resource's JSON.
-    pointer: String,
-    family: Family,
-    /// Whether it may be chosen to join a pool.
-    eligible: bool,
-    primary: bool,
-    pools: Vec<ResourceId>,
-}
-
 /// The pools that a member joins and leaves in one write.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct MembershipEdit {
@@ -64,16 +50,7 @@ pub struct MembershipEdit {
 
 impl PoolMember {
     pub fn read_interface(resource: Resource) -> Self {
-        let body = resource.body();
-        let read = |(index, item): (usize, &Value)| IpConfiguration {
-            pointer: format!("/properties/ipConfigurations/{index}"),
-            family: Family::named(json::text(&item["properties"]["privateIPAddressVersion"])),
-            eligible: json::address(&item["properties"]["privateIPAddress"]).is_some(),
-            primary: item["properties"]["primary"] == true,
-            pools: json::referenced_ids(&item["properties"][POOLS]).collect(),
-        };
-        let configurations =
-            json::items(&body["properties"]["ipConfigurations"]).iter().enumerate().map(read).collect();
+        let configurations = ip_configuration::of_interface(&resource.body());
         Self { resource, kind: MemberKind::Interface, configurations }
     }
 
@@ -89,14 +66,15 @@ impl PoolMember {
             lacks_ipv6_pools: image.contains("windows-2019-containerd") && image.contains("/17763"),
         });
         Ok(Self {
-            configurations: ip_configurations_in_profile(&resource, &body, MODEL_PROFILE)?,
+            configurations: ip_configuration::of_network_profile(&resource, &body, MODEL_PROFILE)?,
             resource,
             kind,
         })
     }
 
     pub fn read_instance(resource: Resource) -> Result<Self, ArmError> {
-        let configurations = ip_configurations_in_profile(&resource, &resource.body(), INSTANCE_PROFILE)?;
+        let configurations =
+            ip_configuration::of_network_profile(&resource, &resource.body(), INSTANCE_PROFILE)?;
         Ok(Self { resource, kind: MemberKind::Instance, configurations })
     }
 
@@ -132,7 +110,8 @@ impl PoolMember {
     }
 
     fn joining_configuration(&self, family: Family) -> Option<&IpConfiguration> {
-        let of_family = self.configurations.iter().filter(|it| it.eligible && it.family == family);
+        let of_family =
+            self.configurations.iter().filter(|candidate| candidate.eligible && candidate.family == family);
         // The node's own address is the primary one. The others may be pods', and are listed in any order.
         of_family.min_by_key(|configuration| !configuration.primary)
     }
@@ -186,36 +165,6 @@ impl PoolMember {
         }
         partial
     }
-}
-
-fn ip_configurations_in_profile(
-    resource: &Resource,
-    body: &Value,
-    profile: &str,
-) -> Result<Vec<IpConfiguration>, ArmError> {
-    let pointer = format!("{profile}/networkInterfaceConfigurations");
-    let listed = body.pointer(&pointer).map_or(&[][..], json::items);
-    let mut configurations = Vec::new();
-    for (position, interface) in listed.iter().enumerate() {
-        let interface = models::VirtualMachineScaleSetNetworkConfiguration::deserialize(interface)
-            .map_err(|error| ArmError::malformed(format!("{}: {error}", resource.id)))?;
-        let Some(interface) = interface.properties else { continue };
-        let on_primary = listed.len() == 1 || interface.primary == Some(true);
-        let is_alone = interface.ip_configurations.len() == 1;
-        for (index, configuration) in interface.ip_configurations.into_iter().enumerate() {
-            let properties = configuration.properties.unwrap_or_default();
-            let is_v6 = properties.private_ip_address_version == Some(PrivateIpAddressVersion::IPv6);
-            let pools = properties.load_balancer_backend_address_pools.into_iter().filter_map(|pool| pool.id);
-            configurations.push(IpConfiguration {
-                pointer: format!("{pointer}/{position}/properties/ipConfigurations/{index}"),
-                family: if is_v6 { Family::V6 } else { Family::V4 },
-                eligible: on_primary && (is_v6 || is_alone || properties.primary == Some(true)),
-                primary: properties.primary == Some(true),
-                pools: pools.map(ResourceId::from).collect(),
-            });
-        }
-    }
-    Ok(configurations)
 }
 
 impl fmt::Display for MembershipEdit {

@@ -6,30 +6,25 @@ use super::{Interface, Machine, Machines, interface::InterfacesByVm, read_cache:
 use crate::arm::{ArmError, ErrorKind, ResourceId, ResourceType};
 
 const LIST_MAX_AGE: Duration = Duration::from_secs(5 * 60);
-/// Less than it takes a new VM to start a kubelet and fall silent.
+/// Shorter than the time in which a new VM can register a Node and stop reporting, so such a VM is listed.
 const SEARCH_MAX_AGE: Duration = Duration::from_secs(60);
 
 impl Machines {
     /// A VM's primary interface. If it lacks some of the `expected` addresses, those of the VM's other
     /// interfaces are appended to its own.
-    pub async fn primary_interface(
-        &self,
-        machine: &Machine,
-        expected: &[IpAddr],
-    ) -> Result<Interface, ArmError> {
-        let missing =
-            || ArmError::new(ErrorKind::Unavailable, format!("{} has no primary interface", machine.id));
-        let id = machine.primary_interface.as_ref().ok_or_else(missing)?;
+    pub async fn primary_interface(&self, vm: &Machine, expected: &[IpAddr]) -> Result<Interface, ArmError> {
+        let missing = || ArmError::new(ErrorKind::Unavailable, format!("{} has no primary interface", vm.id));
+        let id = vm.primary_interface.as_ref().ok_or_else(missing)?;
         let mut primary = Interface::read(&self.arm.get(id, &[]).await?.ok_or_else(missing)?)?;
-        let is_known_primary = |primary: &Interface| machine.flags_primary_interface || primary.is_primary;
+        let is_known_primary = |primary: &Interface| vm.flags_primary_interface || primary.is_primary;
         if is_known_primary(&primary) && primary.has_all(expected) {
             return Ok(primary);
         }
         let mut other_addresses = Vec::new();
-        for id in &machine.secondary_interfaces {
+        for id in &vm.secondary_interfaces {
             let mut other = match self.arm.get(id, &[]).await {
                 Ok(Some(resource)) => Interface::read(&resource)?,
-                // It may lie in a group that the cluster has no role in.
+                // It may be in a resource group that the cluster has no role in.
                 Err(error) if error.status != Some(403) => return Err(error),
                 _ => continue,
             };
@@ -47,27 +42,27 @@ impl Machines {
     /// The addresses of a VM's primary interface, from a cached list of its resource group or scale set.
     ///
     /// The list may be minutes old, so it is believed only if it has all the `expected` addresses.
-    pub async fn listed_addresses(&self, vm: &ResourceId, expected: &[IpAddr]) -> Option<Vec<IpAddr>> {
+    pub async fn listed_addresses(&self, vm_id: &ResourceId, expected: &[IpAddr]) -> Option<Vec<IpAddr>> {
         if expected.is_empty() {
             return None;
         }
-        let collection = if vm.is_top_level() {
-            ResourceType::NetworkInterface.in_group(vm.subscription(), vm.resource_group())
+        let collection = if vm_id.is_top_level() {
+            ResourceType::NetworkInterface.in_group(vm_id.subscription(), vm_id.resource_group())
         } else {
-            vm.top().join("networkInterfaces")
+            vm_id.top().join("networkInterfaces")
         };
         let freshness = Freshness::within(LIST_MAX_AGE);
         let mut listed = self.list_interfaces(&collection, freshness).await.ok()?;
-        if !listed.contains_key(vm) {
+        if !listed.contains_key(vm_id) {
             // A new VM seldom comes alone, so one more list is cheaper than two reads for each.
             listed = self.list_interfaces(&collection, freshness.strict()).await.ok()?;
         }
-        let mut primaries = listed.get(vm)?.iter().filter(|interface| interface.is_primary);
+        let mut primaries = listed.get(vm_id)?.iter().filter(|interface| interface.is_primary);
         let primary = primaries.next().filter(|_| primaries.next().is_none())?;
         primary.has_all(expected).then(|| primary.addresses.clone())
     }
 
-    /// The VMs in these groups that have any of these private addresses, each with the address.
+    /// The VMs in these resource groups that have any of these private addresses, each with the address.
     pub async fn by_address(
         &self,
         addresses: &[IpAddr],
@@ -82,17 +77,17 @@ impl Machines {
                 sets => sets?,
             };
             let of_sets = sets.iter().map(|set| set.id.join("networkInterfaces"));
-            let of_group =
+            let of_resource_group =
                 ResourceType::NetworkInterface.in_group(&self.config.subscription_id, resource_group);
-            for collection in of_sets.chain([of_group]) {
+            for collection in of_sets.chain([of_resource_group]) {
                 let listed = match self.list_interfaces(&collection, freshness).await {
                     Err(error) if is_missing(&error) => continue,
                     listed => listed?,
                 };
-                for (vm, interfaces) in listed.iter() {
+                for (vm_id, interfaces) in listed.iter() {
                     let mut of_vm = interfaces.iter().flat_map(|interface| &interface.addresses);
                     if let Some(address) = of_vm.find(|address| addresses.contains(address)) {
-                        found.push((vm.clone(), *address));
+                        found.push((vm_id.clone(), *address));
                     }
                 }
             }
@@ -109,9 +104,9 @@ impl Machines {
             let mut by_vm = InterfacesByVm::new();
             for resource in self.arm.list(collection, &[]).await? {
                 if let Ok(interface) = Interface::read(&resource)
-                    && let Some(vm) = interface.vm.clone()
+                    && let Some(vm_id) = interface.vm.clone()
                 {
-                    by_vm.entry(vm).or_default().push(interface);
+                    by_vm.entry(vm_id).or_default().push(interface);
                 }
             }
             Ok(by_vm)

@@ -14,7 +14,8 @@ use crate::arm::{ArmError, ErrorKind, ResourceId};
 /// No answer is used beyond this age.
 const KEPT_FOR: Duration = Duration::from_secs(15 * 60);
 
-/// A scale set earns ten pages of its instance list a minute, which pools and autoscalers need too.
+/// A scale set's quota refills by ten list pages a minute. We use three, and leave the rest for backend pools
+/// and autoscalers.
 const TIME_PER_PAGE: Duration = Duration::from_secs(20);
 /// How far ahead of the refill a list may be read. It allows three small lists in a row.
 const BURST: Duration = Duration::from_secs(40);
@@ -77,7 +78,7 @@ impl<T> ReadCache<T> {
         Self { pages: Some(pages), ..Self::default() }
     }
 
-    /// Runs `read` unless an answer that is fresh enough is at hand or on its way.
+    /// Runs `read` unless an answer that is fresh enough is cached or being read.
     pub async fn get(
         &self,
         id: &ResourceId,

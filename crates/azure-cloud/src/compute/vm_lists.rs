@@ -3,10 +3,13 @@
 use std::sync::Arc;
 
 use super::{
-    Machine, lenient,
+    Machine,
     read_cache::{Freshness, ReadCache},
 };
-use crate::arm::{ArmClient, ArmError, ResourceId, ResourceType};
+use crate::{
+    arm::{ArmClient, ArmError, ResourceId, ResourceType},
+    lenient_json::lenient_structs,
+};
 
 pub(super) struct UniformSet {
     pub id: ResourceId,
@@ -61,7 +64,7 @@ impl VmLists {
     }
 }
 
-lenient! {
+lenient_structs! {
     struct Set { properties: SetProperties }
     struct SetProperties { orchestration_mode: String, virtual_machine_profile: Profile }
     struct Profile { os_profile: OsProfile }

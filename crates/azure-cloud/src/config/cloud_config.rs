@@ -34,8 +34,6 @@ pub struct CloudConfig {
     pub vm_type: VmType,
     pub primary_availability_set_name: String,
     pub primary_scale_set_name: String,
-    pub disable_availability_set_nodes: bool,
-    pub enable_vmss_flex_nodes: bool,
     pub use_instance_metadata: bool,
     pub list_vmss_virtual_machines_without_instance_view: bool,
     pub node_instance_not_found_grace_period: Duration,

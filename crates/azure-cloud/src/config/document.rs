@@ -1,13 +1,12 @@
-//! A config tree brought into the shape of the key table: one spelling, one type, defaults filled in.
+//! A normalised config, and typed access to its keys.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, ensure};
 use serde_json::{Map, Value};
 
-use super::keys::{Fallback, Key, Kind};
-
-const MAX_WARNINGS: usize = 100;
+use super::{
+    keys::{Fallback, Key},
+    normalise::read_object,
+};
 
 /// An object whose keys are spelt as in its table. Keys with no value are left out.
 #[derive(Clone, PartialEq)]
@@ -72,154 +71,5 @@ impl Document {
                 self.set(key.name, value);
             }
         }
-    }
-}
-
-fn read_object(
-    object: &Map<String, Value>,
-    keys: &[Key],
-    path: &str,
-    warnings: &mut Vec<String>,
-) -> anyhow::Result<Map<String, Value>> {
-    let mut result = Map::new();
-    // Of two spellings of one key, upstream goes by the one that sorts last.
-    for (name, value) in BTreeMap::from_iter(object) {
-        let Some(key) = keys.iter().find(|key| key.name.eq_ignore_ascii_case(name.trim())) else {
-            // YAML reads a `//` comment and the key after it as one key, and curly quotes as letters.
-            ensure!(
-                !name.contains(['"', '“', '”']),
-                "{path}{}: expected plain quotes around each key, and no // comment before it",
-                keys.iter()
-                    .map(|key| key.name)
-                    .filter(|key| name.contains(key))
-                    .max_by_key(|key| key.len())
-                    .unwrap_or("a key")
-            );
-            // Each of upstream's clients had its own `<client>RateLimit` object.
-            if !(value.is_object() && name.to_lowercase().ends_with("ratelimit"))
-                && warnings.len() < MAX_WARNINGS
-            {
-                warnings.push(unknown_key(name, keys, path));
-            }
-            continue;
-        };
-        let path = format!("{path}{}", key.name);
-        if value.is_null() {
-            continue;
-        }
-        let value = read_value(value, key.kind, &path, warnings)?;
-        let is_overruled = result.remove(key.name).is_some_and(|earlier| Some(earlier) != value);
-        if is_overruled && warnings.len() < MAX_WARNINGS {
-            warnings.push(format!("{path}: two spellings have different values; {name:?} is used"));
-        }
-        if let Some(value) = value {
-            result.insert(key.name.to_owned(), value);
-        }
-    }
-    fill_defaults(&mut result, keys);
-    Ok(result)
-}
-
-fn fill_defaults(object: &mut Map<String, Value>, keys: &[Key]) {
-    for key in keys {
-        let fallback: Value = match (key.fallback, key.kind) {
-            (Fallback::Text(text), _) => text.into(),
-            (Fallback::Integer(number), _) => number.into(),
-            (Fallback::True, _) => true.into(),
-            (_, Kind::Boolean) => false.into(),
-            _ => continue,
-        };
-        object.entry(key.name).or_insert(fallback);
-    }
-}
-
-fn unknown_key(name: &str, keys: &[Key], path: &str) -> String {
-    // `key:value` with no space is one YAML key, and the value may be a secret.
-    let shown: String =
-        name.chars().take_while(|c| c.is_alphanumeric() || "_-".contains(*c)).take(64).collect();
-    let likeness = |key: &&Key| strsim::jaro_winkler(&shown.to_lowercase(), &key.name.to_lowercase());
-    let nearest = keys.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).map_or("", |key| key.name);
-    let cut = if shown.len() < name.len() { "..." } else { "" };
-    format!("{path}{shown}{cut}: this key is unknown and ignored; the nearest known key is {nearest}")
-}
-
-/// `None` stands for the default. No message quotes a value unless its key takes a fixed word.
-fn read_value(
-    value: &Value,
-    kind: Kind,
-    path: &str,
-    warnings: &mut Vec<String>,
-) -> anyhow::Result<Option<Value>> {
-    let expected = |what: &str| anyhow!("{path}: expected {what}, found {}", describe(value));
-    if value == "" {
-        return Ok(None);
-    }
-    let text = || as_text(value).ok_or_else(|| expected("text"));
-    let object = |value: &Value, keys, path: &str, warnings: &mut Vec<String>| match value.as_object() {
-        Some(object) => read_object(object, keys, &format!("{path}."), warnings).map(Value::Object),
-        None => bail!("{path}: expected an object, found {}", describe(value)),
-    };
-    let read: Value = match kind {
-        Kind::Any => return Ok(None),
-        Kind::Text => text()?.trim().into(),
-        Kind::Verbatim => text()?.into(),
-        Kind::Secret => value.as_str().ok_or_else(|| expected("text in quotes"))?.into(),
-        Kind::Boolean => value.as_bool().ok_or_else(|| expected("true or false, without quotes"))?.into(),
-        Kind::Number => value.as_f64().ok_or_else(|| expected("a number, without quotes"))?.into(),
-        Kind::Integer => {
-            let whole = value.as_f64().filter(|number| number.fract() == 0.0);
-            (whole.ok_or_else(|| expected("a whole number, without quotes"))? as i64).into()
-        }
-        Kind::Choice(words) => {
-            let text = text()?;
-            let word = words.iter().find(|word| word.eq_ignore_ascii_case(text.trim()));
-            (*word.with_context(|| {
-                format!("{path}: expected one of {}, found {text:.64?}", words.join(", "))
-            })?)
-            .into()
-        }
-        Kind::Map => {
-            let pairs = value.as_object().ok_or_else(|| expected("an object"))?.iter();
-            let pairs = pairs.map(|(key, item)| Some((key.clone(), Value::from(as_text(item)?))));
-            pairs
-                .collect::<Option<Map<_, _>>>()
-                .with_context(|| format!("{path}: expected only text values"))?
-                .into()
-        }
-        Kind::TextList => {
-            let items = value.as_array().ok_or_else(|| expected("a list"))?.iter().map(as_text);
-            items
-                .collect::<Option<Vec<_>>>()
-                .with_context(|| format!("{path}: expected only text items"))?
-                .into()
-        }
-        Kind::Object(keys) => object(value, keys, path, warnings)?,
-        Kind::ObjectList(keys) => {
-            let items = value.as_array().ok_or_else(|| expected("a list"))?.iter().enumerate();
-            let items = items.map(|(index, item)| object(item, keys, &format!("{path}[{index}]"), warnings));
-            items.collect::<anyhow::Result<Vec<_>>>()?.into()
-        }
-    };
-    Ok(Some(read).filter(|read| *read != "" && read.as_f64() != Some(0.0)))
-}
-
-fn as_text(value: &Value) -> Option<String> {
-    match value {
-        Value::String(text) => Some(text.clone()),
-        Value::Null => Some(String::new()),
-        Value::Bool(_) | Value::Number(_) => Some(value.to_string()),
-        Value::Array(_) | Value::Object(_) => None,
-    }
-}
-
-fn describe(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "nothing",
-        Value::Bool(_) => "a boolean",
-        Value::Number(number) if number.is_f64() => "a decimal number",
-        Value::Number(_) => "a number",
-        Value::String(_) => "text",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "an object",
     }
 }

@@ -44,11 +44,11 @@ impl CloudEnvironment {
         Ok(cloud)
     }
 
-    pub fn is_stack(&self) -> bool {
+    pub(super) fn is_stack(&self) -> bool {
         self.name.eq_ignore_ascii_case(STACK)
     }
 
-    pub fn well_known(&self) -> anyhow::Result<Endpoints> {
+    pub(crate) fn well_known(&self) -> anyhow::Result<Endpoints> {
         let (arm, login, audience) = match self.name.to_lowercase().as_str() {
             "" | "azurepubliccloud" | "azurecloud" => ("azure.com", "microsoftonline.com", "windows.net"),
             "azurechinacloud" => ("chinacloudapi.cn", "chinacloudapi.cn", "chinacloudapi.cn"),
@@ -74,7 +74,7 @@ impl CloudEnvironment {
     }
 
     /// Picks this cloud from what `discovery_url` lists.
-    pub fn select_from(&self, discovery_url: &Url, listed: &Value) -> anyhow::Result<Endpoints> {
+    pub(crate) fn select_from(&self, discovery_url: &Url, listed: &Value) -> anyhow::Result<Endpoints> {
         let mut clouds = listed.as_array().context("expected a JSON list of clouds")?.iter();
         let is_ours = |name: &str| self.name.is_empty() || name.eq_ignore_ascii_case(&self.name);
         let Some(cloud) = clouds.find(|cloud| is_ours(cloud["name"].as_str().unwrap_or_default())) else {

@@ -1,5 +1,7 @@
 //! Every key of the config, declared once. Reading, `check` and the reference page use this table.
 
+use Kind::*;
+
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     /// Spaces around it are dropped.
@@ -52,13 +54,11 @@ const fn key(name: &'static str, kind: Kind, help: &'static str) -> Key {
     Key { name, kind, fallback: Fallback::Nothing, help }
 }
 
-const fn inert(name: &'static str, kind: Kind) -> Key {
+const fn ignored(name: &'static str, kind: Kind) -> Key {
     key(name, kind, "")
 }
 
-use Kind::*;
-
-const MAIN_GROUP: Fallback = Fallback::SameAs("resourceGroup");
+const MAIN_RESOURCE_GROUP: Fallback = Fallback::SameAs("resourceGroup");
 
 #[rustfmt::skip]
 pub const KEYS: &[Key] = &[
@@ -90,13 +90,13 @@ pub const KEYS: &[Key] = &[
     key("extendedLocationName", Text, "The edge zone of new load balancers, IPs and Private Link services"),
     key("extendedLocationType", Text, "Must be set for the edge zone to apply"),
     key("vnetName", Text, "The virtual network"),
-    key("vnetResourceGroup", Text, "Its group").or(MAIN_GROUP),
+    key("vnetResourceGroup", Text, "Its group").or(MAIN_RESOURCE_GROUP),
     key("subnetName", Text, "The subnet of internal load balancers"),
     key("securityGroupName", Text, "The NSG in which Services are opened"),
-    key("securityGroupResourceGroup", Text, "Its group").or(MAIN_GROUP),
+    key("securityGroupResourceGroup", Text, "Its group").or(MAIN_RESOURCE_GROUP),
     key("routeTableName", Text, "The table of routes to pods"),
-    key("routeTableResourceGroup", Text, "Its group").or(MAIN_GROUP),
-    key("privateLinkServiceResourceGroup", Text, "The group of Private Link services").or(MAIN_GROUP),
+    key("routeTableResourceGroup", Text, "Its group").or(MAIN_RESOURCE_GROUP),
+    key("privateLinkServiceResourceGroup", Text, "The group of Private Link services").or(MAIN_RESOURCE_GROUP),
     key("tags", Verbatim, "Tags for managed resources, as `key=value,key=value`"),
     key("tagsMap", Map, "More tags, which win over `tags`"),
     key("systemTags", Text, "Key prefixes, separated by commas. If set, all other unwanted tags are removed"),
@@ -113,7 +113,7 @@ pub const KEYS: &[Key] = &[
 
     key("loadBalancerSku", Choice(&["standard", "basic", "service"]), "`service` is not supported").or(Fallback::Text("standard")),
     key("loadBalancerName", Text, "Replaces the cluster name in the load balancer's name"),
-    key("loadBalancerResourceGroup", Text, "The group of load balancers").or(MAIN_GROUP),
+    key("loadBalancerResourceGroup", Text, "The group of load balancers").or(MAIN_RESOURCE_GROUP),
     key("loadBalancerBackendPoolConfigurationType", Choice(&["nodeIPConfiguration", "nodeIP", "podIP"]), "Pools of interfaces or of addresses; `podIP` is not supported").or(Fallback::Text("nodeIPConfiguration")),
     key("enableMigrateToIPBasedBackendPoolAPI", Boolean, "Turn interface pools into address pools through Azure's migration call"),
     key("preConfiguredBackendPoolLoadBalancerTypes", Text, "Exactly `internal`, `external` or `all`: pools that someone else fills"),
@@ -127,38 +127,38 @@ pub const KEYS: &[Key] = &[
     key("multipleStandardLoadBalancerConfigurations", ObjectList(LOAD_BALANCER), "Several Standard load balancers. Needs `nodeIP` pools"),
     key("serviceGatewayEnabled", Boolean, "Not supported: `true` is refused"),
 
-    inert("routeUpdateIntervalInSeconds", Integer),
-    inert("routeUpdateWaitingInSeconds", Integer),
-    inert("loadBalancerBackendPoolUpdateIntervalInSeconds", Integer),
-    inert("disableAPICallCache", Boolean),
-    inert("availabilitySetsCacheTTLInSeconds", Integer),
-    inert("loadBalancerCacheTTLInSeconds", Integer),
-    inert("nonVmssUniformNodesCacheTTLInSeconds", Integer),
-    inert("nsgCacheTTLInSeconds", Integer),
-    inert("plsCacheTTLInSeconds", Integer),
-    inert("publicIPCacheTTLInSeconds", Integer),
-    inert("routeTableCacheTTLInSeconds", Integer),
-    inert("vmCacheTTLInSeconds", Integer),
-    inert("vmssCacheTTLInSeconds", Integer),
-    inert("vmssFlexCacheTTLInSeconds", Integer),
-    inert("vmssFlexVMCacheTTLInSeconds", Integer),
-    inert("vmssVirtualMachinesCacheTTLInSeconds", Integer),
-    inert("cloudProviderBackoff", Boolean),
-    inert("cloudProviderBackoffDuration", Integer),
-    inert("cloudProviderBackoffExponent", Number),
-    inert("cloudProviderBackoffJitter", Number),
-    inert("cloudProviderBackoffMode", Any),
-    inert("cloudProviderBackoffRetries", Integer),
-    inert("cloudProviderRateLimit", Boolean),
-    inert("cloudProviderRateLimitBucket", Integer),
-    inert("cloudProviderRateLimitBucketWrite", Integer),
-    inert("cloudProviderRateLimitQPS", Number),
-    inert("cloudProviderRateLimitQPSWrite", Number),
-    inert("enableMultipleStandardLoadBalancers", Any),
-    inert("identitySystem", Any),
-    inert("providerKeyName", Any),
-    inert("providerKeyVersion", Any),
-    inert("providerVaultName", Any),
+    ignored("routeUpdateIntervalInSeconds", Integer),
+    ignored("routeUpdateWaitingInSeconds", Integer),
+    ignored("loadBalancerBackendPoolUpdateIntervalInSeconds", Integer),
+    ignored("disableAPICallCache", Boolean),
+    ignored("availabilitySetsCacheTTLInSeconds", Integer),
+    ignored("loadBalancerCacheTTLInSeconds", Integer),
+    ignored("nonVmssUniformNodesCacheTTLInSeconds", Integer),
+    ignored("nsgCacheTTLInSeconds", Integer),
+    ignored("plsCacheTTLInSeconds", Integer),
+    ignored("publicIPCacheTTLInSeconds", Integer),
+    ignored("routeTableCacheTTLInSeconds", Integer),
+    ignored("vmCacheTTLInSeconds", Integer),
+    ignored("vmssCacheTTLInSeconds", Integer),
+    ignored("vmssFlexCacheTTLInSeconds", Integer),
+    ignored("vmssFlexVMCacheTTLInSeconds", Integer),
+    ignored("vmssVirtualMachinesCacheTTLInSeconds", Integer),
+    ignored("cloudProviderBackoff", Boolean),
+    ignored("cloudProviderBackoffDuration", Integer),
+    ignored("cloudProviderBackoffExponent", Number),
+    ignored("cloudProviderBackoffJitter", Number),
+    ignored("cloudProviderBackoffMode", Any),
+    ignored("cloudProviderBackoffRetries", Integer),
+    ignored("cloudProviderRateLimit", Boolean),
+    ignored("cloudProviderRateLimitBucket", Integer),
+    ignored("cloudProviderRateLimitBucketWrite", Integer),
+    ignored("cloudProviderRateLimitQPS", Number),
+    ignored("cloudProviderRateLimitQPSWrite", Number),
+    ignored("enableMultipleStandardLoadBalancers", Any),
+    ignored("identitySystem", Any),
+    ignored("providerKeyName", Any),
+    ignored("providerKeyVersion", Any),
+    ignored("providerVaultName", Any),
 ];
 
 const VAULT_SECRET: &[Key] = &[

@@ -63,8 +63,6 @@ impl Loaded {
             vm_type,
             primary_availability_set_name: document.resource_name("primaryAvailabilitySetName")?,
             primary_scale_set_name: document.resource_name("primaryScaleSetName")?,
-            disable_availability_set_nodes: document.is_on("disableAvailabilitySetNodes"),
-            enable_vmss_flex_nodes: document.is_on("enableVmssFlexNodes"),
             use_instance_metadata: document.is_on("useInstanceMetadata"),
             list_vmss_virtual_machines_without_instance_view: document
                 .is_on("listVmssVirtualMachinesWithoutInstanceView"),
@@ -145,13 +143,8 @@ fn tag_policy(document: &Document, warnings: &mut Vec<String>) -> TagPolicy {
         warnings.push(format!("tags: expected key=value pairs; ignoring {skipped:?}"));
     }
     for (key, value) in document.object("tagsMap").iter().flat_map(|map| &map.0) {
-        let value = value.as_str().unwrap_or_default();
         if !key.trim().is_empty() {
-            // As in `tags`, spaces are what keeps Azure from reading `null` as no value.
-            wanted.set(
-                key.trim(),
-                if value.trim().eq_ignore_ascii_case("null") { value } else { value.trim() },
-            );
+            wanted.set_trimmed(key, value.as_str().unwrap_or_default());
         }
     }
     let prefixes = document.text("systemTags");

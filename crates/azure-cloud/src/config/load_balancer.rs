@@ -17,7 +17,7 @@ pub enum Sku {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum PoolType {
-    /// Machines join a pool through their network interfaces.
+    /// VMs join a pool through their network interfaces.
     #[default]
     NodeIpConfiguration,
     /// A pool lists the addresses of its nodes.

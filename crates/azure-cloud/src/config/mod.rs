@@ -1,17 +1,18 @@
 //! The cloud config, `azure.json`.
 //!
-//! `load` takes it through three stages: `syntax` parses the bytes, `document` normalises the tree by the
-//! table in `keys`, and `cloud_config`, `load_balancer`, `access` and `endpoints` hold the typed result.
-//! Nothing here uses the network.
+//! `load` takes it through three stages: `syntax` parses the bytes, `normalise` checks the tree against
+//! the table in `keys`, and `cloud_config`, `load_balancer`, `access` and `endpoints` hold the typed
+//! result. Nothing here uses the network.
 
 mod access;
 mod cloud_config;
 mod document;
 mod endpoints;
-mod environment;
+mod env_vars;
 pub mod keys;
 mod load;
 mod load_balancer;
+mod normalise;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -20,7 +21,7 @@ pub use access::{ApplicationCredential, AzureAccess, Credential, VaultSecret};
 pub use cloud_config::{CloudConfig, VmType};
 pub(crate) use endpoints::https_url;
 pub use endpoints::{CloudEnvironment, Endpoints};
-pub use environment::{EnvLookup, process_environment};
+pub use env_vars::{EnvLookup, process_environment};
 pub use load::Loaded;
 pub use load_balancer::{
     ExtendedLocation, LoadBalancerConfig, LoadBalancerEntry, PoolType, SharedProbe, Sku,

@@ -1,4 +1,4 @@
-//! From the config's bytes to a tree. JSON is read as YAML, which forgives what hand edits leave.
+//! From the config's bytes to a tree. JSON is read as YAML, which accepts trailing commas and comments.
 
 use std::{fs::File, io::Read, path::Path};
 

@@ -12,7 +12,7 @@ use super::{Disruption, Instance, instance};
 const SCHEDULED_EVENTS: &str = "/metadata/scheduledevents";
 /// IMDS is on the VM's own host: an answer that takes longer is not coming.
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-/// The first question about Scheduled Events turns them on, which can take two minutes.
+/// The first request for Scheduled Events turns them on, which can take two minutes.
 const FIRST_EVENTS_TIMEOUT: Duration = Duration::from_secs(150);
 
 #[derive(Debug, thiserror::Error)]
@@ -44,7 +44,7 @@ impl Imds {
     }
 
     /// Pairs of a private address and its Standard public IP, which the instance document lacks.
-    pub async fn standard_public_ips(&self) -> Result<Vec<(IpAddr, IpAddr)>, ImdsError> {
+    pub(crate) async fn standard_public_ips(&self) -> Result<Vec<(IpAddr, IpAddr)>, ImdsError> {
         match self.get("/metadata/loadbalancer", "2020-10-01", CALL_TIMEOUT).await {
             Ok(reply) => Ok(instance::public_ips_of_load_balancer(&reply.bytes().await?)?),
             // The document exists only for a VM with a Standard public IP or load balancer.

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use crate::{arm::ResourceId, compute::lenient, family::Family};
+use crate::{arm::ResourceId, family::Family, lenient_json::lenient_structs};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Instance {
@@ -83,7 +83,7 @@ fn address(text: &str) -> Option<IpAddr> {
     text.trim_matches(['[', ']']).parse().ok()
 }
 
-lenient! {
+lenient_structs! {
     struct Document { compute: Compute, network: Network }
     struct Compute {
         resource_id: ResourceId,

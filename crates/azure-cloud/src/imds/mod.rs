@@ -1,11 +1,12 @@
 //! The instance metadata service (IMDS), through which a VM learns about itself without credentials.
 //!
-//! `client` makes the requests, and `instance` and `events` parse the replies.
+//! `client` makes the requests, and `instance` and `scheduled_events` parse the replies.
 
 mod client;
-mod events;
 mod instance;
+mod scheduled_events;
 
 pub use client::{Imds, ImdsError};
-pub use events::{DISRUPTIONS, Disruption};
 pub use instance::{AddressPair, Instance};
+pub(crate) use scheduled_events::DISRUPTIONS;
+pub use scheduled_events::Disruption;

@@ -1,13 +1,11 @@
 //! Leaves out of a load balancer's write what Azure works out by itself.
 //!
-//! ARM takes at most 4 MiB. Echoed whole, the members of one pool of 5,000 nodes can come to that, and so can the
-//! lists of rules that frontends, pools and probes keep.
+//! ARM takes at most 4 MiB. Echoed whole, the members of one pool of 5,000 nodes can come to that, and so can
+//! the lists of rules that frontends, pools and probes keep.
 
 use serde_json::Value;
 
-use super::json;
-
-const ENTRIES: &str = "loadBalancerBackendAddresses";
+use super::{json, pool::ADDRESSES};
 
 pub fn without_back_references(mut load_balancer: Value) -> Value {
     for children in ["/properties/frontendIPConfigurations", "/properties/probes"] {
@@ -33,11 +31,11 @@ pub(super) fn trim_pool(pool: &mut Value) {
         remove_property(entry, "provisioningState");
     }
     if !entries.is_empty() && entries.iter().all(is_plain_interface) {
-        remove_property(pool, ENTRIES);
+        remove_property(pool, ADDRESSES);
     }
 }
 
-/// An admin state is somebody's setting, which an entry that is left out might lose.
+/// An entry with an admin state must be sent, or Azure might drop that state.
 fn is_plain_interface(entry: &Value) -> bool {
     let properties = &entry["properties"];
     !properties["networkInterfaceIPConfiguration"].is_null()
@@ -61,23 +59,25 @@ mod tests {
         without_back_references(json!({"properties": {"backendAddressPools": pools}}))
     }
 
-    /// A pool of 5,000 nodes, spelt as at length as Azure does.
+    /// A pool of 5,000 nodes, with ids as long as real ones.
     fn pool(member: impl Fn(usize, &str) -> Value) -> Value {
-        let group = format!("/subscriptions/{}/resourceGroups/{}/providers", "0".repeat(36), "g".repeat(60));
+        let providers =
+            format!("/subscriptions/{}/resourceGroups/{}/providers", "0".repeat(36), "g".repeat(60));
         let interface = |at| {
             format!(
-                "{group}/Microsoft.Compute/virtualMachineScaleSets/workers/virtualMachines/{at}/networkInterfaces/nic/ipConfigurations/ipconfig1"
+                "{providers}/Microsoft.Compute/virtualMachineScaleSets/workers/virtualMachines/{at}/networkInterfaces/nic/ipConfigurations/ipconfig1"
             )
         };
         let entry = |at| {
-            let id =
-                format!("{group}/Microsoft.Network/loadBalancers/a/backendAddressPools/a/{ENTRIES}/{at}");
+            let id = format!(
+                "{providers}/Microsoft.Network/loadBalancers/a/backendAddressPools/a/{ADDRESSES}/{at}"
+            );
             let mut properties = member(at, &interface(at));
             properties["provisioningState"] = "Succeeded".into();
             json!({"name": format!("{at:036}"), "id": id, "etag": "e".repeat(42), "type": "t".repeat(80), "properties": properties})
         };
         let interfaces = Vec::from_iter((0..5000).map(|at| json!({"id": interface(at)})));
-        json!({"name": "a", "properties": {ENTRIES: Vec::from_iter((0..5000).map(entry)), "backendIPConfigurations": interfaces}})
+        json!({"name": "a", "properties": {ADDRESSES: Vec::from_iter((0..5000).map(entry)), "backendIPConfigurations": interfaces}})
     }
 
     #[test]
@@ -97,7 +97,7 @@ mod tests {
             json!({"name": "a", "future": 1, "properties": {"ipAddress": "10.0.0.4", "adminState": "Down"}});
         let interface = |state| json!({"properties": {"networkInterfaceIPConfiguration": {"id": "/n"}, "adminState": state}});
         for entries in [json!([address]), json!([interface("None"), interface("Down")])] {
-            let pool = json!({"name": "a", "properties": {"future": 1, ENTRIES: entries}});
+            let pool = json!({"name": "a", "properties": {"future": 1, ADDRESSES: entries}});
             assert_eq!(trimmed(vec![pool.clone()])["properties"]["backendAddressPools"][0], pool);
         }
     }

@@ -16,8 +16,9 @@ pub fn is_valid_name(name: &str) -> bool {
         && name.ends_with(|last: char| last.is_ascii_alphanumeric() || last == '_')
 }
 
-/// `stem` and `suffix` joined, if Azure takes that name. Otherwise the end of `stem` gives way to a hash of
-/// all of it, so that different stems keep different names. `suffix` must be short, and valid as an ending.
+/// `stem` and `suffix` joined, if Azure takes that name. Otherwise a hash replaces the end of `stem`. It
+/// covers all of it, so that different stems keep different names. `suffix` must be short, and valid as an
+/// ending.
 ///
 /// Live resources have these names, so the result for an input must never change.
 pub fn fit_name(stem: &str, suffix: &str) -> String {

@@ -18,7 +18,7 @@ pub struct Pool {
     pub addresses: Vec<PoolAddress>,
     /// The IP configurations that joined through their interfaces.
     pub interface_members: Vec<ResourceId>,
-    /// Of the addresses that do not follow their probe.
+    /// Only for the addresses whose admin state overrides the health probe.
     pub admin_states: HashMap<IpAddr, AdminState>,
     pub has_nat_rules: bool,
 }
@@ -74,7 +74,7 @@ impl Pool {
             Some(PoolAddress { name: json::text(&entry["name"]).to_owned(), ip: ip_of(entry)? })
         };
         let addresses: Vec<_> = json::items(&properties[ADDRESSES]).iter().filter_map(address).collect();
-        // A pool is of one kind, so interfaces named beside addresses are only those addresses' owners.
+        // A pool is of one kind, so if it has addresses, the interfaces that it lists only own them.
         let interface_members = if addresses.is_empty() {
             json::referenced_ids(&properties["backendIPConfigurations"]).collect()
         } else {
@@ -87,7 +87,7 @@ impl Pool {
     }
 }
 
-/// In a load balancer write a pool is only ever created, empty. Members go by `PoolEdit`.
+/// In a load balancer write a pool is only ever created, empty. Its members are written with a `PoolEdit`.
 impl Child for Pool {
     const COLLECTION: &str = "backendAddressPools";
     const OWNED: &[&str] = &[];

@@ -23,9 +23,9 @@ pub struct PoolEdit {
     pub remove: Vec<PoolAddress>,
     /// Entries to set `Down`, and to mark as drained by us.
     pub drain: Vec<PoolAddress>,
-    /// Entries to take that state and mark from.
+    /// Entries that we drained, to be put back in service.
     pub restore: Vec<PoolAddress>,
-    /// `None` frees the pool to take interfaces.
+    /// `None` removes it, so that interfaces can join the pool.
     pub virtual_network: Option<ResourceId>,
 }
 

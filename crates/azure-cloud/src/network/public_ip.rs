@@ -128,7 +128,7 @@ impl fmt::Display for NewPublicIp {
     }
 }
 
-/// With nothing set, this rewrites the IP unchanged, which is the cure for state `Failed`.
+/// With nothing set, this rewrites the IP unchanged, which clears state `Failed`.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PublicIpEdit {
     pub tags: Option<Tags>,

@@ -98,7 +98,7 @@ fn with_provided_first(
     }
     let displaced: Vec<_> = entries.iter().map(|entry| entry.type_.clone()).collect();
     entries.extend(of_vm.into_iter().filter(|entry| !displaced.contains(&entry.type_)));
-    // A node manager may run too. The IPv6 addresses that it learnt from IMDS stay while they are true.
+    // A node manager may run too. The IPv6 addresses that it learnt from IMDS stay while the VM has them.
     let of_ipv6 = published.iter().filter(|entry| ip_of(entry).is_some_and(|ip| ip.is_ipv6()));
     let is_on_interface = |entry: &NodeAddress| ip_of(entry).is_some_and(|ip| on_interface.contains(&ip));
     if of_ipv6.clone().any(is_on_interface) {
@@ -199,13 +199,13 @@ mod tests {
 
     #[test]
     fn the_controller_manager_puts_provided_addresses_first() {
-        let led = |provided| outcome("", provided, &from_arm(), Component::ControllerManager);
-        assert_eq!(led("192.0.2.1"), "ExternalIP=192.0.2.1 InternalIP=10.0.0.4 Hostname=n");
+        let with = |provided| outcome("", provided, &from_arm(), Component::ControllerManager);
+        assert_eq!(with("192.0.2.1"), "ExternalIP=192.0.2.1 InternalIP=10.0.0.4 Hostname=n");
         assert_eq!(
-            led("fd00:0::4,10.0.0.5"),
+            with("fd00:0::4,10.0.0.5"),
             "InternalIP=fd00::4 InternalIP=10.0.0.5 Hostname=n ExternalIP=192.0.2.1"
         );
-        assert_eq!(led("10.0.0.9"), "refused");
+        assert_eq!(with("10.0.0.9"), "refused");
     }
 
     #[test]

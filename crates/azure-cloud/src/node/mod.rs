@@ -2,6 +2,8 @@
 //!
 //! [`VmMetadata`] is what IMDS or ARM says about the VM. `provider_id`, `labels`, `addresses` and
 //! `disruption` work out the Node's fields without I/O, and [`NodeWriter`] patches them in.
+//!
+//! It reads Azure through `imds` and `compute`. When to write a Node is left to the programs.
 
 mod addresses;
 mod component;

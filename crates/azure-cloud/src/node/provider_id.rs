@@ -5,7 +5,7 @@ use crate::arm::{ResourceId, ResourceType};
 /// A flexible VM is named `<set>_` and this many hexadecimal digits, which may all be decimal ones.
 const FLEXIBLE_SUFFIX_LENGTH: usize = 8;
 
-/// The provider ID of a VM. ARM varies the case of the group, so it is always lowered.
+/// The provider ID of a VM. ARM varies the case of the resource group, so it is always lowered.
 pub fn provider_id_of(vm: &ResourceId) -> String {
     let spell = |(index, segment): (usize, &str)| match index {
         2 => "resourceGroups".to_owned(),
@@ -72,7 +72,7 @@ mod tests {
     }
 
     #[test]
-    fn only_the_group_is_lowered() {
+    fn only_the_resource_group_is_lowered() {
         let id = ResourceType::VirtualMachine.id("S", "Prod", "Prod-1");
         assert_eq!(
             provider_id_of(&id),

@@ -81,22 +81,21 @@ impl VmMetadata {
         }
     }
 
-    pub async fn from_arm(machines: &Machines, machine: Machine, node: &Node) -> Result<Self, NodeError> {
-        let interface = machines.primary_interface(&machine, &reported_addresses::provided_ips(node)).await?;
+    pub async fn from_arm(machines: &Machines, vm: Machine, node: &Node) -> Result<Self, NodeError> {
+        let interface = machines.primary_interface(&vm, &reported_addresses::provided_ips(node)).await?;
         let private = interface.primary_address.ok_or(NodeError::Missing("private address"))?;
         let public = match &interface.public_ip {
             Some(public_ip) => machines.public_address(public_ip).await?,
             None => None,
         };
-        // A scale set's VM always has a fault domain in the end, so it is waited for.
-        let in_scale_set =
-            machine.vm_set.is_some_and(|set| set.resource_type() == Some(ResourceType::ScaleSet));
-        let fault_domain = machine.fault_domain.or((!in_scale_set).then_some(0));
+        // A scale set's VM gets a fault domain sooner or later, so a missing one is not taken as 0.
+        let in_scale_set = vm.vm_set.is_some_and(|set| set.resource_type() == Some(ResourceType::ScaleSet));
+        let fault_domain = vm.fault_domain.or((!in_scale_set).then_some(0));
         Ok(Self {
-            vm: machine.id,
-            size: machine.size,
-            location: machine.location,
-            zone: machine.zone.unwrap_or_default(),
+            vm: vm.id,
+            size: vm.size,
+            location: vm.location,
+            zone: vm.zone.unwrap_or_default(),
             fault_domain: fault_domain.map(|number| number.to_string()).unwrap_or_default(),
             source: MetadataSource::Arm { on_interface: interface.addresses },
             addresses: vec![AddressPair { private, public }],
@@ -182,7 +181,7 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_subscription_and_group_are_lowered_but_not_a_name_that_contains_them() {
+    async fn the_subscription_and_resource_group_are_lowered_but_not_a_name_that_contains_them() {
         assert_eq!(
             provider_id_of(&metadata("", 404).await.vm),
             "azure:///subscriptions/ab/resourceGroups/shop/providers/Microsoft.Compute/virtualMachines/Shop-AB"

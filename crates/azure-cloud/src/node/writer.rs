@@ -91,7 +91,7 @@ impl NodeWriter {
         Ok(timeout(CALL_TIMEOUT, self.api.get_opt(name)).await??)
     }
 
-    /// The latest state of a Node that a lagging watch showed with the taint, if it still has it.
+    /// Reads the Node again, because a watch can lag. `None` if it was replaced or no longer has the taint.
     async fn still_uninitialised(&self, node: &Node) -> Result<Option<Node>, NodeError> {
         let latest = self.read(&node.name_any()).await?;
         Ok(latest.filter(|latest| latest.uid() == node.uid() && is_uninitialised(latest)))

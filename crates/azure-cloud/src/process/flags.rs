@@ -64,7 +64,7 @@ pub fn parse<T: Parser>(
 ) -> Result<Parsed<T>, clap::Error> {
     let inert: Vec<_> = INERT_IN_BOTH.iter().chain(inert).copied().collect();
     let mut command = go_syntax(T::command(), &inert).mut_subcommands(|sub| go_syntax(sub, &inert));
-    let words = words.into_iter().map(|word| dashed(word.into()));
+    let words = words.into_iter().map(|word| with_dashes(word.into()));
     let all = command.try_get_matches_from_mut(words).map_err(|mut error| {
         // clap would suggest passing an unknown flag as a stray word.
         error.remove(ContextKind::Suggested);
@@ -129,7 +129,7 @@ fn go_boolean(arg: Arg) -> Arg {
 }
 
 /// Kubernetes programs read `--cloud_config` as `--cloud-config`.
-fn dashed(word: OsString) -> OsString {
+fn with_dashes(word: OsString) -> OsString {
     match word.to_str().filter(|word| word.starts_with("--")) {
         Some(flag) => {
             let (name, value) = flag.split_at(flag.find('=').unwrap_or(flag.len()));
@@ -147,13 +147,15 @@ fn boolean(text: &str) -> Result<bool, &'static str> {
     }
 }
 
-/// Keeps every sum of a flag and a clock reading in range.
-const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// Longer durations are cut to this, so that adding one to an `Instant` cannot overflow.
+const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
     let parsed = text.parse::<kube::core::Duration>().ok().filter(|_| !text.is_empty());
     let duration = parsed.filter(|duration| !duration.is_negative()).map(Duration::from);
-    duration.map(|duration| duration.min(LONGEST)).ok_or("expected a duration such as 30s, 1h30m or 0.5s")
+    duration
+        .map(|duration| duration.min(MAX_DURATION))
+        .ok_or("expected a duration such as 30s, 1h30m or 0.5s")
 }
 
 /// How often a loop runs. Zero means "as often as you can" in Go; here that is ten times a second.

@@ -25,7 +25,7 @@ pub struct LogFlags {
     /// The form of each line
     #[arg(long, value_name = "FORMAT", default_value = "text", ignore_case = true)]
     pub log_format: LogFormat,
-    /// For a command whose output routine lines would clutter.
+    /// Set by commands that print a report, which info lines would clutter.
     #[arg(skip)]
     pub only_warnings: bool,
 }

@@ -1,7 +1,16 @@
-//! What Azure made of the tags that were written to one resource.
+//! Remembers what became of the tags that we wrote to one resource, so that they are not rewritten for ever.
 //!
 //! Azure Policy can rewrite, add or refuse tags, and does so on every write. A tag that it overrode is left
 //! alone until another value is wanted or the tag changes again. Tags that failed are left out for a while.
+//!
+//! After a write of `env=prod` that a policy turned into `env=live`:
+//!
+//! | Wanted | The resource has | Next write |
+//! |---|---|---|
+//! | `env=prod` | `env=live` | None |
+//! | `env=prod,a=1` | `env=live` | `env=live,a=1` |
+//! | `env=test` | `env=live` | `env=test` |
+//! | `env=prod` | No `env` | `env=prod` |
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -20,7 +29,7 @@ const RETRIES: Backoff = Backoff::new(Duration::from_secs(5), Duration::from_sec
 #[derive(Clone, Debug)]
 struct Override {
     sent: Option<String>,
-    kept: Option<String>,
+    stored: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -65,13 +74,13 @@ impl TagHistory {
         self.attainable(current, wanted).filter(|tags| self.failure_of(tags).is_none())
     }
 
-    /// The same for tags that are worth waiting out an outage, so that only a refusal leaves them out.
+    /// As [`Self::to_write`], but the tags are left out only after a refusal, and not after an outage.
     pub fn to_write_unless_refused(&self, current: &Tags, wanted: &Tags) -> Option<Tags> {
         self.attainable(current, wanted)
             .filter(|tags| !self.failure_of(tags).is_some_and(|failure| failure.is_refusal))
     }
 
-    /// Why the resource goes without some of the `wanted` tags, if it does.
+    /// Why the resource lacks some of the `wanted` tags, if it does.
     pub fn problem(&self, current: &Tags, wanted: &Tags) -> Option<String> {
         if let Some(failure) = self.attainable(current, wanted).and_then(|tags| self.failure_of(&tags)) {
             return Some(format!("writing them failed, and is tried again later: {}", failure.error));
@@ -88,14 +97,14 @@ impl TagHistory {
         }
     }
 
-    /// A write that changed tags to `sent` has failed. `is_alone` if it changed nothing else.
+    /// A write that changed tags to `sent` has failed. `is_tags_only` if it changed nothing else.
     /// Returns whether the tags are newly refused, so that the rest of the write can go again at once.
-    pub fn failed(&mut self, sent: &Tags, error: &ArmError, is_alone: bool, now: Instant) -> bool {
+    pub fn failed(&mut self, sent: &Tags, error: &ArmError, is_tags_only: bool, now: Instant) -> bool {
         let may_be_about_tags = error.has_code("RequestDisallowedByPolicy")
             || error.codes.iter().any(|code| code.contains("Tag"));
-        let is_refusal = error.kind == ErrorKind::Refused && (is_alone || may_be_about_tags);
+        let is_refusal = error.kind == ErrorKind::Refused && (is_tags_only || may_be_about_tags);
         let was_refused = self.failure_of(sent).is_some_and(|failure| failure.is_refusal);
-        if is_refusal || (is_alone && matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Denied)) {
+        if is_refusal || (is_tags_only && matches!(error.kind, ErrorKind::Unavailable | ErrorKind::Denied)) {
             let error = error.without_request_id().to_string();
             self.failures.retain(|failure| failure.sent != *sent);
             self.failures.push(Failure { sent: sent.clone(), is_refusal, error });
@@ -104,25 +113,27 @@ impl TagHistory {
         is_refusal && !was_refused
     }
 
-    /// Takes in the tags that the resource has, read after its last write ended.
-    /// Returns the keys that this write is found not to have set or removed.
+    /// Records the tags that the resource has, read after its last write ended.
+    /// Returns the keys that this write failed to set or remove.
     pub fn observe(&mut self, current: &Tags) -> Vec<String> {
         let mut found = Vec::new();
         if let Some(sent) = self.unread.take() {
             for key in keys_that_differ(&sent, current) {
-                let kept = current.get(&key).map(str::to_owned);
+                let stored = current.get(&key).map(str::to_owned);
                 match self.overrides.get_mut(&key) {
                     // Its value was only echoed, and the policy gave it a new one, such as the time.
-                    Some(known) if is_same_value(known.kept.as_deref(), sent.get(&key)) => known.kept = kept,
+                    Some(known) if is_same_value(known.stored.as_deref(), sent.get(&key)) => {
+                        known.stored = stored
+                    }
                     _ => {
                         let sent = sent.get(&key).map(str::to_owned);
-                        self.overrides.insert(key.clone(), Override { sent, kept });
+                        self.overrides.insert(key.clone(), Override { sent, stored });
                         found.push(key);
                     }
                 }
             }
         }
-        self.overrides.retain(|key, known| is_same_value(known.kept.as_deref(), current.get(key)));
+        self.overrides.retain(|key, known| is_same_value(known.stored.as_deref(), current.get(key)));
         found
     }
 
@@ -148,7 +159,7 @@ impl TagHistory {
     fn overridden(&self, current: &Tags, wanted: &Tags) -> impl Iterator<Item = &str> {
         let applies = |(key, known): &(&String, &Override)| {
             is_same_value(known.sent.as_deref(), wanted.get(key))
-                && is_same_value(known.kept.as_deref(), current.get(key))
+                && is_same_value(known.stored.as_deref(), current.get(key))
         };
         self.overrides.iter().filter(applies).map(|(key, _)| key.as_str())
     }
@@ -180,10 +191,10 @@ mod tests {
         ArmError::from_body(Some(status), &json!({"error": {"code": code, "message": "no"}}))
     }
 
-    fn after_write(sent: &str, kept: &str) -> TagHistory {
+    fn after_write(sent: &str, stored: &str) -> TagHistory {
         let mut history = TagHistory::default();
         history.succeeded(&Tags::default(), &tags(sent));
-        history.observe(&tags(kept));
+        history.observe(&tags(stored));
         history
     }
 
@@ -228,7 +239,7 @@ mod tests {
 
     #[test]
     fn a_failure_counts_against_tags_only_if_they_were_alone_or_its_code_says_so() {
-        for (status, code, is_alone, is_refusal, is_paused) in [
+        for (status, code, is_tags_only, is_refusal, is_paused) in [
             (400, "TooManyTags", false, true, true),
             (400, "DnsRecordInUse", false, false, false),
             (409, "ScopeLocked", true, true, true),
@@ -237,7 +248,7 @@ mod tests {
             (412, "PreconditionFailed", true, false, false),
         ] {
             let (mut history, sent) = (TagHistory::default(), tags("a=1"));
-            assert_eq!(history.failed(&sent, &error(status, code), is_alone, Instant::now()), is_refusal);
+            assert_eq!(history.failed(&sent, &error(status, code), is_tags_only, Instant::now()), is_refusal);
             assert_eq!(history.to_write(&Tags::default(), &sent).is_none(), is_paused, "{code}");
         }
     }

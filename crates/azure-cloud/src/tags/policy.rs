@@ -13,7 +13,7 @@ pub struct TagPolicy {
 impl TagPolicy {
     /// What `current` becomes under the policy plus `extra`, which wins over the policy's tags.
     pub fn apply(&self, current: &Tags, extra: &Tags) -> Tags {
-        let wanted = self.wanted.overlaid(extra);
+        let wanted = self.wanted.merged_with(extra);
         let mut result = current.clone();
         for (key, value) in wanted.iter() {
             if !current.get(key).is_some_and(|existing| eq_ignore_case(existing, value)) {

@@ -19,9 +19,7 @@ impl Tags {
         for item in text.split(',').filter(|item| !item.trim().is_empty()) {
             match item.split_once('=') {
                 Some((key, value)) if !key.trim().is_empty() && !value.contains('=') => {
-                    // Azure reads a bare `null` as "no value", so its spaces are what keeps it text.
-                    let is_null = value.trim().eq_ignore_ascii_case("null");
-                    tags.set(key.trim(), if is_null { value } else { value.trim() });
+                    tags.set_trimmed(key, value);
                 }
                 _ => skipped.push(item.trim()),
             }
@@ -49,12 +47,18 @@ impl Tags {
         }
     }
 
+    /// Sets a tag that a user typed. Azure reads a bare `null` as no value, so that word keeps its spaces.
+    pub(crate) fn set_trimmed(&mut self, key: &str, value: &str) {
+        let is_null = value.trim().eq_ignore_ascii_case("null");
+        self.set(key.trim(), if is_null { value } else { value.trim() });
+    }
+
     pub fn remove(&mut self, key: &str) {
         self.0.retain(|existing, _| !eq_ignore_case(existing, key));
     }
 
-    /// These tags with `others` laid over them.
-    pub fn overlaid(&self, others: &Self) -> Self {
+    /// These tags and `others`. Where both have a key, `others` wins.
+    pub(super) fn merged_with(&self, others: &Self) -> Self {
         let mut result = self.clone();
         for (key, value) in others.iter() {
             result.set(key, value);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    cloud::{Hooks, builder},
+    cloud::{Hooks, http_client_builder},
     test_server::{TestRequest, TestResponse, TestServer},
 };
 
@@ -160,7 +160,7 @@ async fn azure_stack_has_the_probe_threshold_under_its_old_name() {
         _ => TestResponse::json(200, load_balancer("numberOfProbes")),
     })
     .await;
-    let transport = Transport::new(Arc::new(builder().no_proxy().build().unwrap()));
+    let transport = Transport::new(Arc::new(http_client_builder().no_proxy().build().unwrap()));
     let options = ClientOptions { transport: Some(transport), ..Default::default() };
     let arm = ArmClient::new(ArmOptions {
         endpoint: server.url.clone(),

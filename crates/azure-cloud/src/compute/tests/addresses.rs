@@ -9,7 +9,7 @@ fn ips(text: &str) -> Vec<IpAddr> {
 }
 
 /// Adds an interface of VM `a`. A `*` marks the primary IP configuration.
-fn add_interface(arm: &Arm, name: &str, primary: bool, addresses: &str) -> ResourceId {
+fn add_interface(arm: &FakeArm, name: &str, primary: bool, addresses: &str) -> ResourceId {
     let configuration = |address: &str| json!({"properties": {"primary": address.ends_with('*'), "privateIPAddress": address.trim_end_matches('*')}});
     let configurations: Vec<_> = addresses.split(' ').map(configuration).collect();
     let id = ResourceType::NetworkInterface.id("s", "g", name);
@@ -29,11 +29,11 @@ async fn the_primary_configuration_of_the_primary_interface_comes_first_in_any_o
         let main = add_interface(&arm, "main", !vm_flags_it, configurations);
         let interfaces = json!([{"id": second}, {"id": main, "properties": {"primary": vm_flags_it}}]);
         arm.add(&vm("g", "a"), json!({"networkProfile": {"networkInterfaces": interfaces}}));
-        let machine = machines.by_id(&vm("g", "a")).await.unwrap().unwrap();
+        let found_vm = machines.by_id(&vm("g", "a")).await.unwrap().unwrap();
         for (expects, all) in
             [("", "10.0.0.4 10.0.0.9 fd00::4"), ("10.1.0.4", "10.0.0.4 10.0.0.9 fd00::4 10.1.0.4")]
         {
-            let interface = machines.primary_interface(&machine, &ips(expects)).await.unwrap();
+            let interface = machines.primary_interface(&found_vm, &ips(expects)).await.unwrap();
             assert_eq!(interface.primary_address, "10.0.0.4".parse().ok(), "{configurations}");
             assert_eq!(interface.addresses, ips(all), "{configurations}");
         }

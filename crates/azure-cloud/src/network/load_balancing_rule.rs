@@ -77,7 +77,7 @@ impl Rule {
         }
     }
 
-    /// Whether `existing`, a rule of the same name, needs no write to mean this.
+    /// Whether `existing`, a rule of the same name, already has these settings.
     pub fn is_met_by(&self, existing: &Self) -> bool {
         let routing = |rule: &Self| (rule.protocol, rule.frontend_port, rule.backend_port, rule.floating_ip);
         let resets = |rule: &Self| rule.protocol == Protocol::Tcp && rule.tcp_reset == Some(true);
@@ -89,7 +89,7 @@ impl Rule {
             && self
                 .idle_timeout_minutes
                 .zip(existing.idle_timeout_minutes)
-                .is_none_or(|(ours, its)| ours == its)
+                .is_none_or(|(wanted, actual)| wanted == actual)
     }
 }
 

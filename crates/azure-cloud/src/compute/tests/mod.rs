@@ -1,4 +1,4 @@
-//! Lookups against a canned ARM that sits behind the real client.
+//! Lookups against a fake ARM that sits behind the real client.
 
 mod addresses;
 mod instance_lists;
@@ -18,14 +18,14 @@ use crate::{
 };
 
 #[derive(Debug, Default)]
-struct Arm {
+struct FakeArm {
     resources: Mutex<Vec<Value>>,
     /// A part of a path, and the status and code that it gets.
     faults: Mutex<Vec<(&'static str, u16, &'static str)>>,
     calls: Mutex<Vec<String>>,
 }
 
-impl Arm {
+impl FakeArm {
     fn answer(&self, path: &str) -> (u16, Value) {
         self.calls.lock().unwrap().push(path.to_owned());
         if let Some((_, status, code)) =
@@ -72,7 +72,7 @@ impl Arm {
 }
 
 #[async_trait::async_trait]
-impl HttpClient for Arm {
+impl HttpClient for FakeArm {
     async fn execute_request(&self, request: &Request) -> azure_core::Result<AsyncRawResponse> {
         tokio::task::yield_now().await;
         let (status, body) = self.answer(request.url().path());
@@ -80,8 +80,8 @@ impl HttpClient for Arm {
     }
 }
 
-fn cluster(vm_type: VmType) -> (Arc<Arm>, Machines) {
-    let arm = Arc::new(Arm::default());
+fn cluster(vm_type: VmType) -> (Arc<FakeArm>, Machines) {
+    let arm = Arc::new(FakeArm::default());
     let options = ClientOptions {
         transport: Some(Transport::new(arm.clone())),
         retry: RetryOptions::none(),
@@ -104,14 +104,14 @@ fn cluster(vm_type: VmType) -> (Arc<Arm>, Machines) {
     (arm, Machines::new(client, Arc::new(config)))
 }
 
-fn vm(group: &str, name: &str) -> ResourceId {
-    ResourceType::VirtualMachine.id("s", group, name)
+fn vm(resource_group: &str, name: &str) -> ResourceId {
+    ResourceType::VirtualMachine.id("s", resource_group, name)
 }
 
 async fn find(machines: &Machines, node: &str) -> Result<Option<String>, ErrorKind> {
     let found = machines.by_name(node, "g", &["other".into()]).await.map_err(|error| error.kind)?;
     Ok(match found {
-        NameLookup::Found(machine, _) => Some(machine.id.short().to_owned()),
+        NameLookup::Found(found_vm, _) => Some(found_vm.id.short().to_owned()),
         NameLookup::Ambiguous(vms) => Some(format!("any of {}", vms.len())),
         NameLookup::NotFound => None,
     })
@@ -192,7 +192,7 @@ async fn a_failed_read_is_never_taken_for_a_missing_vm() {
 }
 
 #[tokio::test]
-async fn a_missing_group_is_believed_only_while_the_clusters_own_can_be_read() {
+async fn a_missing_resource_group_is_believed_only_while_the_clusters_own_can_be_read() {
     let (arm, machines) = cluster(VmType::Vmss);
     arm.fail("/resourceGroups/other", 404, "ResourceGroupNotFound");
     assert_eq!(machines.by_id(&vm("other", "a")).await, Ok(None));

@@ -4,14 +4,14 @@ use serde::de::Error;
 use serde_json::Value;
 
 /// The event types that take a VM away, the most urgent first. A `Freeze` lasts seconds and is not one.
-pub const DISRUPTIONS: [&str; 4] = ["Preempt", "Terminate", "Redeploy", "Reboot"];
+pub(crate) const DISRUPTIONS: [&str; 4] = ["Preempt", "Terminate", "Redeploy", "Reboot"];
 
 /// Enough for an id or a date, which go into the Node's status.
 const MAX_FIELD_CHARS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Disruption {
-    /// One of [`DISRUPTIONS`].
+    /// `Preempt`, `Terminate`, `Redeploy` or `Reboot`.
     pub kind: &'static str,
     pub id: String,
     /// Empty once it has started.

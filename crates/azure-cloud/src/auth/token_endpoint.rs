@@ -19,7 +19,7 @@ const MAX_REASON_CHARS: usize = 600;
 /// Sends the token request to this URL instead. azure_identity has a fixed address for IMDS and does not know
 /// AD FS.
 #[derive(Debug)]
-pub(super) struct LoginEndpointPolicy(pub Url);
+pub(super) struct TokenEndpointPolicy(pub Url);
 
 /// The token endpoint of a tenant.
 pub(super) fn token_url(login: &Url, tenant: &str) -> Url {
@@ -31,7 +31,7 @@ pub(super) fn token_url(login: &Url, tenant: &str) -> Url {
 }
 
 #[async_trait::async_trait]
-impl Policy for LoginEndpointPolicy {
+impl Policy for TokenEndpointPolicy {
     async fn send(&self, context: &Context, request: &mut Request, next: &[Arc<dyn Policy>]) -> PolicyResult {
         let mut url = self.0.clone();
         url.set_query(request.url().query());

@@ -60,8 +60,9 @@ impl ScaleSetLimits {
         })
     }
 
-    /// The bucket, if it can pay for a whole list. Lists of one set take turns, so that each knows what
-    /// the last one left. `None` for a collection other than a scale set's instances.
+    /// Locks the bucket, and fails if it has too few tokens for a whole list. Lists of one scale set run in
+    /// turn, so that each knows what the last one left.
+    /// `None` for a collection other than a scale set's instances.
     pub async fn start_list(
         &self,
         collection: &ResourceId,
@@ -86,10 +87,11 @@ impl ScaleSetLimits {
 #[derive(Debug, Default)]
 pub(super) struct ListBucket {
     left: u32,
+    /// When `left` was true.
     at: Option<Instant>,
-    /// The most that it was seen to hold.
+    /// The most tokens that it was seen to have.
     size: u32,
-    /// The length of the last whole list.
+    /// How many pages the last complete list had.
     pub pages: u32,
 }
 
