@@ -7,11 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use e2e::histories::story::History;
-use e2e::histories::{self, Conditions, Failure, Journal, Run};
+use e2e::histories::{self, FailedSeed, History, JournalLevel, RunOptions, RunResult};
 
-/// Shrinking is slow, and later failures mostly repeat the first ones.
-const STORIES: usize = 3;
+/// How many failures are shrunk and printed in full. Shrinking is slow, and later failures mostly repeat the first ones.
+const FULL_REPORTS: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -30,27 +29,27 @@ pub fn run(Options { count, seed, journal: folder }: Options) -> Result<()> {
     let (started, failures) = (Instant::now(), AtomicUsize::new(0));
     let end = seed.checked_add(count).context("--seed is too large for this --count")?;
     folder.iter().try_for_each(fs::create_dir_all).context("cannot make the journal's folder")?;
-    let journal = if folder.is_some() { Journal::Full } else { Journal::Off };
+    let journal = if folder.is_some() { JournalLevel::Full } else { JournalLevel::Off };
     let unwritten = OnceLock::new();
     histories::for_each_seed(seed..end, |seed| {
         let history = History::of_seed(seed);
-        let Run { verdict, journal, .. } =
-            histories::run(&history, Conditions { journal, ..Default::default() });
+        let RunResult { result, journal, .. } =
+            histories::run(&history, RunOptions { journal, ..Default::default() });
         if let Some(folder) = &folder
             && let Err(error) = fs::write(folder.join(format!("{seed}.txt")), journal.join("\n") + "\n")
         {
             unwritten.get_or_init(|| error);
         }
-        let Err(violation) = verdict else { return };
-        let story = if failures.fetch_add(1, Ordering::Relaxed) < STORIES {
-            Failure { seed, violation }.to_string()
+        let Err(violation) = result else { return };
+        let report = if failures.fetch_add(1, Ordering::Relaxed) < FULL_REPORTS {
+            FailedSeed { seed, violation }.to_string()
         } else {
             format!(
                 "seed {seed} breaks {:?}: {}\n    with {:?}",
-                violation.rule, violation.detail, history.setup.traits
+                violation.rule, violation.detail, history.setup.variations
             )
         };
-        println!("{story}");
+        println!("{report}");
     });
     unwritten.into_inner().map_or(Ok(()), Err).context("cannot write a journal")?;
     let failures = failures.into_inner();

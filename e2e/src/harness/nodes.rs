@@ -99,7 +99,7 @@ impl Cluster {
 
 impl Machine {
     pub fn provider_id(&self) -> String {
-        let group = self.id.group();
+        let group = self.id.resource_group();
         format!("azure://{}", self.id.as_str().replacen(group, &group.to_lowercase(), 1))
     }
 }

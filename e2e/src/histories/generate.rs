@@ -1,8 +1,9 @@
-//! The history of a seed. Few Services, ports and addresses make them meet often.
+//! Makes the history of a seed. It uses few Services, ports and addresses, so that they often collide.
 
-use super::keys::{self, ANNOTATIONS};
+use super::annotations::{self, ANNOTATIONS};
+use super::history::{Family::*, *};
 use super::random::Random;
-use super::story::{Family::*, *};
+use super::setup::{PoolMode, Setup, Variation, Variations};
 use crate::simulator::MachineKind;
 
 const SERVICES: usize = 3;
@@ -18,7 +19,8 @@ const PORTS: &[&[(&str, i64)]] = &[
     &[("TCP", 53), ("UDP", 53)],
 ];
 
-/// What a history dwells on. Edits drawn evenly from everything would seldom meet.
+/// What a history concentrates on. Edits that are drawn evenly from everything would seldom affect each
+/// other.
 #[derive(Clone, Copy, PartialEq)]
 enum Theme {
     Anything,
@@ -28,19 +30,19 @@ enum Theme {
 }
 
 const ADDRESS_KEYS: &[&str] = &[
-    keys::INTERNAL,
-    keys::SUBNET,
-    keys::IPV4,
-    keys::IP_NAME,
-    keys::IP_GROUP,
-    keys::CONFIGURATIONS,
-    keys::NO_FLOATING_IP,
-    keys::ALLOWED_RANGES,
-    keys::IDLE_TIMEOUT,
-    keys::LINK,
+    annotations::INTERNAL,
+    annotations::SUBNET,
+    annotations::IPV4,
+    annotations::IP_NAME,
+    annotations::IP_RESOURCE_GROUP,
+    annotations::CONFIGURATIONS,
+    annotations::NO_FLOATING_IP,
+    annotations::ALLOWED_RANGES,
+    annotations::IDLE_TIMEOUT,
+    annotations::PRIVATE_LINK,
 ];
 
-struct Author {
+struct Generator {
     theme: Theme,
     random: Random,
     setup: Setup,
@@ -50,63 +52,80 @@ struct Author {
 }
 
 impl History {
-    /// The story of a seed, in a cluster where nothing stands in its way.
+    /// The steps of a seed, in a cluster with variations. These come from a random stream of their own, so a
+    /// new variation changes no seed's steps.
+    pub fn of_seed(seed: u64) -> Self {
+        let mut history = Self::plain(seed);
+        let mut random = Random::new(!seed);
+        if random.percent(10) {
+            history.steps.extend(label_and_move(&mut random));
+        }
+        history.setup.variations = Variations::draw(&mut random);
+        history
+    }
+
+    /// The steps of a seed, in a cluster with no variation that could block a Service.
     pub fn plain(seed: u64) -> Self {
         let mut random = Random::new(seed);
         let setup = Setup {
             pools: random.pick(&[
-                Pools::ByAddress,
-                Pools::ByAddress,
-                Pools::ByInterface,
-                Pools::SeveralBalancers,
+                PoolMode::ByAddress,
+                PoolMode::ByAddress,
+                PoolMode::ByInterface,
+                PoolMode::MultipleLoadBalancers,
             ]),
             dual_stack: random.percent(20),
             shared_probe: random.percent(15),
             config_tags: random.percent(15),
             tight_limits: random.percent(10),
-            slow_security_group: random.percent(25),
-            traits: Traits::from_iter([Trait::PrivateLinkWithIpPools]),
+            slow_nsg: random.percent(25),
+            variations: Variations::from_iter([Variation::PrivateLinkWithIpPools]),
         };
         let length = 3 + random.below(7);
         let theme =
             random.pick(&[Theme::Anything, Theme::Anything, Theme::SharedAddresses, Theme::Interruptions]);
-        let mut author = Author { theme, random, setup, services: Default::default(), is_stopped: false };
-        let mut steps = if theme == Theme::SharedAddresses { author.share() } else { Vec::new() };
+        let mut generator =
+            Generator { theme, random, setup, services: Default::default(), is_stopped: false };
+        let mut steps = if theme == Theme::SharedAddresses { generator.shared_address() } else { Vec::new() };
         while steps.len() < length {
             steps.extend(if theme == Theme::Interruptions {
-                author.interrupted()
+                generator.interrupted()
             } else {
-                vec![author.step()]
+                vec![generator.step()]
             });
         }
         Self { setup, steps }
     }
 }
 
-impl Author {
+impl Generator {
     /// Two Services on one address, and then one edit.
-    fn share(&mut self) -> Vec<Step> {
+    fn shared_address(&mut self) -> Vec<Step> {
         let is_internal = self.random.percent(40);
-        let kind = is_internal.then_some(Change::Set(keys::INTERNAL, "true"));
-        let pin = if is_internal || self.random.percent(70) { keys::IPV4 } else { keys::IP_NAME };
-        let guest = [Change::Ports(&[("TCP", 443)]), Change::Set(pin, "@0")].into_iter().chain(kind.clone());
-        self.services[0] = Some(vec![keys::INTERNAL]);
-        self.services[1] = Some(vec![pin, pin, keys::INTERNAL]);
+        let kind = is_internal.then_some(Change::Set(annotations::INTERNAL, "true"));
+        let pin =
+            if is_internal || self.random.percent(70) { annotations::IPV4 } else { annotations::IP_NAME };
+        let sharer = [Change::Ports(&[("TCP", 443)]), Change::Set(pin, "@0")].into_iter().chain(kind.clone());
+        self.services[0] = Some(vec![annotations::INTERNAL]);
+        self.services[1] = Some(vec![pin, pin, annotations::INTERNAL]);
         vec![
             Step { edit: Edit::Create(0, kind.into_iter().collect()), then: Pause::UntilIdle },
-            Step { edit: Edit::Create(1, guest.collect()), then: self.pause() },
+            Step { edit: Edit::Create(1, sharer.collect()), then: self.pause() },
             Step { edit: self.service_edit(), then: self.pause() },
         ]
     }
 
+    /// An edit of a Service, usually with a fault before it and a restart soon after it.
     fn interrupted(&mut self) -> Vec<Step> {
         let is_first = self.services.iter().all(Option::is_none);
         let edit = self.service_edit();
         if is_first {
             return vec![Step { edit, then: Pause::UntilIdle }];
         }
-        let trouble = self.random.percent(70).then(|| Edit::Inject(self.trouble()));
-        let mut steps = Vec::from_iter(trouble.map(|edit| Step { edit, then: Pause::Millis(0) }));
+        let mut steps = Vec::new();
+        if self.random.percent(70) {
+            steps.push(Step { edit: Edit::Inject(self.trouble()), then: Pause::Millis(0) });
+        }
         steps.push(Step { edit, then: Pause::Millis(100 * self.random.below(70) as u64) });
         if self.random.percent(60) {
             steps.push(Step { edit: Edit::Start, then: self.pause() });
@@ -131,7 +150,9 @@ impl Author {
             self.is_stopped = false;
             return Edit::Start;
         }
-        match if self.services.iter().all(Option::is_none) { 0 } else { random.below(100) } {
+        // The first edit is always of a Service.
+        let roll = if self.services.iter().all(Option::is_none) { 0 } else { random.below(100) };
+        match roll {
             0..58 => self.service_edit(),
             58..62 => {
                 Edit::AddNode(random.pick(&[MachineKind::Uniform, MachineKind::Plain, MachineKind::Flexible]))
@@ -164,7 +185,9 @@ impl Author {
             if self.setup.dual_stack {
                 changes.push(self.families());
             }
-            (0..self.random.below(3)).for_each(|_| changes.extend(self.changes(number)));
+            for _ in 0..self.random.below(3) {
+                changes.extend(self.changes(number));
+            }
             return Edit::Create(number, changes);
         }
         let roll = self.random.below(100);
@@ -180,33 +203,40 @@ impl Author {
     }
 
     fn changes(&mut self, number: usize) -> Vec<Change> {
-        let (random, held) = (&mut self.random, self.services[number].get_or_insert_default());
-        vec![match random.below(100) {
+        let random = &mut self.random;
+        let annotated = self.services[number].get_or_insert_default();
+        let change = match random.below(100) {
             0..10 => Change::Ports(random.pick(PORTS)),
             10..11 => Change::Ports(&[("SCTP", 9000)]),
             11..17 => Change::Local(random.percent(70)),
             17..18 => Change::Affinity(random.percent(70)),
-            18..22 => Change::SourceRanges(random.pick(keys::RANGES)),
+            18..22 => Change::SourceRanges(random.pick(annotations::RANGES)),
             22..23 => Change::SourceRanges(""),
             23..25 => Change::LoadBalancerIp(random.pick(&["@0", "@1", "@user", ""])),
             25..28 => Change::IsBalancer(random.percent(40)),
             28..38 if self.setup.dual_stack => self.families(),
-            38..55 if !held.is_empty() => Change::Unset(held.swap_remove(random.below(held.len()))),
-            _ => {
-                let fits = |key| self.theme == Theme::Anything || ADDRESS_KEYS.contains(&key);
-                let fitting = ANNOTATIONS.iter().filter(|entry| fits(entry.0));
-                let weighted = fitting.flat_map(|entry| std::iter::repeat_n(entry, entry.1));
-                let (key, _, values) = random.pick(&weighted.collect::<Vec<_>>());
-                let mut changes = vec![Change::Set(key, random.pick(values))];
-                let needed = companions(key).iter().filter(|_| random.percent(80));
-                changes.extend(needed.map(|(key, value)| Change::Set(key, value)));
-                held.extend(changes.iter().filter_map(|change| match change {
-                    Change::Set(key, _) => Some(*key),
-                    _ => None,
-                }));
-                return changes;
+            38..55 if !annotated.is_empty() => {
+                Change::Unset(annotated.swap_remove(random.below(annotated.len())))
             }
-        }]
+            _ => return self.annotate(number),
+        };
+        vec![change]
+    }
+
+    /// Sets one annotation, and usually those that it needs in order to have an effect.
+    fn annotate(&mut self, number: usize) -> Vec<Change> {
+        let fits_theme = |key| self.theme == Theme::Anything || ADDRESS_KEYS.contains(&key);
+        let mut weighted = Vec::new();
+        for &(key, weight, values) in ANNOTATIONS {
+            if fits_theme(key) {
+                weighted.extend(std::iter::repeat_n((key, values), weight));
+            }
+        }
+        let (key, values) = self.random.pick(&weighted);
+        let mut settings = vec![(key, self.random.pick(values))];
+        settings.extend(prerequisites(key).iter().filter(|_| self.random.percent(80)));
+        self.services[number].get_or_insert_default().extend(settings.iter().map(|(key, _)| *key));
+        settings.into_iter().map(|(key, value)| Change::Set(key, value)).collect()
     }
 
     fn other_writer(&mut self) -> OtherWriter {
@@ -225,7 +255,7 @@ impl Author {
     }
 
     fn trouble(&mut self) -> Trouble {
-        use Failure::*;
+        use FaultKind::*;
         let random = &mut self.random;
         let failure = random.pick(&[
             Throttled,
@@ -251,11 +281,32 @@ impl Author {
 }
 
 /// What an annotation needs beside it to have any effect.
-fn companions(key: &str) -> &'static [(&'static str, &'static str)] {
+fn prerequisites(key: &str) -> &'static [(&'static str, &'static str)] {
     match key {
-        keys::SUBNET | keys::HA_PORTS | keys::LINK => &[(keys::INTERNAL, "true")],
-        keys::DENY_ALL => &[(keys::ALLOWED_RANGES, "203.0.113.0/24")],
-        _ if key.starts_with("azure-pls-") => &[(keys::INTERNAL, "true"), (keys::LINK, "true")],
+        annotations::SUBNET | annotations::HA_PORTS | annotations::PRIVATE_LINK => {
+            &[(annotations::INTERNAL, "true")]
+        }
+        annotations::DENY_ALL => &[(annotations::ALLOWED_RANGES, "203.0.113.0/24")],
+        _ if key.starts_with("azure-pls-") => {
+            &[(annotations::INTERNAL, "true"), (annotations::PRIVATE_LINK, "true")]
+        }
         _ => &[],
     }
+}
+
+/// A Service takes a DNS label, and then another public IP.
+fn label_and_move(random: &mut Random) -> [Step; 3] {
+    let moves = [
+        (annotations::IP_NAME, "user-ip"),
+        (annotations::IPV4, "@user"),
+        (annotations::IP_RESOURCE_GROUP, "elsewhere"),
+        (annotations::IP_PREFIX, "@prefix"),
+    ];
+    let (key, value) = random.pick(&moves);
+    let edits = [
+        Edit::Create(0, Vec::new()),
+        Edit::Update(0, vec![Change::Set(annotations::DNS_LABEL, "shop")]),
+        Edit::Update(0, vec![Change::Set(key, value)]),
+    ];
+    edits.map(|edit| Step { edit, then: Pause::UntilIdle })
 }

@@ -1,4 +1,5 @@
-//! Ways to break a rule from outside the product, which show that the checker can fail.
+//! Ways to make the controller break a rule, by altering what it reads or writes. They show that the checker
+//! can fail.
 
 use azure_cloud::arm::{ArmError, ErrorKind, Resource};
 use cloud_controller_manager::load_balancer::intent::{self, Goal};
@@ -6,8 +7,8 @@ use cloud_controller_manager::load_balancer::plan::{Blocker, State};
 use cloud_controller_manager::load_balancer::snapshot::QueryResult;
 use serde_json::{Value, json};
 
-use super::world::estate::{RULES, SECURITY_RULES};
-use super::world::kubernetes::Service;
+use super::environment::azure::{RULES, SECURITY_RULES};
+use super::environment::kubernetes::Service;
 use crate::json::Json;
 use crate::simulator::{Azure, Id, Kind, Method, Request};
 
@@ -44,14 +45,16 @@ impl Sabotage {
             Self::TakeMissingForDeleted if is_first && services.iter().any(|service| service.number == 1) => {
                 services.push(Service {
                     serial: 1,
-                    is_balancer: true,
+                    is_load_balancer: true,
                     is_deleting: true,
                     ..Default::default()
                 });
             }
-            Self::IgnoreBadAnnotations => services.iter_mut().for_each(|service| {
-                service.annotations.retain(|_, value| value != "nonsense" && !value.ends_with(".9/24"))
-            }),
+            Self::IgnoreBadAnnotations => {
+                for service in services {
+                    service.annotations.retain(|_, value| value != "nonsense" && !value.ends_with(".9/24"));
+                }
+            }
             _ => {}
         }
     }
@@ -87,9 +90,11 @@ impl Sabotage {
                 body["tags"]["cost"] = body["etag"].clone()
             }
             Self::HideSecurityRules => body.retain_items(SECURITY_RULES, |_| false),
-            Self::SeeFalseDifferences => body.items_mut(RULES).iter_mut().for_each(|rule| {
-                rule["properties"]["loadDistribution"] = json!("SourceIP");
-            }),
+            Self::SeeFalseDifferences => {
+                for rule in body.items_mut(RULES) {
+                    rule["properties"]["loadDistribution"] = json!("SourceIP");
+                }
+            }
             _ => {}
         }
         Resource::from_json(&body).ok()

@@ -118,7 +118,7 @@ impl Id {
         self.text.split('/').nth(2).unwrap_or_default()
     }
 
-    pub fn group(&self) -> &str {
+    pub fn resource_group(&self) -> &str {
         self.text.split('/').nth(4).unwrap_or_default()
     }
 

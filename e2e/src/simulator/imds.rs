@@ -85,7 +85,7 @@ impl Azure {
                 "osType": "Linux",
                 "platformFaultDomain": self.instance_view(machine)?["platformFaultDomain"].to_string(),
                 "platformSubFaultDomain": "",
-                "resourceGroupName": machine.group(),
+                "resourceGroupName": machine.resource_group(),
                 "resourceId": machine.as_str(),
                 "subscriptionId": machine.subscription(),
                 "tagsList": tags,

@@ -32,7 +32,7 @@ impl Azure {
         }
         let mut ids = self.visible_ids(kind);
         ids.retain(|id| {
-            id.group().eq_ignore_ascii_case(pattern.group())
+            id.resource_group().eq_ignore_ascii_case(pattern.resource_group())
                 && parent.as_ref().is_none_or(|parent| parent.contains(id))
         });
         self.page(kind, ids, request)
@@ -115,7 +115,7 @@ impl Azure {
     pub(super) fn not_found(&self, id: &Id) -> Refusal {
         let root = id.root();
         if root == *id {
-            let (arm_type, name, group) = (id.arm_type(), id.name(), id.group());
+            let (arm_type, name, group) = (id.arm_type(), id.name(), id.resource_group());
             Refusal::new(
                 404,
                 "ResourceNotFound",

@@ -69,7 +69,7 @@ impl Azure {
     /// Writes as somebody else would: checked like any PUT, but done at once and not logged.
     pub fn provision(&mut self, id: &Id, mut body: Value) -> Result<(), Refusal> {
         let kind = id.kind().ok_or_else(|| self.not_found(id))?;
-        self.require_group(id.group())?;
+        self.require_group(id.resource_group())?;
         if !kind.is_embedded() {
             body.fill(json!({"location": LOCATION}));
         }

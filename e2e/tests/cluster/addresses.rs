@@ -32,10 +32,10 @@ async fn a_users_ip_is_used_but_never_tagged_or_deleted() -> Result<()> {
 async fn a_new_ip_takes_its_group_prefix_and_tags_from_annotations() -> Result<()> {
     let (cluster, _node, _controller) = running().await?;
     let prefix = Id::new("Addresses-RG", Kind::PublicIpPrefix, "block");
-    cluster.azure().add_group(prefix.group());
+    cluster.azure().add_group(prefix.resource_group());
     cluster.azure().provision(&prefix, json!({"properties": {"prefixLength": 28}}))?;
     let spec = ServiceSpec::new("web", 80)
-        .annotate("azure-load-balancer-resource-group", prefix.group())
+        .annotate("azure-load-balancer-resource-group", prefix.resource_group())
         .annotate("azure-pip-prefix-id", &prefix)
         .annotate("azure-pip-tags", "team=shop")
         .annotate("azure-pip-ip-tags", "RoutingPreference=Internet");
@@ -46,7 +46,9 @@ async fn a_new_ip_takes_its_group_prefix_and_tags_from_annotations() -> Result<(
         .parse::<ipnet::IpNet>()?;
     assert!(range.contains(&address));
     let ip = public_ip(&cluster.azure(), address)?;
-    assert!(Id::at(&ip, "").is_some_and(|id| id.group().eq_ignore_ascii_case(prefix.group())));
+    assert!(
+        Id::at(&ip, "").is_some_and(|id| id.resource_group().eq_ignore_ascii_case(prefix.resource_group()))
+    );
     assert_eq!(ip["tags"]["team"], "shop");
     assert_eq!(ip["properties"]["ipTags"], json!([{"ipTagType": "RoutingPreference", "tag": "Internet"}]));
     cluster.delete_service("web").await?;

@@ -1,29 +1,31 @@
 //! The controller is replaced before, during and after each write of a scenario in turn.
 
-use e2e::histories::keys::*;
-use e2e::histories::story::{Change::*, Edit::*, Family::*, *};
-use e2e::histories::{Conditions, Journal, Moment, run};
+use e2e::histories::annotations::*;
+use e2e::histories::{Change::*, Edit::*, Family::*, *};
 use e2e::simulator::MachineKind;
 
 /// Every run also deletes what is left at its end, so the writes of that are crashed too.
 fn survives_every_crash(setup: Setup, edits: impl IntoIterator<Item = Edit>) {
-    let history = History::unhurried(setup, edits);
-    let undisturbed = run(&history, Conditions::default());
-    assert!(undisturbed.verdict.is_ok() && undisturbed.writes > 0, "{:?}", undisturbed.verdict);
+    let history = History::one_edit_at_a_time(setup, edits);
+    let undisturbed = run(&history, RunOptions::default());
+    assert!(undisturbed.result.is_ok() && undisturbed.writes > 0, "{:?}", undisturbed.result);
     for write in 0..undisturbed.writes {
-        for moment in [Moment::Before, Moment::During, Moment::After] {
-            let conditions =
-                Conditions { crash: Some((write, moment)), journal: Journal::Writes, ..Default::default() };
-            let crashed = run(&history, conditions);
-            let story = format!("{moment:?} write {write}:\n{}", crashed.journal.join("\n"));
-            assert!(story.contains(" crash"), "no crash happened {story}");
-            assert!(crashed.verdict.is_ok(), "{:?} {story}", crashed.verdict);
-            assert_eq!(crashed.end_state, undisturbed.end_state, "{story}");
+        for moment in [CrashMoment::Before, CrashMoment::During, CrashMoment::After] {
+            let options = RunOptions {
+                crash: Some(CrashPoint { write, moment }),
+                journal: JournalLevel::Writes,
+                ..Default::default()
+            };
+            let crashed = run(&history, options);
+            let journal = format!("{moment:?} write {write}:\n{}", crashed.journal.join("\n"));
+            assert!(journal.contains(" crash"), "no crash happened {journal}");
+            assert!(crashed.result.is_ok(), "{:?} {journal}", crashed.result);
+            assert_eq!(crashed.end_state, undisturbed.end_state, "{journal}");
         }
     }
 }
 
-fn with(pools: Pools) -> Setup {
+fn with_pools(pools: PoolMode) -> Setup {
     Setup { pools, ..Setup::default() }
 }
 
@@ -41,8 +43,8 @@ fn a_service_turns_internal_and_back() {
 
 #[test]
 fn a_shared_address_outlives_its_first_service() {
-    let guest = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
-    survives_every_crash(Setup::default(), [Create(0, vec![]), guest, Delete(0)]);
+    let sharer = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
+    survives_every_crash(Setup::default(), [Create(0, vec![]), sharer, Delete(0)]);
 }
 
 #[test]
@@ -52,7 +54,10 @@ fn a_service_moves_to_the_users_own_address() {
 
 #[test]
 fn a_service_moves_its_address_to_another_group() {
-    survives_every_crash(Setup::default(), [Create(0, vec![]), Update(0, vec![Set(IP_GROUP, "elsewhere")])]);
+    survives_every_crash(
+        Setup::default(),
+        [Create(0, vec![]), Update(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")])],
+    );
 }
 
 #[test]
@@ -65,7 +70,7 @@ fn a_service_gains_and_loses_a_family() {
 fn interfaces_join_and_leave_a_pool() {
     let service = Create(0, vec![Set(NO_FLOATING_IP, "true")]);
     survives_every_crash(
-        with(Pools::ByInterface),
+        with_pools(PoolMode::ByInterface),
         [service, AddNode(MachineKind::Plain), ExcludeNode(1, true)],
     );
 }
@@ -74,7 +79,7 @@ fn interfaces_join_and_leave_a_pool() {
 fn an_internal_service_moves_between_load_balancers() {
     let service = Create(0, vec![Set(INTERNAL, "true"), Local(true)]);
     survives_every_crash(
-        with(Pools::SeveralBalancers),
+        with_pools(PoolMode::MultipleLoadBalancers),
         [service, Update(0, vec![Set(CONFIGURATIONS, "edge")])],
     );
 }
@@ -82,13 +87,13 @@ fn an_internal_service_moves_between_load_balancers() {
 #[test]
 fn a_private_link_service_comes_and_goes() {
     survives_every_crash(
-        with(Pools::ByInterface),
-        [Create(0, vec![Set(INTERNAL, "true"), Set(LINK, "true")])],
+        with_pools(PoolMode::ByInterface),
+        [Create(0, vec![Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true")])],
     );
 }
 
 #[test]
 fn instances_with_a_broken_extension_join_and_leave_a_pool() {
     let edits = [AddNode(MachineKind::Uniform), Create(0, vec![]), ExcludeNode(1, true)];
-    survives_every_crash(with(Pools::ByInterface).with(Trait::BrokenExtension), edits);
+    survives_every_crash(with_pools(PoolMode::ByInterface).with(Variation::BrokenExtension), edits);
 }

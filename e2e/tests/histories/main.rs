@@ -1,9 +1,10 @@
-//! The load balancer engine against the simulator, with no sockets.
+//! The load balancer engine against the simulator, with no sockets and no real time. Each file plays
+//! histories from `e2e::histories`, which checks its rules after every write.
 
-mod closing;
+mod call_counts;
 mod crashes;
-mod crowds;
+mod nsg_closing;
 mod preview;
 mod random;
+mod rare_faults;
 mod sabotage;
-mod stories;

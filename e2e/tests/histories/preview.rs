@@ -6,13 +6,13 @@ use std::net::IpAddr;
 use anyhow::{Result, anyhow, ensure};
 use azure_cloud::arm::{Resource, ResourceId, ResourceType};
 use cloud_controller_manager::preview::{Action, Forecast, Kind, Report, Resources};
-use e2e::histories::story::{Edit, History, OtherWriter, Setup, Step};
-use e2e::histories::{Conditions, World};
+use e2e::histories::{Edit, History, OtherWriter, Setup, Step};
+use e2e::histories::{RunOptions, World};
 use e2e::simulator::{CallLog, Id, Method};
 
 const SEEDS: std::ops::Range<u64> = 0..200;
 
-enum Case {
+enum Comparison {
     Matched(Report),
     /// Azure refused a write, which a plan does not foresee.
     Refused,
@@ -25,8 +25,8 @@ async fn a_plan_is_what_the_controller_then_does() {
     let (mut reports, mut failures) = (Vec::new(), Vec::new());
     for seed in SEEDS {
         match compare(History::of_seed(seed)).await {
-            Ok(Case::Matched(report)) => reports.push(report),
-            Ok(Case::Refused | Case::AddressReused) => {}
+            Ok(Comparison::Matched(report)) => reports.push(report),
+            Ok(Comparison::Refused | Comparison::AddressReused) => {}
             Err(error) => failures.push(format!("seed {seed}: {error:#}")),
         }
     }
@@ -41,10 +41,10 @@ async fn a_plan_is_what_the_controller_then_does() {
 }
 
 /// The first half of a history makes the cluster. The rest is edited in while no controller runs.
-async fn compare(History { setup, steps }: History) -> Result<Case> {
+async fn compare(History { setup, steps }: History) -> Result<Comparison> {
     let play =
         |world: &mut World, steps: &[Step]| world.play(steps).map_err(|violation| anyhow!(violation.detail));
-    let mut world = World::new(Setup { tight_limits: false, ..setup }, Conditions::default());
+    let mut world = World::new(Setup { tight_limits: false, ..setup }, RunOptions::default());
     let (past, edits) = steps.split_at(steps.len() / 2);
     play(&mut world, past)?;
     world.apply(&Edit::Stop);
@@ -61,23 +61,24 @@ async fn compare(History { setup, steps }: History) -> Result<Case> {
     play(&mut world, &[])?;
     let calls = world.azure.calls().since(mark);
     if calls.writes().any(|call| call.status == 400) {
-        return Ok(Case::Refused);
+        return Ok(Comparison::Refused);
     }
 
     check_names(&report, &before, &ids(&world))?;
-    let Some(done) = what_happened(&planned, &world, &calls) else { return Ok(Case::AddressReused) };
+    let Some(done) = what_happened(&planned, &world, &calls) else { return Ok(Comparison::AddressReused) };
     let (printed, real) = (lines(&report), lines(&Report::of(&done)));
     ensure!(printed == real, "only planned: {:#?}\nonly done: {:#?}", &printed - &real, &real - &printed);
     let again = Report::of(&world.forecast().await?);
     ensure!(again.groups.is_empty(), "a second plan has {:#?}", lines(&again));
-    Ok(Case::Matched(report))
+    Ok(Comparison::Matched(report))
 }
 
 fn ids(world: &World) -> BTreeSet<ResourceId> {
-    world.outline().iter().filter_map(|line| line.split(' ').next()).map(ResourceId::from).collect()
+    world.inventory().iter().filter_map(|line| line.split(' ').next()).map(ResourceId::from).collect()
 }
 
-/// By the simulator's own outline, so that a blind spot of the plan's diff cannot hide itself.
+/// Compares with the simulator's own inventory, so that something which the plan's diff overlooks is still
+/// noticed.
 fn check_names(report: &Report, before: &BTreeSet<ResourceId>, after: &BTreeSet<ResourceId>) -> Result<()> {
     let printed = |action| -> BTreeSet<_> {
         let changes =
@@ -116,7 +117,7 @@ fn what_happened(planned: &Forecast, world: &World, calls: &CallLog) -> Option<F
     Some(done)
 }
 
-/// Those of public IPs and frontends.
+/// The addresses of public IPs and frontends.
 fn addresses(resources: &Resources) -> BTreeSet<IpAddr> {
     let mut found = BTreeSet::new();
     for body in resources.values().map(Resource::body) {

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Mutex;
 
 use cloud_controller_manager::load_balancer::intent::annotations::entries;
-use e2e::histories::story::{Change, Edit, History};
-use e2e::histories::{Conditions, run, run_seeds};
+use e2e::histories::{Change, Edit, History};
+use e2e::histories::{RunOptions, run, run_seeds};
 
 const SEEDS: std::ops::Range<u64> = 0..1000;
 
@@ -18,15 +18,15 @@ fn a_thousand_histories_keep_every_rule() {
     assert!(failures.is_empty(), "seeds {seeds:?} fail, and {}", failures[0]);
 }
 
-/// One of each kind that a run of 100,000 found, in the plain cluster where it was found and with its traits.
+/// One seed for each kind of failure that a run of 100,000 found. Each runs with and without its variations.
 #[test]
 fn seeds_that_once_failed_keep_every_rule() {
     for seed in [
         3583, 3817, 12539, 13221, 14180, 14290, 15976, 16644, 18071, 21350, 28066, 33263, 40117, 46065,
         49770, 52021, 55005, 63084, 78195, 99976,
     ] {
-        let verdict = run(&History::plain(seed), Conditions::default()).verdict;
-        assert!(verdict.is_ok(), "seed {seed}: {verdict:?}");
+        let result = run(&History::plain(seed), RunOptions::default()).result;
+        assert!(result.is_ok(), "seed {seed}: {result:?}");
         run_seeds(seed..seed + 1, |failure| panic!("{failure}"));
     }
 }

@@ -1,20 +1,20 @@
 //! Each rule is broken on purpose, and the checker must notice.
 
-use e2e::histories::keys::*;
-use e2e::histories::story::{Change::*, Edit::*, *};
-use e2e::histories::{Conditions, Journal, Rule, Sabotage, run};
+use e2e::histories::annotations::*;
+use e2e::histories::{Change::*, Edit::*, *};
 
 /// The history must pass as it is, so that the sabotage alone is to blame.
 fn catches_in(history: History, sabotage: Sabotage, rule: Rule) {
-    let honest = run(&history, Conditions::default()).verdict;
-    assert!(honest.is_ok(), "{honest:?}");
-    let broken = run(&history, Conditions { sabotage, journal: Journal::Writes, ..Default::default() });
-    let caught = broken.verdict.as_ref().err().map(|violation| violation.rule);
-    assert_eq!(caught, Some(rule), "{:?}\n{}", broken.verdict, broken.journal.join("\n"));
+    let undisturbed = run(&history, RunOptions::default()).result;
+    assert!(undisturbed.is_ok(), "{undisturbed:?}");
+    let sabotaged =
+        run(&history, RunOptions { sabotage, journal: JournalLevel::Writes, ..Default::default() });
+    let caught = sabotaged.result.as_ref().err().map(|violation| violation.rule);
+    assert_eq!(caught, Some(rule), "{:?}\n{}", sabotaged.result, sabotaged.journal.join("\n"));
 }
 
 fn catches(sabotage: Sabotage, rule: Rule, edits: impl IntoIterator<Item = Edit>) {
-    catches_in(History::unhurried(Setup::default(), edits), sabotage, rule);
+    catches_in(History::one_edit_at_a_time(Setup::default(), edits), sabotage, rule);
 }
 
 fn plain(number: usize) -> Edit {
@@ -34,13 +34,14 @@ fn a_write_that_drops_an_unknown_field() {
 
 #[test]
 fn a_write_that_echoes_a_scale_sets_size() {
-    let history = History::unhurried(Setup { pools: Pools::ByInterface, ..Setup::default() }, [plain(0)]);
+    let history =
+        History::one_edit_at_a_time(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, [plain(0)]);
     catches_in(history, Sabotage::EchoScaleSetSize, Rule::OthersAreLeftAlone);
 }
 
 #[test]
 fn throttling_taken_for_not_found() {
-    let trouble = Trouble { failure: Failure::Throttled, method: "GET", path: "loadBalancers", times: 1 };
+    let trouble = Trouble { failure: FaultKind::Throttled, method: "GET", path: "loadBalancers", times: 1 };
     let edits = [Create(0, vec![Set(INTERNAL, "true")]), Stop, Delete(0), Inject(trouble), Start];
     catches(Sabotage::TakeThrottlingForNotFound, Rule::FinalizerGoesLast, edits);
 }
@@ -74,7 +75,7 @@ fn a_difference_that_is_none() {
 #[test]
 fn an_address_released_while_the_security_group_names_it() {
     let edits = [plain(0), Stop, Delete(0), Start];
-    catches(Sabotage::HideSecurityRules, Rule::AddressLeavesSecurityGroupFirst, edits);
+    catches(Sabotage::HideSecurityRules, Rule::AddressLeavesNsgFirst, edits);
 }
 
 #[test]
@@ -115,7 +116,7 @@ fn a_finalizer_that_goes_first() {
 #[test]
 fn a_port_closed_before_the_load_balancer_drops_it() {
     let edits = [plain(0), Update(0, vec![Ports(&[("TCP", 443)])])];
-    catches(Sabotage::CloseOldPortsAtOnce, Rule::SecurityGroupClosesLast, edits);
+    catches(Sabotage::CloseOldPortsAtOnce, Rule::NsgClosesLast, edits);
 }
 
 #[test]
@@ -133,12 +134,13 @@ fn a_write_that_empties_a_pool() {
 
 #[test]
 fn instance_lists_that_use_up_their_bucket() {
-    let history = History::unhurried(Setup { pools: Pools::ByInterface, ..Setup::default() }, [plain(0)]);
-    catches_in(history, Sabotage::RepeatEveryRead, Rule::InstanceListsAreSpared);
+    let history =
+        History::one_edit_at_a_time(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, [plain(0)]);
+    catches_in(history, Sabotage::RepeatEveryRead, Rule::InstanceListQuotaLasts);
 }
 
 #[test]
 fn a_fight_with_a_policy() {
-    let history = History::unhurried(Setup::default().with(Trait::PolicyTags), [plain(0)]);
+    let history = History::one_edit_at_a_time(Setup::default().with(Variation::PolicyTags), [plain(0)]);
     catches_in(history, Sabotage::ResendOverruledTags, Rule::TagWritesEnd);
 }

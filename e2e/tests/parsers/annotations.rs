@@ -3,10 +3,10 @@
 use azure_cloud::arm::ResourceId;
 use cloud_controller_manager::load_balancer::intent::annotations::entries;
 use cloud_controller_manager::load_balancer::snapshot::Query;
-use e2e::histories::keys::{ANNOTATIONS, INTERNAL, LINK};
+use e2e::histories::annotations::{ANNOTATIONS, INTERNAL, PRIVATE_LINK};
 use e2e::histories::random::Random;
-use e2e::histories::story::{Change::Set, Edit, History, Setup};
-use e2e::histories::{Conditions, World};
+use e2e::histories::{Change::Set, Edit, History, Setup};
+use e2e::histories::{RunOptions, World};
 
 use crate::hostile::{splice, text};
 use crate::recorder::{path_of, shape};
@@ -30,9 +30,9 @@ fn no_annotation_panics_or_redirects_a_call() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let (mut random, mut writes) = (Random::new(5), 0);
     let mut checked = std::collections::HashSet::<ResourceId>::new();
-    for changes in [vec![], vec![Set(INTERNAL, "true"), Set(LINK, "true")]] {
-        let history = History::unhurried(Setup::default(), [Edit::Create(0, changes)]);
-        let mut world = World::new(history.setup, Conditions::default());
+    for changes in [vec![], vec![Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true")]] {
+        let history = History::one_edit_at_a_time(Setup::default(), [Edit::Create(0, changes)]);
+        let mut world = World::new(history.setup, RunOptions::default());
         world.play(&history.steps).unwrap();
         let service = world.kubernetes.services[&0].clone();
         assert_eq!(ANNOTATIONS.len(), entries().count());

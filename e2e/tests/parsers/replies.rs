@@ -1,10 +1,10 @@
 //! What ARM answers.
 
 use azure_cloud::arm::{Resource, ResourceType};
-use e2e::histories::keys::*;
+use e2e::histories::annotations::*;
 use e2e::histories::random::Random;
-use e2e::histories::story::{Change::*, Edit::*, History, Pools, Setup};
-use e2e::histories::{Conditions, World};
+use e2e::histories::{Change::*, Edit::*, History, PoolMode, Setup};
+use e2e::histories::{RunOptions, World};
 use e2e::simulator::MachineKind;
 use serde_json::json;
 
@@ -14,14 +14,14 @@ use crate::recorder::{ORIGIN, client};
 #[test]
 fn damaged_resources_never_panic_the_planner() {
     let (mut random, mut writes) = (Random::new(6), 0);
-    for pools in [Pools::ByAddress, Pools::ByInterface] {
+    for pools in [PoolMode::ByAddress, PoolMode::ByInterface] {
         let edits = [
             AddNode(MachineKind::Plain),
             Create(0, vec![Set(DNS_LABEL, "shop"), SourceRanges("203.0.113.0/24")]),
-            Create(1, vec![Set(INTERNAL, "true"), Set(LINK, "true")]),
+            Create(1, vec![Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true")]),
         ];
-        let history = History::unhurried(Setup { pools, ..Setup::default() }, edits);
-        let mut world = World::new(history.setup, Conditions::default());
+        let history = History::one_edit_at_a_time(Setup { pools, ..Setup::default() }, edits);
+        let mut world = World::new(history.setup, RunOptions::default());
         world.play(&history.steps).unwrap();
         for _ in 0..150 {
             // The read quota refills.

@@ -1,32 +1,33 @@
-//! Pools that have rules must have members, and machines stay in the pools of others.
+//! Checks that backend pools with rules have members, and that machines stay in foreign pools.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
-use super::{Checker, Rule, Verdict, View, require};
-use crate::histories::keys::INTERNAL;
-use crate::histories::story::{Family, Pools, Setup, Trait};
-use crate::histories::world::estate::{RULES, outbound_pool};
-use crate::histories::world::kubernetes::{Node, Service};
+use super::{CheckResult, Checker, Rule, View, require};
+use crate::histories::annotations::INTERNAL;
+use crate::histories::environment::azure::{RULES, outbound_pool};
+use crate::histories::environment::kubernetes::{Node, Service};
+use crate::histories::{Family, PoolMode, Setup, Variation};
 use crate::json::Json;
 use crate::simulator::{Id, Kind};
 
 impl Service {
+    /// With several load balancers, a Local Service has a pool that follows its endpoints.
     pub fn has_own_pool(&self) -> bool {
-        self.is_local && self.setup.pools == Pools::SeveralBalancers
+        self.is_local && self.setup.pools == PoolMode::MultipleLoadBalancers
     }
 
     /// An interface can be behind only one public load balancer.
-    pub fn is_barred_by_outbound_balancer(&self) -> bool {
+    pub fn is_blocked_by_outbound_load_balancer(&self) -> bool {
         are_interfaces_taken(self.setup) && !self.is_on(INTERNAL)
     }
 }
 
 fn are_interfaces_taken(setup: Setup) -> bool {
-    setup.has(Trait::OutboundBalancer) && setup.pools == Pools::ByInterface
+    setup.has(Variation::OutboundLoadBalancer) && setup.pools == PoolMode::ByInterface
 }
 
-/// A rule of a live Service, as far as writes have succeeded.
+/// A load balancing rule that is in effect, and belongs to a live Service.
 struct LiveRule<'a> {
     service: &'a Service,
     address: IpAddr,
@@ -37,9 +38,9 @@ impl View<'_> {
     /// The nodes that may be in a Service's pool.
     pub fn eligible_nodes<'s>(&'s self, service: &Service) -> impl Iterator<Item = &'s Node> + use<'s> {
         let endpoints = self.kubernetes.endpoints.get(&service.number).filter(|_| service.has_own_pool());
-        let is_barred = service.is_barred_by_outbound_balancer();
+        let is_blocked = service.is_blocked_by_outbound_load_balancer();
         self.kubernetes.nodes.iter().filter(move |node| {
-            !is_barred
+            !is_blocked
                 && !node.is_gone
                 && !node.is_excluded
                 && endpoints.is_none_or(|names| names.contains(&node.machine.node_name))
@@ -47,9 +48,9 @@ impl View<'_> {
     }
 
     fn live_rules(&self) -> Vec<LiveRule<'_>> {
-        let balancers =
+        let load_balancers =
             self.azure.documents(Kind::LoadBalancer).filter_map(|(id, _)| self.azure.in_effect(id));
-        let rules = balancers.flat_map(|balancer| balancer.items(RULES)).filter_map(|rule| {
+        let rules = load_balancers.flat_map(|load_balancer| load_balancer.items(RULES)).filter_map(|rule| {
             let mut live = self.services().filter(|service| service.is_live());
             Some(LiveRule {
                 service: live.find(|service| rule.text("/name").starts_with(&service.prefix()))?,
@@ -65,7 +66,8 @@ impl View<'_> {
             return BTreeSet::new();
         }
         // A Service's own pool follows its endpoints, even while its rules have yet to leave that pool.
-        let endpoints = self.kubernetes.endpoints.get(&rule.service.number).filter(|_| is_own(&rule.pool));
+        let endpoints =
+            self.kubernetes.endpoints.get(&rule.service.number).filter(|_| is_service_pool(&rule.pool));
         let nodes = self
             .eligible_nodes(rule.service)
             .filter(|node| endpoints.is_none_or(|names| names.contains(&node.machine.node_name)));
@@ -73,45 +75,40 @@ impl View<'_> {
     }
 }
 
-fn is_own(pool: &Id) -> bool {
+fn is_service_pool(pool: &Id) -> bool {
     pool.name().starts_with("default-")
 }
 
 impl Checker {
-    pub fn pools_keep_members(&mut self, view: &View<'_>) -> Verdict {
+    pub fn pools_keep_members(&mut self, view: &View<'_>) -> CheckResult {
         let mut members = BTreeMap::new();
         for rule in &view.live_rules() {
-            let (was, is) = (self.usable_members.get(&rule.pool), view.azure.pool_members(&rule.pool));
-            let is_emptied = is.is_empty() && was.is_some_and(|was| !was.is_empty());
+            let before = self.usable_members.get(&rule.pool);
+            let now = view.azure.pool_members(&rule.pool);
+            let is_emptied = now.is_empty() && before.is_some_and(|before| !before.is_empty());
             let is_published = rule.service.published.contains(&rule.address);
             require!(
                 !(is_emptied && is_published),
                 Rule::PoolsHaveMembers,
-                "{} is emptied of {was:?}",
+                "{} is emptied of {before:?}",
                 rule.pool
             );
-            let usable = &is & &view.usable_addresses(rule);
+            let usable = &now & &view.usable_addresses(rule);
             // A running write may have been planned before a member became usable again.
             let is_at_rest = match view.setup.pools {
-                Pools::ByInterface => view.azure.next_completion().is_none(),
+                PoolMode::ByInterface => view.azure.next_completion().is_none(),
                 _ => view.azure.has_succeeded(&rule.pool.root()),
             };
             members.insert(
                 rule.pool.clone(),
-                if is_at_rest { usable } else { was.cloned().unwrap_or_default() },
+                if is_at_rest { usable } else { before.cloned().unwrap_or_default() },
             );
         }
         self.usable_members = members;
-        if view.setup.has(Trait::OutboundBalancer) {
-            let members = view.azure.pool_members(&outbound_pool());
-            for Node { machine, .. } in view.kubernetes.nodes.iter().filter(|node| !node.is_gone) {
-                let stays = members.contains(&machine.private_ip);
-                require!(stays, Rule::OthersAreLeftAlone, "{} has left its outbound pool", machine.node_name);
-            }
-        }
-        Ok(())
+        nodes_stay_in_outbound_pool(view)
     }
 
+    /// After an edit, forgets the members that a pool is now allowed to lose.
     pub fn forget_unusable_members(&mut self, view: &View<'_>) {
         let rules = view.live_rules();
         for (pool, members) in &mut self.usable_members {
@@ -122,12 +119,24 @@ impl Checker {
     }
 }
 
-/// This holds for a Service that is stuck, too.
-pub fn no_pool_is_left_empty(view: &View<'_>) -> Verdict {
+/// Checked at the end of a history, even for a Service that has failed.
+pub fn no_pool_is_left_empty(view: &View<'_>) -> CheckResult {
     for rule in view.live_rules() {
         let usable = view.usable_addresses(&rule);
         let is_left_empty = view.azure.pool_members(&rule.pool).is_empty() && !usable.is_empty();
         require!(!is_left_empty, Rule::PoolsHaveMembers, "{} is left empty, without {usable:?}", rule.pool);
+    }
+    Ok(())
+}
+
+fn nodes_stay_in_outbound_pool(view: &View<'_>) -> CheckResult {
+    if !view.setup.has(Variation::OutboundLoadBalancer) {
+        return Ok(());
+    }
+    let members = view.azure.pool_members(&outbound_pool());
+    for Node { machine, .. } in view.kubernetes.nodes.iter().filter(|node| !node.is_gone) {
+        let stays = members.contains(&machine.private_ip);
+        require!(stays, Rule::OthersAreLeftAlone, "{} has left its outbound pool", machine.node_name);
     }
     Ok(())
 }

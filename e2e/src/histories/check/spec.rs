@@ -4,17 +4,21 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 
-use crate::histories::keys::*;
-use crate::histories::story::{Family, Pools, Setup};
-use crate::histories::world::kubernetes::{Port, Service};
+use crate::histories::annotations::*;
+use crate::histories::environment::kubernetes::{Port, Service};
+use crate::histories::{Family, PoolMode, Setup};
 
 /// Where the address of one family comes from. While this stays the same, so must the address.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Origin {
+    /// A private address in a subnet, chosen by Azure unless it is pinned.
     Private { subnet: Option<String>, pin: Option<String> },
-    Named { group: Option<String>, name: String },
-    Pinned { group: Option<String>, address: String },
-    Made { group: Option<String>, prefix: Option<String> },
+    /// An existing public IP, found by its name.
+    Named { resource_group: Option<String>, name: String },
+    /// An existing public IP, found by its address.
+    Pinned { resource_group: Option<String>, address: String },
+    /// A public IP that the controller creates.
+    Created { resource_group: Option<String>, prefix: Option<String> },
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,6 +31,7 @@ pub struct Probe {
 }
 
 impl Service {
+    /// An annotation, by its key without the prefix.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.annotations.get(key).map(String::as_str)
     }
@@ -51,12 +56,12 @@ impl Service {
             (Family::V6, 1) => self.get(v6).or(self.get(plain)),
             (Family::V6, _) => self.get(v6),
         };
-        let (group, pin) = (owned(self.get(IP_GROUP)), owned(self.pin(family)));
+        let (resource_group, pin) = (owned(self.get(IP_RESOURCE_GROUP)), owned(self.pin(family)));
         match (by_family(IP_NAME, IP_NAME_V6), by_family(IP_PREFIX, IP_PREFIX_V6), pin) {
             (.., pin) if self.is_on(INTERNAL) => Origin::Private { subnet: owned(self.get(SUBNET)), pin },
-            (Some(name), ..) => Origin::Named { group, name: name.to_lowercase() },
-            (_, None, Some(address)) => Origin::Pinned { group, address },
-            (_, prefix, _) => Origin::Made { group, prefix: owned(prefix) },
+            (Some(name), ..) => Origin::Named { resource_group, name: name.to_lowercase() },
+            (_, None, Some(address)) => Origin::Pinned { resource_group, address },
+            (_, prefix, _) => Origin::Created { resource_group, prefix: owned(prefix) },
         }
     }
 
@@ -65,13 +70,14 @@ impl Service {
     }
 
     /// The ports that get a load balancing rule.
-    pub fn ruled_ports(&self) -> impl Iterator<Item = &Port> {
+    pub fn ports_with_rules(&self) -> impl Iterator<Item = &Port> {
         let has_rule =
             |port: &&Port| self.has_ha_ports() || port.number != 80 || !self.is_on("port_80_no_lb_rule");
         self.ports.iter().filter(has_rule)
     }
 
-    /// An error for a probe annotation that is used and is no good.
+    /// The health probe that a port must have, if any. It is an error if the probe depends on an invalid
+    /// annotation.
     pub fn probe(&self, port: &Port, setup: Setup) -> Result<Option<Probe>, ()> {
         let setting = |number: i64, name: &str| {
             let own = self.get(&format!("port_{number}_health-probe_{name}"));
@@ -93,7 +99,7 @@ impl Service {
             }))
         };
         let chosen = setting(port.number, "port").and_then(|text| text.parse::<i64>().ok());
-        let is_proxied = self.is_on(LINK) && self.is_on(LINK_PROXY);
+        let is_proxied = self.is_on(PRIVATE_LINK) && self.is_on(PRIVATE_LINK_PROXY_PROTOCOL);
         if port.number == 80 && self.is_on("port_80_no_probe_rule") {
             Ok(None)
         } else if setup.shared_probe && !self.is_local {
@@ -116,31 +122,33 @@ impl Service {
         }
     }
 
-    /// Whether no state of Azure could make it servable.
+    /// Whether the Service cannot be served, whatever the state of Azure.
     pub fn is_invalid(&self, setup: Setup) -> bool {
         let is_bad = |family: &Family| match self.origin(*family) {
-            // A guest on another's frontend needs no subnet.
+            // A pinned address may be on another Service's frontend, and then the subnet does not matter.
             Origin::Private { pin: Some(pin), .. } => pin == "nonsense",
             Origin::Private { subnet, .. } => subnet.as_deref() == Some(MISSING),
-            Origin::Named { group, name } => group.as_deref() == Some(MISSING) || name == MISSING,
-            Origin::Pinned { group, address } => {
+            Origin::Named { resource_group, name } => {
+                resource_group.as_deref() == Some(MISSING) || name == MISSING
+            }
+            Origin::Pinned { resource_group, address } => {
                 let is_unusable =
                     ["nonsense", "10.", "fd00:", "198.51.100."].iter().any(|bad| address.starts_with(bad));
-                group.as_deref() == Some(MISSING) || is_unusable
+                resource_group.as_deref() == Some(MISSING) || is_unusable
             }
-            Origin::Made { group, .. } => group.as_deref() == Some(MISSING),
+            Origin::Created { resource_group, .. } => resource_group.as_deref() == Some(MISSING),
         };
         let is_public = !self.is_on(INTERNAL);
         self.families.iter().any(is_bad)
-            || (self.get(IDLE_TIMEOUT) == Some("3") && self.ruled_ports().next().is_some())
+            || (self.get(IDLE_TIMEOUT) == Some("3") && self.ports_with_rules().next().is_some())
             || self.get(ADDITIONAL_IPS) == Some("nonsense")
-            || (is_public && self.ruled_ports().any(|port| port.protocol == "SCTP"))
-            || (setup.pools == Pools::SeveralBalancers && self.get(CONFIGURATIONS) == Some(MISSING))
+            || (is_public && self.ports_with_rules().any(|port| port.protocol == "SCTP"))
+            || (setup.pools == PoolMode::MultipleLoadBalancers && self.get(CONFIGURATIONS) == Some(MISSING))
             || (!self.source_ranges.is_empty() && self.annotated_ranges().any(|range| range.is_some()))
-            || (!self.has_ha_ports() && self.ruled_ports().any(|port| self.probe(port, setup).is_err()))
+            || (!self.has_ha_ports() && self.ports_with_rules().any(|port| self.probe(port, setup).is_err()))
     }
 
-    /// `None` stands for an entry that is no range.
+    /// The source ranges in the annotations, with `None` for each that cannot be parsed.
     fn annotated_ranges(&self) -> impl Iterator<Item = Option<IpNet>> {
         let lists = [ALLOWED_RANGES, SOURCE_RANGES].into_iter().filter_map(|key| self.get(key));
         lists

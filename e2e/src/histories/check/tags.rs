@@ -1,16 +1,17 @@
-//! A policy may overrule tags. A controller finds that out by trying, and must then let it be.
+//! Checks that the controller does not fight a tag policy. It may send an overruled tag once, since it can
+//! learn of the policy only by trying.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::{Rule, Verdict, require};
+use super::{CheckResult, Rule, require};
 use crate::json::Json;
 use crate::simulator::Id;
 
 #[derive(Default)]
 pub struct OverruledTags {
-    /// What was last sent in vain for each key. Null stands for its removal.
+    /// For each resource, the last value sent for each overruled tag. Null stands for its removal.
     sent: BTreeMap<Id, BTreeMap<String, Value>>,
     /// The running controller's writes that changed nothing, with their tags.
     attempts: BTreeSet<(Id, String)>,
@@ -26,13 +27,13 @@ impl OverruledTags {
         is_any
     }
 
-    pub(super) fn written_in_vain(&mut self, id: &Id, sent: &Value) -> Verdict {
+    pub(super) fn written_without_effect(&mut self, id: &Id, sent: &Value) -> CheckResult {
         let is_first = self.attempts.insert((id.clone(), sent.to_string()));
         require!(is_first, Rule::TagWritesEnd, "{} is given {sent} in vain again", id.name());
         Ok(())
     }
 
-    /// A write that seems to have failed teaches the controller nothing.
+    /// Allows another attempt after a write that seemed to fail, since that showed the controller nothing.
     pub fn forget_attempts_on(&mut self, id: &Id) {
         self.attempts.retain(|(resource, _)| resource != id);
     }

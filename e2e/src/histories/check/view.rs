@@ -6,14 +6,14 @@ use std::net::IpAddr;
 use serde_json::Value;
 
 use super::spec::{Origin, is_private};
-use crate::histories::keys::NO_FLOATING_IP;
-use crate::histories::story::{Family, Setup};
-use crate::histories::world::estate::{self, FRONTENDS, SECURITY_RULES};
-use crate::histories::world::kubernetes::{Kubernetes, Port, Service};
+use crate::histories::annotations::NO_FLOATING_IP;
+use crate::histories::environment::azure::{FRONTENDS, RULES, SECURITY_RULES, nsg_id};
+use crate::histories::environment::kubernetes::{Kubernetes, Port, Service};
+use crate::histories::{Family, Setup};
 use crate::json::Json;
 use crate::simulator::{Azure, Id, Kind};
 
-pub const STOPPED: &str = "the NSG stops it";
+pub const STOPPED_BY_NSG: &str = "the NSG stops it";
 
 pub struct View<'a> {
     pub setup: Setup,
@@ -27,6 +27,7 @@ pub struct Connection {
     pub client: IpAddr,
     pub address: IpAddr,
     pub port: Port,
+    /// Floating IP is off, so the NSG sees a node's address and port as the destination.
     pub is_to_nodes: bool,
 }
 
@@ -46,10 +47,10 @@ pub fn arm_protocol(port: &Port) -> &'static str {
     }
 }
 
-/// Each destination of the rules that are named like ours, with its rule.
-pub fn managed_destinations(group: &Value) -> impl Iterator<Item = (&Value, &str)> {
+/// Each destination of the NSG rules that are named like ours, with its rule.
+pub fn managed_destinations(nsg: &Value) -> impl Iterator<Item = (&Value, &str)> {
     let rules =
-        group.items(SECURITY_RULES).iter().filter(|rule| rule.text("/name").starts_with("k8s-azure-lb"));
+        nsg.items(SECURITY_RULES).iter().filter(|rule| rule.text("/name").starts_with("k8s-azure-lb"));
     rules.flat_map(|rule| {
         let several = rule.items("/properties/destinationAddressPrefixes").iter();
         let all = several.chain(rule.pointer("/properties/destinationAddressPrefix"));
@@ -58,12 +59,12 @@ pub fn managed_destinations(group: &Value) -> impl Iterator<Item = (&Value, &str
 }
 
 impl Service {
-    /// Its published addresses that are frontends.
+    /// The addresses in its status, without the additional public IPs, which have no frontend.
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
         self.published.iter().copied().filter(|address| !address.to_string().starts_with("198.51.100."))
     }
 
-    /// From every kind of client that can reach the address, to every port that has a rule.
+    /// A connection from every kind of client that can reach the address, to every port that has a rule.
     pub fn connections(&self, address: IpAddr) -> Vec<Connection> {
         let clients = match (Family::of(address), is_private(address)) {
             (Family::V4, false) => &["203.0.113.9", "192.0.2.77"][..],
@@ -73,8 +74,9 @@ impl Service {
         };
         let clients = clients.iter().map(|client| client.parse().expect("it is an address"));
         let is_to_nodes = self.is_on(NO_FLOATING_IP);
-        let to_ports =
-            |client| self.ruled_ports().map(move |&port| Connection { client, address, port, is_to_nodes });
+        let to_ports = |client| {
+            self.ports_with_rules().map(move |&port| Connection { client, address, port, is_to_nodes })
+        };
         clients.flat_map(to_ports).collect()
     }
 }
@@ -90,7 +92,7 @@ impl View<'_> {
 
     /// The children of every load balancer, in one list such as `RULES`.
     pub fn children(&self, list: &'static str) -> impl Iterator<Item = &Value> {
-        self.azure.documents(Kind::LoadBalancer).flat_map(move |(_, balancer)| balancer.items(list))
+        self.azure.documents(Kind::LoadBalancer).flat_map(move |(_, load_balancer)| load_balancer.items(list))
     }
 
     pub fn children_of(&self, prefix: &str, list: &'static str) -> Vec<&Value> {
@@ -116,9 +118,7 @@ impl View<'_> {
     pub fn claims(&self, service: &Service) -> BTreeSet<IpAddr> {
         let prefix = service.prefix();
         let mut claims: BTreeSet<_> = service.published.iter().copied().collect();
-        claims.extend(
-            self.children_of(&prefix, estate::RULES).iter().filter_map(|rule| self.rule_address(rule)),
-        );
+        claims.extend(self.children_of(&prefix, RULES).iter().filter_map(|rule| self.rule_address(rule)));
         claims
             .extend(self.children_of(&prefix, FRONTENDS).iter().filter_map(|own| self.frontend_address(own)));
         for family in [Family::V4, Family::V6] {
@@ -134,12 +134,13 @@ impl View<'_> {
         claims
     }
 
+    /// The other Services that claim this address.
     pub fn sharers<'s>(&'s self, service: &'s Service, address: IpAddr) -> impl Iterator<Item = &'s Service> {
         self.others(service).filter(move |other| self.claims(other).contains(&address))
     }
 
-    /// For each address that the security group sees, whether it lets the connection through.
-    pub fn admissions(&self, connection: &Connection, backends: &BTreeSet<IpAddr>) -> Vec<bool> {
+    /// For each destination that the NSG sees, whether it lets the connection through.
+    pub fn nsg_decisions(&self, connection: &Connection, backends: &BTreeSet<IpAddr>) -> Vec<bool> {
         let Connection { client, address, port, is_to_nodes } = connection;
         let admits =
             |destination, number| self.azure.admits(*client, destination, arm_protocol(port), number);
@@ -150,7 +151,7 @@ impl View<'_> {
         }
     }
 
-    /// Whether any backend can be reached.
+    /// Succeeds if the connection reaches any backend.
     pub fn connect(&self, connection: &Connection) -> Result<(), String> {
         let Connection { address, port, .. } = connection;
         let flow =
@@ -158,12 +159,15 @@ impl View<'_> {
         if flow.backends.is_empty() {
             return Err("its pool is empty".into());
         }
-        self.admissions(connection, &flow.backends).contains(&true).then_some(()).ok_or(STOPPED.into())
+        self.nsg_decisions(connection, &flow.backends)
+            .contains(&true)
+            .then_some(())
+            .ok_or(STOPPED_BY_NSG.into())
     }
 
-    pub fn security_group_names(&self, address: IpAddr) -> bool {
-        let (id, address) = (estate::security_group(), address.to_string());
+    pub fn nsg_names(&self, address: IpAddr) -> bool {
+        let (id, address) = (nsg_id(), address.to_string());
         let mut versions = self.azure.stored(&id).into_iter().chain(self.azure.in_effect(&id));
-        versions.any(|group| managed_destinations(group).any(|(_, destination)| destination == address))
+        versions.any(|nsg| managed_destinations(nsg).any(|(_, destination)| destination == address))
     }
 }

@@ -1,18 +1,19 @@
-//! What is checked of each write as Azure or the API server accepts it.
+//! Checks each write as Azure or the API server accepts it.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
 use super::view::{address_of, managed_destinations};
-use super::{Checker, Rule, Verdict, View, require};
-use crate::histories::world::estate::{OTHER_CLUSTERS_ADDRESS, OUTBOUND_BALANCER, is_foreign_ip};
-use crate::histories::world::kubernetes::Service;
+use super::{CheckResult, Checker, Rule, View, require};
+use crate::histories::environment::azure::{OTHER_CLUSTERS_ADDRESS, OUTBOUND_LOAD_BALANCER, is_foreign_ip};
+use crate::histories::environment::kubernetes::Service;
 use crate::json::Json;
 use crate::simulator::{Id, Kind, Method, Request};
 
 impl Checker {
-    /// `holder` is the resource that is written, or whose child is.
+    /// `holder` is the resource that is written, or whose child is. `before` is its body before the write,
+    /// and `had_succeeded` says whether that body was in effect.
     pub fn write_accepted(
         &mut self,
         view: &View<'_>,
@@ -20,9 +21,9 @@ impl Checker {
         holder: &Id,
         before: Option<&Value>,
         had_succeeded: bool,
-    ) -> Verdict {
+    ) -> CheckResult {
         let (name, kind) = (holder.name(), holder.kind());
-        self.marks.retain(|mark| before.is_some() || mark.resource != *holder);
+        self.foreign_parts.retain(|part| before.is_some() || part.resource != *holder);
         let is_whole = request.path.eq_ignore_ascii_case(holder.as_str());
         let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
         let is_overruled = is_whole
@@ -31,22 +32,30 @@ impl Checker {
                 body.has("/tags") && self.overruled_tags.note(holder, &body["tags"], &kept["tags"])
             });
         let (Some(before), Some(after)) = (before, view.azure.stored(holder)) else { return Ok(()) };
-        require!(name != OUTBOUND_BALANCER, Rule::OthersAreLeftAlone, "{name} is written, and is not ours");
+        require!(
+            name != OUTBOUND_LOAD_BALANCER,
+            Rule::OthersAreLeftAlone,
+            "{name} is written, and is not ours"
+        );
         if request.method == Method::PUT {
             let is_conditional = request.headers.contains_key("if-match");
             require!(is_conditional, Rule::UpdatesAreConditional, "{name} is written without If-Match");
             if had_succeeded && before == after {
                 require!(is_overruled, Rule::NoNeedlessWrite, "{name} is written with no change");
-                self.overruled_tags.written_in_vain(holder, &body["tags"])?;
+                self.overruled_tags.written_without_effect(holder, &body["tags"])?;
             }
         }
         if kind == Some(Kind::ScaleSet) {
             require!(!body.has("/sku"), Rule::OthersAreLeftAlone, "the write of {name} sets its size");
         }
-        for mark in self.marks.iter().filter(|mark| mark.resource == *holder) {
-            let (was, is) = (&mark.value, mark.read(after));
-            require!(is == Some(was), Rule::OthersAreLeftAlone, "in {name}, {was} became {is:?}");
-            let takes_frontend = request.method == Method::DELETE && is_whole && mark.name == Some("out");
+        for part in self.foreign_parts.iter().filter(|part| part.resource == *holder) {
+            let (expected, found) = (&part.value, part.read(after));
+            require!(
+                found == Some(expected),
+                Rule::OthersAreLeftAlone,
+                "in {name}, {expected} became {found:?}"
+            );
+            let takes_frontend = request.method == Method::DELETE && is_whole && part.name == Some("out");
             require!(!takes_frontend, Rule::OthersAreLeftAlone, "{name} is deleted with an outbound rule");
         }
         match kind {
@@ -54,7 +63,7 @@ impl Checker {
             Some(Kind::SecurityGroup)
                 if had_succeeded && before != after && before["tags"] == after["tags"] =>
             {
-                let only_prunes = entries(before) == entries(after);
+                let only_prunes = own_entries(before) == own_entries(after);
                 require!(!only_prunes, Rule::NoNeedlessWrite, "{name} is written with no change of our own");
             }
             _ => {}
@@ -69,7 +78,7 @@ impl Checker {
         id: &Id,
         before: &Value,
         after: &Value,
-    ) -> Verdict {
+    ) -> CheckResult {
         let (name, is_deleted) = (id.name(), request.method == Method::DELETE);
         if is_foreign_ip(name) {
             require!(!is_deleted, Rule::OthersAreLeftAlone, "{name} is deleted, and is not ours");
@@ -80,19 +89,16 @@ impl Checker {
             );
         }
         if let Some(address) = address_of(before).filter(|_| is_deleted) {
-            let is_promised = self.promises.values().any(|promise| promise.addresses.contains(&address));
+            let is_promised =
+                self.guarantees.values().any(|guarantee| guarantee.addresses.contains(&address));
             require!(!is_promised, Rule::AddressIsKept, "{address} is released while its Service wants it");
-            let is_named = view.security_group_names(address);
-            require!(
-                !is_named,
-                Rule::AddressLeavesSecurityGroupFirst,
-                "{address} is released while the NSG names it"
-            );
+            let is_named = view.nsg_names(address);
+            require!(!is_named, Rule::AddressLeavesNsgFirst, "{address} is released while the NSG names it");
         }
         Ok(())
     }
 
-    pub fn service_patched(&self, view: &View<'_>, old: &Service, new: &Service) -> Verdict {
+    pub fn service_patched(&self, view: &View<'_>, old: &Service, new: &Service) -> CheckResult {
         if old.has_finalizer && !new.has_finalizer {
             require!(
                 !old.is_live(),
@@ -100,7 +106,7 @@ impl Checker {
                 "{} loses its finalizer while it lives",
                 old.key()
             );
-            return self.has_left(view, old);
+            return self.is_cleaned_up(view, old);
         }
         if old.published != new.published && old.is_live() {
             self.status_changed(view, old, new)
@@ -110,7 +116,8 @@ impl Checker {
     }
 }
 
-fn entries(group: &Value) -> BTreeSet<(&str, &str)> {
-    let ours = managed_destinations(group).filter(|(_, destination)| *destination != OTHER_CLUSTERS_ADDRESS);
+/// The rule name and destination of each of our own entries in an NSG.
+fn own_entries(nsg: &Value) -> BTreeSet<(&str, &str)> {
+    let ours = managed_destinations(nsg).filter(|(_, destination)| *destination != OTHER_CLUSTERS_ADDRESS);
     ours.map(|(rule, destination)| (rule.text("/name"), destination)).collect()
 }

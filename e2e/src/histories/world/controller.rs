@@ -1,4 +1,4 @@
-//! One life of the controller: the product's engine, and the calls that it is waiting for.
+//! One controller process: the product's engine, and the calls that it is waiting for.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -14,9 +14,12 @@ use cloud_controller_manager::load_balancer::intent::{self, Uid};
 use cloud_controller_manager::load_balancer::plan::{Options, Outcome, Settings};
 use cloud_controller_manager::load_balancer::snapshot::QueryResult;
 
-use super::kubernetes::Kubernetes;
-use super::wire::InstanceQueue;
+use super::arm_client::InstanceQueue;
 use crate::histories::Sabotage;
+use crate::histories::environment::kubernetes::Kubernetes;
+
+/// How long an answer from Azure takes to reach the controller.
+const LATENCY: Duration = Duration::from_millis(200);
 
 /// An answer on its way. Azure may change before it arrives.
 pub enum Answer {
@@ -29,9 +32,11 @@ pub struct Controller {
     config: Arc<CloudConfig>,
     sabotage: Sabotage,
     epoch: Instant,
+    /// The parsed Services, by serial and version.
     services: BTreeMap<(i64, u64), Arc<intent::Service>>,
+    /// Each answer, with the time at which it arrives.
     pub answers: Vec<(Duration, Answer)>,
-    /// Each accepted write, with the link to its operation.
+    /// Each accepted write, with the URL at which its operation is polled.
     pub operations: Vec<(WriteTask, String)>,
     pub instance_queue: InstanceQueue,
     pub outcomes: BTreeMap<Uid, Outcome>,
@@ -61,7 +66,7 @@ impl Controller {
         self.epoch + now
     }
 
-    pub fn show_services(&mut self, kubernetes: &Kubernetes, now: Duration) {
+    pub fn observe_services(&mut self, kubernetes: &Kubernetes, now: Duration) {
         let mut last = std::mem::take(&mut self.services);
         let mut services = kubernetes.services.values().cloned().collect();
         self.sabotage.on_services(&mut services, last.is_empty());
@@ -74,11 +79,15 @@ impl Controller {
         self.wake_at = Some(now);
     }
 
-    pub fn show_nodes(&mut self, kubernetes: &Kubernetes, now: Duration) {
+    pub fn observe_nodes(&mut self, kubernetes: &Kubernetes, now: Duration) {
         let nodes: Vec<_> = kubernetes.node_objects().map(|node| Arc::new(NodeInfo::from(&node))).collect();
         self.engine.observe_nodes(&nodes, self.epoch + now);
         self.engine.observe_endpoints(kubernetes.endpoints_by_key().collect());
         self.wake_at = Some(now);
+    }
+
+    pub fn answer_later(&mut self, now: Duration, answer: Answer) {
+        self.answers.push((now + LATENCY, answer));
     }
 
     pub fn next_event(&self) -> Option<Duration> {
@@ -100,7 +109,10 @@ impl Controller {
         for (_, answer) in self.answers.extract_if(.., |(at, _)| *at <= now) {
             match answer {
                 Answer::Read(read, found) => self.engine.read_finished(&read, found, instant),
-                Answer::Write(ended) => self.engine.write_finished(&ended.0, ended.1, instant),
+                Answer::Write(ended) => {
+                    let (task, result) = *ended;
+                    self.engine.write_finished(&task, result, instant)
+                }
             }
         }
         let mut step = self.engine.step(instant, lock_state);

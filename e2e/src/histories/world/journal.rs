@@ -1,4 +1,5 @@
-//! What happened in a history. It shows nothing of the product's types, so that two builds can be compared.
+//! Records what happens in a history. It prints none of the product's types, so that the journals of two
+//! builds can be compared.
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -7,19 +8,19 @@ use cloud_controller_manager::load_balancer::engine::Step;
 use cloud_controller_manager::load_balancer::plan::{Blocker, State};
 use cloud_controller_manager::load_balancer::snapshot::Query;
 
-use super::World;
-use crate::histories::Journal;
+use super::state::World;
+use crate::histories::JournalLevel;
 use crate::simulator::Request;
 
 impl World {
     pub(super) fn note(&mut self, what: impl Display) {
-        if self.conditions.journal != Journal::Off {
+        if self.options.journal != JournalLevel::Off {
             self.journal.push(format!("{:7.1}s {what}", self.azure.now().as_secs_f64()));
         }
     }
 
     pub(super) fn note_detail(&mut self, what: impl Display) {
-        if self.conditions.journal == Journal::Full {
+        if self.options.journal == JournalLevel::Full {
             self.note(format_args!("  {what}"));
         }
     }
@@ -34,12 +35,16 @@ impl World {
 
     /// A step's reads and repairs, and what has changed in what the controller tells users.
     pub(super) fn note_step(&mut self, step: &Step) {
-        if self.conditions.journal != Journal::Full {
+        if self.options.journal != JournalLevel::Full {
             return;
         }
         let (old, new) = (std::mem::take(&mut self.reported), self.report(step));
-        old.difference(&new).for_each(|line| self.note_detail(format_args!("no longer: {line}")));
-        new.difference(&old).for_each(|line| self.note_detail(format_args!("now: {line}")));
+        for line in old.difference(&new) {
+            self.note_detail(format_args!("no longer: {line}"));
+        }
+        for line in new.difference(&old) {
+            self.note_detail(format_args!("now: {line}"));
+        }
         self.reported = new;
         for repair in &step.repairs {
             for (uid, what) in &repair.changes {

@@ -1,17 +1,18 @@
-//! The security group does not wait for the load balancer when it has to keep someone out.
+//! When a client must be kept out, the NSG is closed without waiting for the load balancer.
 
-use e2e::histories::story::{Change::*, Edit::*, *};
-use e2e::histories::{Conditions, World};
+use e2e::histories::{Change::*, Edit::*, *};
 
 fn closes_while_load_balancer_writes_fail(edit: Edit) {
-    let mut world = World::new(Setup::default(), Conditions::default());
-    world.play(&History::unhurried(Setup::default(), [Create(0, vec![]), Create(1, vec![])]).steps).unwrap();
+    let mut world = World::new(Setup::default(), RunOptions::default());
+    world
+        .play(&History::one_edit_at_a_time(Setup::default(), [Create(0, vec![]), Create(1, vec![])]).steps)
+        .unwrap();
     let address = world.kubernetes.services[&0].published[0];
     let client = world.azure.client_of(address);
     assert!(world.azure.admits(client, address, "Tcp", 80));
 
     world.apply(&Inject(Trouble {
-        failure: Failure::Unavailable,
+        failure: FaultKind::Unavailable,
         method: "PUT",
         path: "loadBalancers",
         times: 999,

@@ -1,5 +1,5 @@
-//! The engine's reads and writes as calls of the simulator. It stands in for the ARM client, whose
-//! timers would make a history take real time.
+//! Turns the engine's reads and writes into calls of the simulator. It stands in for the product's ARM
+//! client, whose timers would make a history take real time.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -15,7 +15,8 @@ use crate::simulator::{
     Azure, Id, Kind, LOCATION, Method, Request, Response, SUBSCRIPTION, with_newest_version,
 };
 
-/// The client sends a scale set an instance update only once the last has had its first reply.
+/// Sends a scale set one instance update at a time, as the real client does: each waits for the first reply
+/// to the one before.
 #[derive(Default)]
 pub struct InstanceQueue {
     waiting: Vec<WriteTask>,
@@ -23,7 +24,7 @@ pub struct InstanceQueue {
 }
 
 impl InstanceQueue {
-    /// Returns the job if it may be sent now, and otherwise keeps it.
+    /// Returns the write if it may be sent now, and otherwise keeps it.
     pub fn admit(&mut self, task: WriteTask, now: Duration) -> Option<WriteTask> {
         if self.turn_of(&task).is_none_or(|turn| turn <= now) {
             return Some(task);
@@ -62,10 +63,10 @@ fn request(method: Method, id: &ResourceId) -> Request {
 }
 
 fn call(azure: &mut Azure, request: &Request) -> Result<Response, ArmError> {
-    judge(request, azure.call(request))
+    check_status(request, azure.call(request))
 }
 
-pub fn judge(request: &Request, response: Response) -> Result<Response, ArmError> {
+pub fn check_status(request: &Request, response: Response) -> Result<Response, ArmError> {
     if response.status < 300 {
         return Ok(response);
     }
@@ -86,7 +87,7 @@ pub fn read(azure: &mut Azure, query: &Query) -> Result<QueryResult, ArmError> {
                     resources.push(Resource::from_json(item)?);
                 }
                 match page["nextLink"].as_str() {
-                    Some(link) => next = Request::new(Method::GET, link),
+                    Some(next_link) => next = Request::new(Method::GET, next_link),
                     None => return Ok(QueryResult::Resources(resources)),
                 }
             }
@@ -107,13 +108,15 @@ fn get(azure: &mut Azure, id: &ResourceId) -> Result<Option<Resource>, ArmError>
     }
 }
 
+/// Reads the resource that a write changes.
 pub fn read_subject(azure: &mut Azure, task: &WriteTask) -> Result<Option<Resource>, ArmError> {
     match get(azure, &task.write.subject()) {
         Err(error) if error.kind == ErrorKind::ScopeNotFound => Ok(None),
-        outcome => outcome,
+        result => result,
     }
 }
 
+/// Checks the precondition with a read, for the writes on which Azure ignores it.
 pub fn confirm(azure: &mut Azure, task: &WriteTask) -> Result<(), ArmError> {
     if task.must_confirm && Precondition::of(read_subject(azure, task)?.as_ref()) != task.precondition {
         return Err(ArmError::new(ErrorKind::Conflict, "it has changed since it was read"));
@@ -139,7 +142,7 @@ pub fn request_of(task: &WriteTask) -> Request {
 }
 
 /// How an operation ended, or `None` while it runs.
-pub fn outcome(status: &Value) -> Option<Result<(), ArmError>> {
+pub fn operation_outcome(status: &Value) -> Option<Result<(), ArmError>> {
     let error = || ArmError::from_body(None, status);
     match status.text("/status") {
         "Succeeded" => Some(Ok(())),

@@ -1,4 +1,4 @@
-//! Whether Azure holds exactly what a valid Service asks for.
+//! Checks that Azure has exactly what a valid Service asks for.
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -8,23 +8,23 @@ use serde_json::{Value, json};
 
 use super::spec::{Origin, Probe, is_private};
 use super::view::{arm_protocol, public_ip_at};
-use super::{Checker, Rule::Converges, Verdict, View, require};
-use crate::histories::keys::*;
-use crate::histories::story::{Family, Pools, Trait};
-use crate::histories::world::estate::{OTHER_SUBNET_PREFIXES, POLICY_VALUE, RULES, is_foreign_ip};
-use crate::histories::world::kubernetes::{Port, Service};
+use super::{CheckResult, Checker, Rule::Converges, View, require};
+use crate::histories::annotations::*;
+use crate::histories::environment::azure::{OTHER_SUBNET_PREFIXES, POLICY_VALUE, RULES, is_foreign_ip};
+use crate::histories::environment::kubernetes::{Port, Service};
+use crate::histories::{Family, PoolMode, Variation};
 use crate::json::Json;
 use crate::simulator::{Flow, GROUP, Id, Kind};
 
 impl Checker {
-    pub(super) fn matches_spec(&self, view: &View<'_>, service: &Service) -> Verdict {
+    pub(super) fn matches_spec(&self, view: &View<'_>, service: &Service) -> CheckResult {
         let (name, published) = (service.key(), &service.published);
         let families: BTreeSet<_> = service.addresses().map(Family::of).collect();
         let is_shown = families == service.families.iter().copied().collect()
             && published.len() == families.len() + service.additional_ips().iter().len()
             && service.additional_ips().is_none_or(|address| published.contains(&address));
         require!(is_shown && service.has_finalizer, Converges, "{name} shows {published:?}");
-        let per_family = if service.has_ha_ports() { 1 } else { service.ruled_ports().count() };
+        let per_family = if service.has_ha_ports() { 1 } else { service.ports_with_rules().count() };
         let rules = view.children_of(&service.prefix(), RULES);
         require!(rules.len() == per_family * families.len(), Converges, "{name} has {} rules", rules.len());
         let names_subnet = service.is_on(INTERNAL) && service.get(SUBNET) == Some("other");
@@ -33,7 +33,7 @@ impl Checker {
         require!(misnamed.is_none(), Converges, "{name} has the rule {misnamed:?}");
         for address in service.addresses() {
             self.check_address(view, service, address)?;
-            for port in service.ruled_ports() {
+            for port in service.ports_with_rules() {
                 let flow = view.azure.trace(address, arm_protocol(port), port.number);
                 require!(flow.is_ok(), Converges, "{name}: {flow:?}");
                 if let Ok(flow) = flow {
@@ -46,12 +46,12 @@ impl Checker {
         Ok(())
     }
 
-    fn check_address(&self, view: &View<'_>, service: &Service, address: IpAddr) -> Verdict {
+    fn check_address(&self, view: &View<'_>, service: &Service, address: IpAddr) -> CheckResult {
         let (name, origin) = (service.key(), service.origin(Family::of(address)));
         let frontend = view.frontend_at(address);
         require!(frontend.is_some(), Converges, "{name} has no frontend at {address}");
-        let is_in = |id: &Id, group: &Option<String>| {
-            id.group().eq_ignore_ascii_case(group.as_deref().unwrap_or(GROUP))
+        let is_in = |id: &Id, resource_group: &Option<String>| {
+            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(GROUP))
         };
         let fits = match (&origin, public_ip_at(view.azure, address)) {
             (Origin::Private { pin: Some(pin), .. }, None) => *pin == address.to_string(),
@@ -61,27 +61,32 @@ impl Checker {
                 let is_in_other = other.any(|prefix| prefix.contains(&address));
                 subnet.as_ref().is_none_or(|subnet| (subnet == "other") == is_in_other)
             }
-            (Origin::Named { group, name }, Some((id, _))) => {
-                is_in(id, group) && id.name().eq_ignore_ascii_case(name)
+            (Origin::Named { resource_group, name }, Some((id, _))) => {
+                is_in(id, resource_group) && id.name().eq_ignore_ascii_case(name)
             }
-            (Origin::Pinned { group, address: pin }, Some((id, _))) => {
-                is_in(id, group) && *pin == address.to_string()
+            (Origin::Pinned { resource_group, address: pin }, Some((id, _))) => {
+                is_in(id, resource_group) && *pin == address.to_string()
             }
-            (Origin::Made { group, prefix }, Some((id, ip))) => {
-                is_in(id, group)
+            (Origin::Created { resource_group, prefix }, Some((id, ip))) => {
+                is_in(id, resource_group)
                     && id.name().contains(&service.prefix())
                     && Id::at(ip, "/properties/publicIPPrefix") == prefix.as_deref().and_then(Id::parse)
             }
             _ => false,
         };
         require!(fits, Converges, "{name} has {address}, and asks for {origin:?}");
-        if service.is_on(LINK) && address.is_ipv4() {
+        if service.is_on(PRIVATE_LINK) && address.is_ipv4() {
             let frontend = frontend.and_then(|frontend| Id::at(frontend, ""));
-            let mut links = view.azure.documents(Kind::PrivateLinkService).map(|(_, link)| link);
-            let link = links
-                .find(|link| Id::at(link, "/properties/loadBalancerFrontendIpConfigurations/0") == frontend);
-            require!(link.is_some(), Converges, "{name} has no Private Link service");
+            let has_private_link = view.azure.documents(Kind::PrivateLinkService).any(|(_, body)| {
+                Id::at(body, "/properties/loadBalancerFrontendIpConfigurations/0") == frontend
+            });
+            require!(has_private_link, Converges, "{name} has no Private Link service");
         }
+        self.check_tags_and_label(view, service, address)
+    }
+
+    fn check_tags_and_label(&self, view: &View<'_>, service: &Service, address: IpAddr) -> CheckResult {
+        let name = service.key();
         let Some((id, ip)) = public_ip_at(view.azure, address) else { return Ok(()) };
         let is_ours = !is_foreign_ip(id.name());
         let is_listed = ip["tags"]["k8s-azure-service"].text("").split(',').any(|user| user == name);
@@ -96,7 +101,7 @@ impl Checker {
             "{name} has label {label:?}"
         );
         let team = service.get(RESOURCE_TAGS).and_then(|tags| tags.strip_prefix("team=")).filter(|_| is_ours);
-        let team = team.map(|team| if view.setup.has(Trait::PolicyTags) { POLICY_VALUE } else { team });
+        let team = team.map(|team| if view.setup.has(Variation::PolicyTags) { POLICY_VALUE } else { team });
         require!(
             team.is_none_or(|team| ip["tags"]["team"] == team),
             Converges,
@@ -106,11 +111,7 @@ impl Checker {
         Ok(())
     }
 
-    pub(super) fn is_shared(&self, view: &View<'_>, service: &Service, address: IpAddr) -> bool {
-        view.sharers(service, address).next().is_some()
-            || self.forgotten().any(|orphan| orphan.claims.contains(&address))
-    }
-
+    /// Checks that the NSG lets in exactly the clients that the Service allows.
     fn check_access(
         &self,
         view: &View<'_>,
@@ -118,24 +119,25 @@ impl Checker {
         address: IpAddr,
         port: &Port,
         flow: &Flow,
-    ) -> Verdict {
-        // Only nodes are opened, although a machine that is no node may be in the pool.
+    ) -> CheckResult {
+        // The NSG is opened only for nodes, although the pool may also have machines that are not nodes.
         let nodes = view.kubernetes.nodes.iter().flat_map(|node| node.addresses());
         let backends = nodes.filter(|address| flow.backends.contains(address)).collect();
         for connection in service.connections(address).iter().filter(|connection| connection.port == *port) {
-            let (client, admissions) = (connection.client, view.admissions(connection, &backends));
+            let (client, nsg_decisions) = (connection.client, view.nsg_decisions(connection, &backends));
             let is_wanted = service.allows(client) || (is_private(client) && !service.denies_all());
-            // A neighbour's rules count too: its deny-all on any shared destination, its ports on a shared address.
-            let has_neighbours = self.is_shared(view, service, address)
+            // Another Service's rules apply too: its deny-all wherever the destination is the same, and its
+            // ports on a shared address.
+            let has_other_rules = self.is_shared(view, service, address)
                 || (connection.is_to_nodes
                     && is_private(client)
-                    && (view.others(service).count() + self.orphans.len()) > 0);
-            let is_right = admissions.iter().all(|admitted| *admitted == is_wanted);
-            let may_differ = has_neighbours && !service.allows(client);
+                    && (view.others(service).count() + self.force_deleted.len()) > 0);
+            let is_right = nsg_decisions.iter().all(|admitted| *admitted == is_wanted);
+            let may_differ = has_other_rules && !service.allows(client);
             require!(
                 is_right || may_differ,
                 Converges,
-                "{}: the NSG gives {admissions:?} to {connection:?}",
+                "{}: the NSG gives {nsg_decisions:?} to {connection:?}",
                 service.key()
             );
         }
@@ -143,7 +145,7 @@ impl Checker {
     }
 }
 
-fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, flow: &Flow) -> Verdict {
+fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, flow: &Flow) -> CheckResult {
     let (name, rule, is_ha) = (service.key(), &flow.rule, service.has_ha_ports());
     require!(
         rule.text("/name").starts_with(&service.prefix()),
@@ -151,11 +153,12 @@ fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, 
         "{name}'s port has rule {}",
         rule["name"]
     );
-    let floats = !(is_private(address) && address.is_ipv6()) && (is_ha || !service.is_on(NO_FLOATING_IP));
+    let has_floating_ip =
+        !(is_private(address) && address.is_ipv6()) && (is_ha || !service.is_on(NO_FLOATING_IP));
     let wanted = json!({
         "frontendPort": if is_ha { 0 } else { port.number },
-        "backendPort": if is_ha { 0 } else if floats { port.number } else { port.node_port },
-        "enableFloatingIP": floats,
+        "backendPort": if is_ha { 0 } else if has_floating_ip { port.number } else { port.node_port },
+        "enableFloatingIP": has_floating_ip,
         "idleTimeoutInMinutes": if service.get(IDLE_TIMEOUT) == Some("30") { 30 } else { 4 },
         "loadDistribution": if service.has_affinity { "SourceIP" } else { "Default" },
         "enableTcpReset": (port.protocol == "TCP" && !is_ha).then(|| !service.is_on(NO_TCP_RESET)),
@@ -173,25 +176,26 @@ fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, 
     });
     let wanted = service.probe(port, view.setup).unwrap_or_default();
     require!(is_ha || probe == wanted, Converges, "{name} has {probe:?}, not {wanted:?}");
-    let allowed = service.get(CONFIGURATIONS).filter(|_| view.setup.pools == Pools::SeveralBalancers);
+    let allowed = service.get(CONFIGURATIONS).filter(|_| view.setup.pools == PoolMode::MultipleLoadBalancers);
     let is_placed = allowed
         .is_none_or(|names| names.to_lowercase().contains(flow.load_balancer.trim_end_matches("-internal")));
     require!(is_placed, Converges, "{name} is on {}", flow.load_balancer);
     Ok(())
 }
 
-fn check_backends(view: &View<'_>, service: &Service, family: Family, flow: &Flow) -> Verdict {
+fn check_backends(view: &View<'_>, service: &Service, family: Family, flow: &Flow) -> CheckResult {
     let (nodes, backends) = (&view.kubernetes.nodes, &flow.backends);
     let eligible: BTreeSet<_> =
         view.eligible_nodes(service).filter_map(|node| node.address(family)).collect();
     let is_right = match view.setup.pools {
-        Pools::SeveralBalancers if !service.has_own_pool() => {
+        PoolMode::MultipleLoadBalancers if !service.has_own_pool() => {
             !backends.is_empty() && backends.is_subset(&eligible)
         }
-        // A machine that is no node joins through its scale set's model, and is left there.
-        Pools::ByInterface => {
+        // A machine that is not a node joins through its scale set's model, and is left there.
+        PoolMode::ByInterface => {
             let excluded = nodes.iter().filter(|node| node.is_excluded && !node.is_gone);
-            let unwanted = excluded.chain(&view.kubernetes.bystanders).flat_map(|node| node.addresses());
+            let unwanted =
+                excluded.chain(&view.kubernetes.ineligible_nodes).flat_map(|node| node.addresses());
             backends.is_superset(&eligible)
                 && !unwanted.chain(secondary_addresses(view)).any(|own| backends.contains(&own))
         }
@@ -201,7 +205,7 @@ fn check_backends(view: &View<'_>, service: &Service, family: Family, flow: &Flo
     Ok(())
 }
 
-/// Those of secondary interfaces, and the further IPv4 addresses of primary ones.
+/// The addresses of secondary interfaces, and the further IPv4 addresses of primary ones.
 fn secondary_addresses(view: &View<'_>) -> Vec<IpAddr> {
     let nics = [Kind::Nic, Kind::InstanceNic].into_iter().flat_map(|kind| view.azure.documents(kind));
     let secondary = nics.flat_map(|(_, nic)| {

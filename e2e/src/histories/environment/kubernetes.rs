@@ -7,13 +7,14 @@ use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
 
 use crate::harness::annotation;
-use crate::histories::keys::{ANNOTATIONS, MEANINGFUL_WHEN_EMPTY};
-use crate::histories::story::{Family, Setup, Trait};
+use crate::histories::annotations::{ANNOTATIONS, MEANINGFUL_WHEN_EMPTY};
+use crate::histories::{Family, Setup, Variation};
 use crate::json::Json;
 use crate::simulator::Machine;
 
 pub const CONTROL_PLANE: (&str, &str) = ("node-role.kubernetes.io/control-plane", "");
 pub const UNMANAGED: (&str, &str) = ("kubernetes.azure.com/managed", "false");
+const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 
 #[derive(Default)]
 pub struct Kubernetes {
@@ -21,7 +22,7 @@ pub struct Kubernetes {
     pub services: BTreeMap<usize, Service>,
     pub nodes: Vec<Node>,
     /// Nodes that no edit names and no pool may have.
-    pub bystanders: Vec<Node>,
+    pub ineligible_nodes: Vec<Node>,
     /// Node names, by Service number.
     pub endpoints: BTreeMap<usize, BTreeSet<String>>,
 }
@@ -30,7 +31,7 @@ pub struct Kubernetes {
 pub struct Service {
     pub setup: Setup,
     pub number: usize,
-    /// Tells it from earlier Services of the same name.
+    /// Counts every Service that was ever created, and so tells this one from an earlier one of its name.
     pub serial: i64,
     pub version: u64,
     pub annotations: BTreeMap<&'static str, String>,
@@ -40,9 +41,10 @@ pub struct Service {
     pub has_affinity: bool,
     pub source_ranges: &'static str,
     pub load_balancer_ip: Option<String>,
-    pub is_balancer: bool,
+    pub is_load_balancer: bool,
     pub is_deleting: bool,
     pub has_finalizer: bool,
+    /// The addresses in its status.
     pub published: Vec<IpAddr>,
 }
 
@@ -55,6 +57,7 @@ pub struct Port {
 
 pub struct Node {
     pub machine: Machine,
+    /// The key and value of a label that gives the Node a special role.
     pub role: Option<(&'static str, &'static str)>,
     pub is_excluded: bool,
     pub is_ready: bool,
@@ -64,7 +67,7 @@ pub struct Node {
 impl Kubernetes {
     pub fn node_objects(&self) -> impl Iterator<Item = core::Node> {
         let present = self.nodes.iter().filter(|node| !node.is_gone);
-        present.chain(&self.bystanders).map(|node| node.object(self.setup))
+        present.chain(&self.ineligible_nodes).map(|node| node.object(self.setup))
     }
 
     /// Node names, by the key of their Service.
@@ -75,7 +78,7 @@ impl Kubernetes {
 
 /// Long names have the 63 characters that Kubernetes allows, and differ only in the last.
 fn key_of(number: usize, setup: Setup) -> String {
-    if setup.has(Trait::LongNames) {
+    if setup.has(Variation::LongNames) {
         format!("{:x<63}/s{number:0>62}", "default-")
     } else {
         format!("default/s{number}")
@@ -97,7 +100,7 @@ impl Service {
     }
 
     pub fn is_live(&self) -> bool {
-        self.is_balancer && !self.is_deleting
+        self.is_load_balancer && !self.is_deleting
     }
 
     pub fn health_check_port(&self) -> i64 {
@@ -106,7 +109,7 @@ impl Service {
 
     pub fn object(&self) -> core::Service {
         let emptied = ANNOTATIONS.iter().map(|entry| (entry.0, "")).filter(|(key, _)| {
-            self.setup.has(Trait::EmptiedAnnotations) && !MEANINGFUL_WHEN_EMPTY.contains(key)
+            self.setup.has(Variation::EmptiedAnnotations) && !MEANINGFUL_WHEN_EMPTY.contains(key)
         });
         let given = self.annotations.iter().map(|(key, value)| (*key, value.as_str()));
         let annotations: BTreeMap<_, _> =
@@ -114,11 +117,11 @@ impl Service {
         let key = self.key();
         let (namespace, name) = key.split_once('/').expect("a key has both");
         let port = |port: &Port| {
-            let node_port = self.is_balancer.then_some(port.node_port);
+            let node_port = self.is_load_balancer.then_some(port.node_port);
             json!({"protocol": port.protocol, "port": port.number, "nodePort": node_port})
         };
         let family = |family: &Family| if *family == Family::V4 { "IPv4" } else { "IPv6" };
-        let is_local = self.is_local && self.is_balancer;
+        let is_local = self.is_local && self.is_load_balancer;
         let object = json!({
             "metadata": {
                 "namespace": namespace,
@@ -131,7 +134,7 @@ impl Service {
                 "annotations": annotations,
             },
             "spec": {
-                "type": if self.is_balancer { "LoadBalancer" } else { "ClusterIP" },
+                "type": if self.is_load_balancer { "LoadBalancer" } else { "ClusterIP" },
                 "ports": self.ports.iter().map(port).collect::<Vec<_>>(),
                 "ipFamilies": self.families.iter().map(family).collect::<Vec<_>>(),
                 "externalTrafficPolicy": if is_local { "Local" } else { "Cluster" },
@@ -165,8 +168,6 @@ impl Service {
     }
 }
 
-const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
-
 impl Node {
     pub fn address(&self, family: Family) -> Option<IpAddr> {
         if family == Family::V4 { Some(self.machine.private_ip) } else { self.machine.private_ipv6 }
@@ -178,9 +179,9 @@ impl Node {
 
     fn provider_id(&self, setup: Setup) -> String {
         let usual = self.machine.provider_id();
-        if setup.has(Trait::DistributionProviderIds) {
+        if setup.has(Variation::DistributionProviderIds) {
             format!("k3s://{}", self.machine.node_name)
-        } else if setup.has(Trait::RespeltProviderIds) {
+        } else if setup.has(Variation::MixedCaseProviderIds) {
             usual.to_lowercase().replace("cluster-rg", "CLUSTER-RG")
         } else {
             usual

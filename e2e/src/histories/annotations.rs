@@ -1,4 +1,5 @@
-//! The annotations, spelt here apart from the product, and the values that histories give them.
+//! The annotation keys, and the values that histories give them. They are spelt out here, so that a typo in
+//! the product cannot hide itself.
 
 pub const INTERNAL: &str = "azure-load-balancer-internal";
 pub const SUBNET: &str = "azure-load-balancer-internal-subnet";
@@ -8,7 +9,7 @@ pub const IP_NAME: &str = "azure-pip-name";
 pub const IP_NAME_V6: &str = "azure-pip-name-ipv6";
 pub const IP_PREFIX: &str = "azure-pip-prefix-id";
 pub const IP_PREFIX_V6: &str = "azure-pip-prefix-id-ipv6";
-pub const IP_GROUP: &str = "azure-load-balancer-resource-group";
+pub const IP_RESOURCE_GROUP: &str = "azure-load-balancer-resource-group";
 pub const DNS_LABEL: &str = "azure-dns-label-name";
 pub const RESOURCE_TAGS: &str = "azure-pip-tags";
 pub const IP_TAGS: &str = "azure-pip-ip-tags";
@@ -23,15 +24,15 @@ pub const SOURCE_RANGES: &str = "load-balancer-source-ranges";
 pub const SERVICE_TAGS: &str = "azure-allowed-service-tags";
 pub const DENY_ALL: &str = "azure-deny-all-except-load-balancer-source-ranges";
 pub const NO_SECURITY_RULES: &str = "azure-disable-load-balancer-nsg-rule";
-pub const LINK: &str = "azure-pls-create";
-pub const LINK_NAME: &str = "azure-pls-name";
-pub const LINK_GROUP: &str = "azure-pls-resource-group";
-pub const LINK_SUBNET: &str = "azure-pls-ip-configuration-subnet";
-pub const LINK_COUNT: &str = "azure-pls-ip-configuration-ip-address-count";
-pub const LINK_ADDRESSES: &str = "azure-pls-ip-configuration-ip-address";
-pub const LINK_PROXY: &str = "azure-pls-proxy-protocol";
+pub const PRIVATE_LINK: &str = "azure-pls-create";
+pub const PRIVATE_LINK_NAME: &str = "azure-pls-name";
+pub const PRIVATE_LINK_RESOURCE_GROUP: &str = "azure-pls-resource-group";
+pub const PRIVATE_LINK_SUBNET: &str = "azure-pls-ip-configuration-subnet";
+pub const PRIVATE_LINK_ADDRESS_COUNT: &str = "azure-pls-ip-configuration-ip-address-count";
+pub const PRIVATE_LINK_ADDRESSES: &str = "azure-pls-ip-configuration-ip-address";
+pub const PRIVATE_LINK_PROXY_PROTOCOL: &str = "azure-pls-proxy-protocol";
 
-/// The name of a subnet, group, public IP or configuration that never exists.
+/// The name of a subnet, resource group, public IP or configuration that never exists.
 pub const MISSING: &str = "missing";
 
 pub const RANGES: &[&str] = &[
@@ -45,7 +46,7 @@ const RANGES_AND_TYPOS: &[&str] =
     &[RANGES[0], RANGES[1], RANGES[2], RANGES[3], "192.0.2.0/24,203.0.113.9/24", ""];
 const ON: &[&str] = &["true"];
 
-/// Each key with its weight and its values.
+/// Each key, how often it is drawn relative to the others, and its values.
 pub const ANNOTATIONS: &[(&str, usize, &[&str])] = &[
     (INTERNAL, 10, ON),
     (SUBNET, 3, &["other", "other", "nodes", MISSING]),
@@ -55,7 +56,7 @@ pub const ANNOTATIONS: &[(&str, usize, &[&str])] = &[
     (IP_NAME_V6, 1, &["user-ip6", MISSING]),
     (IP_PREFIX, 2, &["@prefix"]),
     (IP_PREFIX_V6, 1, &["@prefix"]),
-    (IP_GROUP, 3, &["elsewhere", "elsewhere", MISSING]),
+    (IP_RESOURCE_GROUP, 3, &["elsewhere", "elsewhere", MISSING]),
     (DNS_LABEL, 3, &["shop", "blog", "", "no_good"]),
     (RESOURCE_TAGS, 2, &["team=red", "team=blue"]),
     (IP_TAGS, 2, &["RoutingPreference=Internet", ""]),
@@ -82,17 +83,17 @@ pub const ANNOTATIONS: &[(&str, usize, &[&str])] = &[
     (SERVICE_TAGS, 2, &["AzureCloud", "Internet"]),
     (DENY_ALL, 3, ON),
     (NO_SECURITY_RULES, 1, ON),
-    (LINK, 3, ON),
-    (LINK_NAME, 1, &["link"]),
-    (LINK_GROUP, 1, &["elsewhere"]),
-    (LINK_SUBNET, 1, &["other"]),
-    (LINK_COUNT, 1, &["2", "9"]),
-    (LINK_ADDRESSES, 1, &["10.224.8.8"]),
+    (PRIVATE_LINK, 3, ON),
+    (PRIVATE_LINK_NAME, 1, &["link"]),
+    (PRIVATE_LINK_RESOURCE_GROUP, 1, &["elsewhere"]),
+    (PRIVATE_LINK_SUBNET, 1, &["other"]),
+    (PRIVATE_LINK_ADDRESS_COUNT, 1, &["2", "9"]),
+    (PRIVATE_LINK_ADDRESSES, 1, &["10.224.8.8"]),
     ("azure-pls-fqdns", 1, &["a.example b.example"]),
-    (LINK_PROXY, 1, ON),
+    (PRIVATE_LINK_PROXY_PROTOCOL, 1, ON),
     ("azure-pls-visibility", 1, &["*"]),
     ("azure-pls-auto-approval", 1, &["22222222-aaaa-4222-8222-222222222222"]),
-    // The end of a history asks every Service to converge, which is what a pause forbids.
+    // It is never drawn: every Service must converge in the end, and a paused one cannot.
     ("azure-load-balancer-paused", 0, ON),
 ];
 

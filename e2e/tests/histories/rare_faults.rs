@@ -1,8 +1,7 @@
-//! Faults that are too rare for the random histories in the tests, each told once.
+//! Fixed histories for faults that are too rare for the thousand random ones to find.
 
-use e2e::histories::keys::*;
-use e2e::histories::story::{Change::*, Edit::*, Family::*, *};
-use e2e::histories::{Conditions, Journal, World};
+use e2e::histories::annotations::*;
+use e2e::histories::{Change::*, Edit::*, Family::*, *};
 use e2e::simulator::{Effect, Fault, Kind, MachineKind, Method};
 
 const BAD_RANGE: &str = "192.0.2.0/24,203.0.113.9/24";
@@ -11,20 +10,20 @@ fn step(edit: Edit) -> Step {
     Step { edit, then: Pause::UntilIdle }
 }
 
-fn failing(failure: Failure, path: &'static str, times: usize) -> Edit {
+fn failing(failure: FaultKind, path: &'static str, times: usize) -> Edit {
     Inject(Trouble { failure, method: "PUT", path, times })
 }
 
 /// Plays the steps under every rule, until all has converged.
-fn after(setup: Setup, steps: impl IntoIterator<Item = Step>) -> World {
-    let mut world = World::new(setup, Conditions { journal: Journal::Writes, ..Default::default() });
-    let verdict = world.play(&Vec::from_iter(steps));
-    assert!(verdict.is_ok(), "{verdict:?}\n{}", world.journal.join("\n"));
+fn converged(setup: Setup, steps: impl IntoIterator<Item = Step>) -> World {
+    let mut world = World::new(setup, RunOptions { journal: JournalLevel::Writes, ..Default::default() });
+    let result = world.play(&Vec::from_iter(steps));
+    assert!(result.is_ok(), "{result:?}\n{}", world.journal.join("\n"));
     world
 }
 
 fn keeps_every_rule(setup: Setup, steps: impl IntoIterator<Item = Step>) {
-    after(setup, steps).delete_everything().unwrap();
+    converged(setup, steps).delete_everything().unwrap();
 }
 
 /// Whether the valid range of [`BAD_RANGE`], and an address outside it, reach Service 0.
@@ -37,8 +36,9 @@ fn admitted(world: &World) -> [bool; 2] {
 #[test]
 fn a_refused_service_with_a_bad_range_is_narrowed_to_its_valid_ranges() {
     let typos = vec![Set(ALLOWED_RANGES, BAD_RANGE), Set(SERVICE_TAGS, "Nowhere")];
-    let mut world = after(Setup::default(), [step(Create(0, vec![]))]);
-    [Update(0, typos), Create(1, vec![])].iter().for_each(|edit| world.apply(edit));
+    let mut world = converged(Setup::default(), [step(Create(0, vec![]))]);
+    world.apply(&Update(0, typos));
+    world.apply(&Create(1, vec![]));
     world.pause(Pause::Millis(60_000)).unwrap();
     assert_eq!(admitted(&world), [true, false]);
     assert_eq!(world.kubernetes.services[&1].published.len(), 1);
@@ -46,8 +46,8 @@ fn a_refused_service_with_a_bad_range_is_narrowed_to_its_valid_ranges() {
 
 #[test]
 fn if_azure_refuses_the_narrowing_too_the_service_is_shut_until_a_retry() {
-    let mut world = after(Setup::default(), [step(Create(0, vec![]))]);
-    world.apply(&failing(Failure::Refused, "networkSecurityGroups", 2));
+    let mut world = converged(Setup::default(), [step(Create(0, vec![]))]);
+    world.apply(&failing(FaultKind::Refused, "networkSecurityGroups", 2));
     world.apply(&Update(0, vec![Set(ALLOWED_RANGES, BAD_RANGE)]));
     world.pause(Pause::Millis(3000)).unwrap();
     assert_eq!(admitted(&world), [false, false]);
@@ -59,7 +59,7 @@ fn if_azure_refuses_the_narrowing_too_the_service_is_shut_until_a_retry() {
 fn a_bad_range_among_ranges_in_two_places_drops_no_valid_one() {
     let both = vec![SourceRanges("198.51.100.0/24"), Set(ALLOWED_RANGES, BAD_RANGE)];
     assert_eq!(
-        admitted(&after(Setup::default(), [Create(0, vec![]), Update(0, both)].map(step))),
+        admitted(&converged(Setup::default(), [Create(0, vec![]), Update(0, both)].map(step))),
         [true, false]
     );
 }
@@ -67,7 +67,8 @@ fn a_bad_range_among_ranges_in_two_places_drops_no_valid_one() {
 #[test]
 fn a_bad_range_among_ranges_in_two_places_narrows_an_internal_service_that_had_no_rules() {
     let both = vec![SourceRanges("10.239.0.0/24"), Set(ALLOWED_RANGES, BAD_RANGE)];
-    let world = after(Setup::default(), [Create(0, vec![Set(INTERNAL, "true")]), Update(0, both)].map(step));
+    let world =
+        converged(Setup::default(), [Create(0, vec![Set(INTERNAL, "true")]), Update(0, both)].map(step));
     let address = world.kubernetes.services[&0].published[0];
     let admits = |client: &str| world.azure.admits(client.parse().unwrap(), address, "Tcp", 80);
     assert_eq!(["10.239.0.77", "10.238.0.77"].map(admits), [true, false]);
@@ -77,7 +78,8 @@ fn a_bad_range_among_ranges_in_two_places_narrows_an_internal_service_that_had_n
 fn a_service_that_azure_keeps_refusing_is_tried_ever_more_slowly_though_each_try_needs_a_read() {
     let service =
         |number| Create(number, vec![Families(&[V6]), Set(INTERNAL, "true"), Set(HA_PORTS, "true")]);
-    let mut world = after(Setup { dual_stack: true, ..Setup::default() }, [service(0), service(1)].map(step));
+    let mut world =
+        converged(Setup { dual_stack: true, ..Setup::default() }, [service(0), service(1)].map(step));
     world.pause(Pause::Millis(600_000)).unwrap();
     let refusals = world.azure.calls().writes().filter(|call| call.status == 400).count();
     assert!((3..15).contains(&refusals), "{refusals}");
@@ -85,36 +87,38 @@ fn a_service_that_azure_keeps_refusing_is_tried_ever_more_slowly_though_each_try
 
 #[test]
 fn an_instance_that_failed_to_leave_a_pool_is_written_again() {
-    let setup = Setup { pools: Pools::ByInterface, ..Setup::default() };
+    let setup = Setup { pools: PoolMode::ByInterface, ..Setup::default() };
     for leave in [Delete(0), ExcludeNode(1, true)] {
-        let fault = failing(Failure::OperationRefused, "virtualMachines/", 1);
+        let fault = failing(FaultKind::OperationRefused, "virtualMachines/", 1);
         keeps_every_rule(setup, [AddNode(MachineKind::Uniform), Create(0, vec![]), fault, leave].map(step));
     }
 }
 
 #[test]
 fn an_instance_that_failed_to_join_a_pool_is_written_again_after_a_restart() {
-    let fault = failing(Failure::OperationRefused, "virtualMachines/", 4);
+    let fault = failing(FaultKind::OperationRefused, "virtualMachines/", 4);
     let create = Step { edit: Create(0, vec![]), then: Pause::Millis(12_000) };
     keeps_every_rule(
-        Setup { pools: Pools::ByInterface, ..Setup::default() },
+        Setup { pools: PoolMode::ByInterface, ..Setup::default() },
         [step(fault), create, step(Start)],
     );
 }
 
 #[test]
 fn a_restart_closes_no_node_port_that_a_failed_load_balancer_still_uses() {
-    let service =
-        Create(0, vec![Ports(&[("UDP", 53)]), Set(NO_FLOATING_IP, "true"), Set(IP_GROUP, "elsewhere")]);
+    let service = Create(
+        0,
+        vec![Ports(&[("UDP", 53)]), Set(NO_FLOATING_IP, "true"), Set(IP_RESOURCE_GROUP, "elsewhere")],
+    );
     let change = Step { edit: Update(0, vec![Ports(&[("TCP", 80)])]), then: Pause::Millis(3200) };
-    let fault = failing(Failure::OperationFails, "loadBalancers", 1);
+    let fault = failing(FaultKind::OperationFails, "loadBalancers", 1);
     keeps_every_rule(Setup::default(), [step(service), step(fault), change, step(Start)]);
 }
 
 #[test]
 fn a_port_stays_open_for_a_rule_whose_write_has_not_been_read_back() {
     let unreadable =
-        Inject(Trouble { failure: Failure::LostReply, method: "GET", path: "loadBalancers", times: 5 });
+        Inject(Trouble { failure: FaultKind::LostReply, method: "GET", path: "loadBalancers", times: 5 });
     let first = Step { edit: Update(0, vec![Set(NO_FLOATING_IP, "true")]), then: Pause::Millis(7000) };
     let second = Update(0, vec![Ports(&[("TCP", 53)])]);
     keeps_every_rule(Setup::default(), [step(Create(0, vec![])), step(unreadable), first, step(second)]);
@@ -122,22 +126,23 @@ fn a_port_stays_open_for_a_rule_whose_write_has_not_been_read_back() {
 
 #[test]
 fn a_pin_of_one_family_moves_the_other_with_its_address() {
-    let setup = Setup { pools: Pools::SeveralBalancers, dual_stack: true, ..Setup::default() };
+    let setup = Setup { pools: PoolMode::MultipleLoadBalancers, dual_stack: true, ..Setup::default() };
     let dual = Create(1, vec![Ports(&[("TCP", 443)]), Families(&[V6, V4])]);
     keeps_every_rule(setup, [Create(0, vec![]), dual, Update(1, vec![Set(IPV4, "@0")])].map(step));
 }
 
 #[test]
 fn a_service_comes_back_to_the_load_balancer_where_its_guest_kept_its_address() {
-    let guest = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
+    let sharer = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
     let edits =
-        [Create(0, vec![]), guest, Update(0, vec![Set(INTERNAL, "true")]), Update(0, vec![Unset(INTERNAL)])];
-    keeps_every_rule(Setup { pools: Pools::SeveralBalancers, ..Setup::default() }, edits.map(step));
+        [Create(0, vec![]), sharer, Update(0, vec![Set(INTERNAL, "true")]), Update(0, vec![Unset(INTERNAL)])];
+    keeps_every_rule(Setup { pools: PoolMode::MultipleLoadBalancers, ..Setup::default() }, edits.map(step));
 }
 
 #[test]
 fn after_a_restart_no_scale_set_joins_a_load_balancer_that_is_being_deleted() {
-    let mut world = after(Setup { pools: Pools::ByInterface, ..Setup::default() }, [step(Create(0, vec![]))]);
+    let mut world =
+        converged(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, [step(Create(0, vec![]))]);
     world.apply(&Update(0, vec![Set(INTERNAL, "true")]));
     while !world.journal.last().unwrap().contains("delete loadBalancers/kubernetes") {
         world.pause(Pause::Millis(100)).unwrap();
@@ -151,11 +156,11 @@ fn after_a_restart_no_scale_set_joins_a_load_balancer_that_is_being_deleted() {
 
 #[test]
 fn an_ip_stays_while_its_tag_names_a_service_that_nobody_cleaned_up_after() {
-    let guest = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
+    let sharer = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
     for (is_seen, left) in [(true, 0), (false, 2)] {
-        let edits = [Create(0, vec![]), guest.clone(), Update(1, vec![Unset(IPV4)])];
+        let edits = [Create(0, vec![]), sharer.clone(), Update(1, vec![Unset(IPV4)])];
         let edits = edits.into_iter().chain((!is_seen).then_some(Stop)).chain([ForceDelete(1)]);
-        let mut world = after(Setup::default(), edits.map(step));
+        let mut world = converged(Setup::default(), edits.map(step));
         world.delete_everything().unwrap();
         assert_eq!(world.azure.documents(Kind::PublicIp).count(), left);
     }
@@ -163,9 +168,12 @@ fn an_ip_stays_while_its_tag_names_a_service_that_nobody_cleaned_up_after() {
 
 #[test]
 fn an_ip_that_is_given_up_while_it_is_being_created_in_another_group_is_released() {
-    let there = Step { edit: Update(0, vec![Set(IP_GROUP, "elsewhere")]), then: Pause::Millis(1200) };
-    let world =
-        after(Setup::default(), [step(Create(0, vec![])), there, step(Update(0, vec![Unset(IP_GROUP)]))]);
+    let there =
+        Step { edit: Update(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]), then: Pause::Millis(1200) };
+    let world = converged(
+        Setup::default(),
+        [step(Create(0, vec![])), there, step(Update(0, vec![Unset(IP_RESOURCE_GROUP)]))],
+    );
     assert_eq!(world.azure.documents(Kind::PublicIp).count(), 1);
 }
 
@@ -174,9 +182,9 @@ fn halving_ends_although_one_half_alone_would_delete_the_load_balancer() {
     let setup = Setup { tight_limits: true, ..Setup::default() };
     let too_big =
         Create(1, vec![Set(IP_NAME, "user-ip"), Ports(&[("TCP", 1), ("TCP", 2), ("TCP", 3), ("TCP", 4)])]);
-    let mut world = after(setup, [step(Create(0, vec![]))]);
+    let mut world = converged(setup, [step(Create(0, vec![]))]);
     // The outage lasts until both changes are in one write.
-    let outage = failing(Failure::Unavailable, "loadBalancers", 2);
+    let outage = failing(FaultKind::Unavailable, "loadBalancers", 2);
     world.play(&[outage, too_big, Delete(0)].map(|edit| Step { edit, then: Pause::Millis(0) })).unwrap();
     let journal = world.journal.join("\n");
     assert!((2..10).contains(&journal.matches("RuleCountLimitReached").count()), "{journal}");
@@ -186,8 +194,8 @@ fn halving_ends_although_one_half_alone_would_delete_the_load_balancer() {
 #[test]
 fn an_opening_that_a_restart_left_unaccounted_for_goes_with_the_next_needed_write() {
     let create = Step { edit: Create(0, vec![Set(IP_NAME, "user-ip")]), then: Pause::Millis(1800) };
-    let denied = failing(Failure::Forbidden, "loadBalancers", 1);
-    let mut world = after(
+    let denied = failing(FaultKind::Forbidden, "loadBalancers", 1);
+    let mut world = converged(
         Setup::default(),
         [step(denied), create, step(Stop), step(Update(0, vec![Set(INTERNAL, "true")]))],
     );
@@ -204,8 +212,9 @@ fn an_opening_that_a_restart_left_unaccounted_for_goes_with_the_next_needed_writ
 
 #[test]
 fn a_deletion_finishes_although_the_group_of_its_ip_has_gone() {
-    let mut world = after(Setup::default(), [step(Create(0, vec![Set(IP_GROUP, "elsewhere")]))]);
-    [Stop, Delete(0)].iter().for_each(|edit| world.apply(edit));
+    let mut world = converged(Setup::default(), [step(Create(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]))]);
+    world.apply(&Stop);
+    world.apply(&Delete(0));
     for kind in [Kind::LoadBalancer, Kind::PublicIp] {
         let id = world.azure.documents(kind).next().unwrap().0.clone();
         world.azure.remove(&id).unwrap();
@@ -223,7 +232,7 @@ fn a_create_that_lands_after_its_service_was_deleted_is_removed() {
         [(vec![], "publicIPAddresses", Kind::PublicIp), (internal, "loadBalancers", Kind::LoadBalancer)]
     {
         for lands in [true, false] {
-            let mut world = after(Setup::default(), []);
+            let mut world = converged(Setup::default(), []);
             world.azure.inject(Fault::new(Effect::Stall).method(Method::PUT).path(path).times(1));
             world.apply(&Create(0, changes.clone()));
             world.pause(Pause::Millis(900)).unwrap();

@@ -1,8 +1,11 @@
-//! A history as plain data. Any step may be left out: one that no longer applies does nothing.
+//! A history as plain data. Any step may be left out, because one that no longer applies does nothing.
+//!
+//! The journal prints each [`Edit`] in its `Debug` form, so a rename here shows as a difference between the
+//! journals of two builds.
 
 use std::fmt;
 
-pub use super::traits::{Trait, Traits};
+use super::setup::Setup;
 use crate::simulator::MachineKind;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -11,30 +14,10 @@ pub struct History {
     pub steps: Vec<Step>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Setup {
-    pub pools: Pools,
-    pub dual_stack: bool,
-    pub shared_probe: bool,
-    pub config_tags: bool,
-    /// A load balancer takes two frontends and three rules.
-    pub tight_limits: bool,
-    /// Security group writes outlast load balancer writes, which is the rarer order.
-    pub slow_security_group: bool,
-    pub traits: Traits,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Pools {
-    #[default]
-    ByAddress,
-    ByInterface,
-    SeveralBalancers,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub struct Step {
     pub edit: Edit,
+    /// How long the controller runs before the next step.
     pub then: Pause,
 }
 
@@ -45,7 +28,8 @@ pub enum Pause {
     UntilIdle,
 }
 
-/// Services and nodes go by their number.
+/// Something that happens to the cluster, to Azure or to the controller. Services and nodes are named by
+/// their number.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Edit {
     Create(usize, Vec<Change>),
@@ -55,27 +39,34 @@ pub enum Edit {
     ForceDelete(usize),
     AddNode(MachineKind),
     RemoveNode(usize),
+    /// Sets or removes the label that excludes a Node from load balancers.
     ExcludeNode(usize, bool),
     SetReady(usize, bool),
+    /// Puts a Service's endpoints on these nodes.
     SetEndpoints(usize, Vec<usize>),
     Other(OtherWriter),
     Inject(Trouble),
+    /// Stops the controller.
     Stop,
-    /// Stops the controller first, if it runs.
+    /// Starts a new controller, in place of the one that is running, if any.
     Start,
 }
 
+/// A change to one Service.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
-    /// A key without its prefix. See `Estate::resolve` for values that start with `@`.
+    /// Sets an annotation, named without its prefix. The value `@0` stands for the address or public IP of
+    /// Service 0, `@user` for the user's own address, and `@prefix` for a public IP prefix.
     Set(&'static str, &'static str),
     Unset(&'static str),
     Ports(&'static [(&'static str, i64)]),
     Families(&'static [Family]),
+    /// Whether `externalTrafficPolicy` is `Local`.
     Local(bool),
     Affinity(bool),
     SourceRanges(&'static str),
     LoadBalancerIp(&'static str),
+    /// Whether the type is `LoadBalancer`.
     IsBalancer(bool),
 }
 
@@ -85,6 +76,7 @@ pub enum Family {
     V6,
 }
 
+/// What somebody other than the controller does in Azure.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum OtherWriter {
     AddsSecurityRule,
@@ -100,29 +92,34 @@ pub enum OtherWriter {
     HoldsLock,
 }
 
+/// A fault that hits the next few matching Azure calls.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Trouble {
-    pub failure: Failure,
+    pub failure: FaultKind,
     /// Empty for every method.
     pub method: &'static str,
+    /// Only calls whose path contains this text.
     pub path: &'static str,
     pub times: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Failure {
+pub enum FaultKind {
     Throttled,
     Unavailable,
     Forbidden,
     Refused,
+    /// The call takes effect, but the client sees a time-out.
     LostReply,
+    /// The write is accepted, and then fails with an internal error.
     OperationFails,
+    /// The write is accepted, and then fails because of its content.
     OperationRefused,
 }
 
 impl History {
-    /// Each edit waits for the one before it to be dealt with.
-    pub fn unhurried(setup: Setup, edits: impl IntoIterator<Item = Edit>) -> Self {
+    /// A history in which the controller becomes idle after each edit.
+    pub fn one_edit_at_a_time(setup: Setup, edits: impl IntoIterator<Item = Edit>) -> Self {
         Self { setup, steps: edits.into_iter().map(|edit| Step { edit, then: Pause::UntilIdle }).collect() }
     }
 }

@@ -1,0 +1,179 @@
+//! The reasons for which a valid Service may fail. The checker works each one out from Azure for itself.
+
+use std::net::IpAddr;
+
+use serde_json::Value;
+
+use super::spec::Origin;
+use super::view::{address_of, arm_protocol};
+use super::{CheckResult, Checker, Rule, View, require, violation};
+use crate::histories::annotations::*;
+use crate::histories::environment::azure::{FRONTENDS, OUTBOUND_LOAD_BALANCER, RULES, cluster_name};
+use crate::histories::environment::kubernetes::Service;
+use crate::histories::{Family, PoolMode};
+use crate::json::Json;
+use crate::simulator::{GROUP, Id, Kind, PrivateLink};
+
+/// The invalid values that histories give to annotations.
+const TYPOS: [&str; 4] = ["nonsense", "1", "many", "no_good"];
+
+impl Checker {
+    /// Whether the controller has a reason to fail a Service that the checker finds valid.
+    pub(super) fn is_blocked(&self, view: &View<'_>, service: &Service) -> bool {
+        let mut shared = view.claims(service);
+        shared.retain(|address| self.is_shared(view, service, *address));
+        let is_shared = !shared.is_empty();
+        // The controller may or may not check a setting that has no effect.
+        let has_unused_typo = service.annotations.values().any(|value| TYPOS.contains(&value.as_str()));
+        let has_public_sctp =
+            !service.is_on(INTERNAL) && service.ports.iter().any(|port| port.protocol == "SCTP");
+        has_unused_typo
+            || has_public_sctp
+            || service.families.iter().any(|family| lacks_address(view, service, *family))
+            || shared.iter().any(|address| port_is_taken(view, service, *address))
+            || placement_is_blocked(view, service, is_shared)
+            || label_is_taken(view, service, is_shared)
+            || private_link_is_blocked(view, service, is_shared)
+            || ha_ports_are_taken(view, service)
+            || is_over_limit(view, service)
+    }
+}
+
+/// With several load balancers, the address and the annotation may each lead to a different one.
+fn placement_is_blocked(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
+    if view.setup.pools != PoolMode::MultipleLoadBalancers {
+        return false;
+    }
+    let names_load_balancers = service.get(CONFIGURATIONS).is_some();
+    let is_pinned = service.families.iter().any(|family| {
+        !matches!(service.origin(*family), Origin::Created { .. } | Origin::Private { pin: None, .. })
+    });
+    // A frontend that others use cannot move, and one Service cannot be on two load balancers.
+    (names_load_balancers && is_pinned) || (is_shared && (names_load_balancers || service.families.len() > 1))
+}
+
+/// Whether the address that the Service asks for does not exist, or cannot be given to it.
+fn lacks_address(view: &View<'_>, service: &Service, family: Family) -> bool {
+    let version = if family == Family::V4 { "IPv4" } else { "IPv6" };
+    let ips = |resource_group: Option<String>| {
+        view.azure.documents(Kind::PublicIp).filter(move |(id, ip)| {
+            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(GROUP))
+                && ip.text("/properties/publicIPAddressVersion") == version
+        })
+    };
+    match service.origin(family) {
+        Origin::Named { resource_group, name } => {
+            !ips(resource_group).any(|(id, _)| id.name().eq_ignore_ascii_case(&name))
+        }
+        Origin::Pinned { resource_group, address } => {
+            !ips(resource_group).any(|(_, ip)| address_of(ip) == address.parse().ok())
+        }
+        Origin::Created { prefix, .. } => {
+            prefix.is_some_and(|prefix| prefix.ends_with('6') != (family == Family::V6))
+        }
+        Origin::Private { pin: None, .. } => false,
+        Origin::Private { pin: Some(pin), subnet } => {
+            let starts = if subnet.as_deref() == Some("other") {
+                ["10.225.", "fd00:224:0:1:"]
+            } else {
+                ["10.224.", "fd00:224::"]
+            };
+            let users = [Kind::Nic, Kind::InstanceNic, Kind::PrivateLinkService]
+                .map(|kind| view.azure.documents(kind));
+            let mut taken = users
+                .into_iter()
+                .flatten()
+                .flat_map(|(_, holder)| holder.items("/properties/ipConfigurations"));
+            subnet.as_deref() == Some(MISSING)
+                || !starts.iter().any(|start| pin.starts_with(start))
+                || taken.any(|configuration| configuration.text("/properties/privateIPAddress") == pin)
+        }
+    }
+}
+
+/// Whether a rule of another Service on this address overlaps one of this Service's ports.
+fn port_is_taken(view: &View<'_>, service: &Service, address: IpAddr) -> bool {
+    let of_others = view.children(RULES).filter(|rule| !rule.text("/name").starts_with(&service.prefix()));
+    of_others.filter(|rule| view.rule_address(rule) == Some(address)).any(|rule| {
+        let (protocol, number) = (rule.text("/properties/protocol"), rule.number("/properties/frontendPort"));
+        let clashes = service.ports_with_rules().any(|port| {
+            number == Some(port.number)
+                && (protocol == arm_protocol(port) || protocol == "All" || port.protocol == "SCTP")
+        });
+        clashes || number == Some(0) || service.has_ha_ports()
+    })
+}
+
+/// Without floating IP, which a private IPv6 frontend never has, a pool takes only one HA ports rule.
+fn ha_ports_are_taken(view: &View<'_>, service: &Service) -> bool {
+    let claims_pool = |family: &Family| {
+        (*family == Family::V6 || service.is_on(NO_FLOATING_IP))
+            && view.children(RULES).any(|rule| {
+                !rule.text("/name").starts_with(&service.prefix())
+                    && rule.number("/properties/frontendPort") == Some(0)
+                    && !rule.flag("/properties/enableFloatingIP")
+                    && view.rule_address(rule).map(Family::of) == Some(*family)
+            })
+    };
+    service.has_ha_ports() && service.families.iter().any(claims_pool)
+}
+
+fn label_is_taken(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
+    let Some(label) = service.get(DNS_LABEL).filter(|_| !service.is_on(INTERNAL)) else { return false };
+    view.azure.documents(Kind::PublicIp).any(|(id, ip)| {
+        let holder = ip["tags"]["k8s-azure-dns-label-service"].text("");
+        let is_others = !holder.is_empty() && holder != service.key();
+        let is_own = id.name().contains(&service.prefix()) && !is_shared;
+        (is_shared && is_others)
+            || (!label.is_empty() && ip.text("/properties/dnsSettings/domainNameLabel") == label && !is_own)
+    })
+}
+
+/// Whether the Service asks for a Private Link service that it cannot have.
+fn private_link_is_blocked(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
+    let subnet = service.get(PRIVATE_LINK_SUBNET).or(service.get(SUBNET));
+    let is_offered = match view.azure.settings.private_link {
+        PrivateLink::WithoutIpPools => view.setup.pools == PoolMode::ByInterface,
+        PrivateLink::Anywhere => true,
+        PrivateLink::Unavailable => false,
+    };
+    let is_impossible = !is_offered
+        || (!service.is_on(INTERNAL) && !service.is_on(NO_FLOATING_IP))
+        || service.families == [Family::V6]
+        || service.get(PRIVATE_LINK_ADDRESS_COUNT) == Some("9")
+        || subnet == Some(MISSING)
+        || (subnet == Some("other") && service.get(PRIVATE_LINK_ADDRESSES).is_some());
+    // An existing one can be neither renamed nor moved, and another Service may have its name or address.
+    let is_in_the_way = |(id, _): (&Id, _)| {
+        is_shared
+            || service.get(PRIVATE_LINK_NAME).or(service.get(PRIVATE_LINK_ADDRESSES)).is_some()
+            || !id
+                .resource_group()
+                .eq_ignore_ascii_case(service.get(PRIVATE_LINK_RESOURCE_GROUP).unwrap_or(GROUP))
+    };
+    service.is_on(PRIVATE_LINK)
+        && (is_impossible || view.azure.documents(Kind::PrivateLinkService).any(is_in_the_way))
+}
+
+/// Whether a load balancer of its kind has no room for it beside what the other Services have there.
+fn is_over_limit(view: &View<'_>, service: &Service) -> bool {
+    let limits = &view.azure.settings.limits;
+    let frontends = service.families.len();
+    let rules = frontends * service.ports_with_rules().count();
+    let is_of_its_kind = |id: &Id| {
+        let is_internal = id.name().ends_with("-internal") && id.name() != cluster_name(view.setup);
+        is_internal == service.is_on(INTERNAL) && id.name() != OUTBOUND_LOAD_BALANCER
+    };
+    let is_full = |load_balancer: &Value| {
+        let is_own = |child: &Value| child.text("/name").starts_with(&service.prefix());
+        let of_others = |list| load_balancer.items(list).iter().filter(|child| !is_own(child)).count();
+        // The Service's own frontend may have to stay for those that share its address.
+        let is_shared =
+            view.others(service).any(|other| !view.claims(other).is_disjoint(&view.claims(service)));
+        let frontends_in_use =
+            if is_shared { load_balancer.items(FRONTENDS).len() } else { of_others(FRONTENDS) };
+        of_others(RULES) + rules > limits.rules || frontends_in_use + frontends > limits.frontends
+    };
+    rules > limits.rules
+        || view.azure.documents(Kind::LoadBalancer).any(|(id, body)| is_of_its_kind(id) && is_full(body))
+}

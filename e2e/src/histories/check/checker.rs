@@ -1,0 +1,55 @@
+//! What the checker remembers from one check to the next.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
+
+use super::guarantee::Guarantee;
+use super::tags::OverruledTags;
+use super::view::View;
+use crate::histories::environment::kubernetes::Service;
+use crate::histories::environment::other_writers::ForeignPart;
+use crate::simulator::Id;
+
+#[derive(Default)]
+pub struct Checker {
+    pub foreign_parts: Vec<ForeignPart>,
+    pub overruled_tags: OverruledTags,
+    /// By the Service's serial.
+    pub(super) guarantees: BTreeMap<i64, Guarantee>,
+    pub(super) force_deleted: Vec<ForceDeleted>,
+    /// Another writer has removed something of ours, which the controller learns only at its next refresh.
+    pub(super) has_drifted: bool,
+    pub(super) has_restarted: bool,
+    /// Public IPs that a new controller had no way to find.
+    pub(super) untraceable_ips: Vec<Id>,
+    /// Addresses in the NSG that a new controller could not tell from another cluster's.
+    pub(super) untraceable_destinations: Vec<IpAddr>,
+    /// The members of each pool that could serve its rules, as last seen while no write was running.
+    pub(super) usable_members: BTreeMap<Id, BTreeSet<IpAddr>>,
+}
+
+/// A Service that was deleted, and whose finalizer was removed by hand.
+pub(super) struct ForceDeleted {
+    pub service: Service,
+    /// Every address that it had, showed or asked for.
+    pub claims: BTreeSet<IpAddr>,
+    /// The running controller saw the deletion, and so must clean up.
+    pub is_known_to_controller: bool,
+    /// The load balancing rules that it had, if no controller saw the deletion.
+    pub rules: Vec<Id>,
+    /// Public IPs whose tag names it. The name stays there until its clean-up, even if it has left the IP.
+    pub tagged_ips: Vec<Id>,
+}
+
+impl Checker {
+    /// The force-deleted Services that the running controller does not know of. Their resources are orphans.
+    pub(super) fn unknown_deletions(&self) -> impl Iterator<Item = &ForceDeleted> {
+        self.force_deleted.iter().filter(|deleted| !deleted.is_known_to_controller)
+    }
+
+    /// Whether another Service, even one that has left only orphans, claims this address too.
+    pub(super) fn is_shared(&self, view: &View<'_>, service: &Service, address: IpAddr) -> bool {
+        view.sharers(service, address).next().is_some()
+            || self.unknown_deletions().any(|deleted| deleted.claims.contains(&address))
+    }
+}

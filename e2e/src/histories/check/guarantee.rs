@@ -1,0 +1,150 @@
+//! What a Service that works may count on, until its own spec asks for something else.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+
+use super::spec::{Origin, is_private};
+use super::view::{Connection, View};
+use crate::histories::annotations::*;
+use crate::histories::environment::azure::OTHER_SUBNET_PREFIXES;
+use crate::histories::environment::kubernetes::Service;
+use crate::histories::{Family, PoolMode};
+use crate::simulator::Id;
+
+pub(super) struct Guarantee {
+    /// The Service as it was when Azure last matched its spec.
+    pub service: Service,
+    /// The addresses that it must keep.
+    pub addresses: Vec<IpAddr>,
+    /// Connections that must succeed.
+    pub open: Vec<Connection>,
+    /// Connections that must fail.
+    pub closed: Vec<Connection>,
+    /// Connections that the Service has given up. The NSG must allow them while the load balancer forwards them.
+    pub closing: Vec<Connection>,
+    /// How many writes Azure has refused while the Service had a bad source range.
+    pub refusals: usize,
+}
+
+impl Guarantee {
+    pub fn of(view: &View<'_>, service: &Service) -> Self {
+        let connections = service.addresses().flat_map(|address| service.connections(address));
+        let (open, closed) = connections.partition(|connection| view.connect(connection).is_ok());
+        let mut guarantee = Self {
+            service: service.clone(),
+            addresses: service.addresses().collect(),
+            open,
+            closed,
+            closing: Vec::new(),
+            refusals: 0,
+        };
+        guarantee.narrow(view, service);
+        guarantee
+    }
+
+    /// Gives up whatever the Service no longer asks for, or another Service on its address prevents.
+    pub fn narrow(&mut self, view: &View<'_>, current: &Service) {
+        self.narrow_clients(view, current);
+        if current.is_invalid(view.setup) {
+            // An invalid Service keeps its addresses and ports.
+            self.closing.clear();
+            return;
+        }
+        self.addresses.retain(|address| still_asks_for(&self.service, current, *address));
+        self.narrow_ports(view, current);
+    }
+
+    fn narrow_clients(&mut self, view: &View<'_>, current: &Service) {
+        let earlier = &self.service;
+        let is_shared = |connection: &Connection| view.sharers(current, connection.address).next().is_some();
+        let is_denied_by_other = |connection: &Connection| {
+            let mut denying = view.others(current).filter(|other| other.denies_all());
+            denying.any(|other| connection.is_to_nodes || view.claims(other).contains(&connection.address))
+        };
+        let is_wanted = |connection: &Connection| {
+            current.allows(connection.client) || (is_private(connection.client) && !current.denies_all())
+        };
+        self.open.retain(|connection| earlier.allows(connection.client) || !is_denied_by_other(connection));
+        self.closed.retain(|connection| {
+            !is_shared(connection) && (!is_private(connection.client) || earlier.denies_all())
+        });
+        // Even an invalid Service follows its source ranges if one of them cannot be parsed.
+        if current.has_bad_range() || !current.is_invalid(view.setup) {
+            self.open.retain(|connection| {
+                is_wanted(connection)
+                    && (current.allows(connection.client) || !is_denied_by_other(connection))
+            });
+            self.closed.retain(|connection| !is_wanted(connection));
+        }
+    }
+
+    fn narrow_ports(&mut self, view: &View<'_>, current: &Service) {
+        let earlier = &self.service;
+        let is_rerouted = is_rerouted(view, earlier, current);
+        let stays = |connection: &Connection| {
+            self.addresses.contains(&connection.address)
+                && current.ports_with_rules().any(|port| *port == connection.port)
+                && !is_rerouted
+        };
+        self.closing.extend(self.open.extract_if(.., |connection| !stays(connection)));
+        self.closed.retain(stays);
+
+        // The order of closing is guaranteed only for a plain change of ports on an address of its own.
+        let is_plain_change = !is_rerouted
+            && earlier.is_on(INTERNAL) == current.is_on(INTERNAL)
+            && !earlier.has_ha_ports()
+            && !current.has_ha_ports();
+        self.closing.retain(|connection| {
+            let is_alone = view.sharers(current, connection.address).next().is_none();
+            // If a port is asked for again, its rule and its NSG opening may come back in either order.
+            let is_asked_for_again = current.ports.contains(&connection.port);
+            is_plain_change
+                && is_alone
+                && !is_asked_for_again
+                && self.addresses.contains(&connection.address)
+                && current.allows(connection.client)
+        });
+    }
+}
+
+/// Whether the edit sends the Service's traffic along another path, which may interrupt it.
+fn is_rerouted(view: &View<'_>, earlier: &Service, current: &Service) -> bool {
+    if earlier.is_on(NO_FLOATING_IP) != current.is_on(NO_FLOATING_IP) {
+        return true;
+    }
+    if view.setup.pools != PoolMode::MultipleLoadBalancers {
+        return false;
+    }
+    // Asking for an address on another load balancer moves the Service there, with its other family too.
+    let frontends = view.claims(current).into_iter().filter_map(|address| view.frontend_at(address));
+    let load_balancers: BTreeSet<_> =
+        frontends.filter_map(|frontend| Some(Id::at(frontend, "")?.root())).collect();
+    load_balancers.len() > 1
+        || earlier.get(CONFIGURATIONS) != current.get(CONFIGURATIONS)
+        || earlier.is_local != current.is_local
+}
+
+/// Whether the current spec still leads to an address that the earlier one had.
+fn still_asks_for(earlier: &Service, current: &Service, address: IpAddr) -> bool {
+    let family = Family::of(address);
+    if !current.families.contains(&family) {
+        return false;
+    }
+    match (earlier.origin(family), current.origin(family)) {
+        (Origin::Private { subnet: old, .. }, Origin::Private { subnet: new, pin: Some(pin) }) => {
+            old == new && pin == address.to_string()
+        }
+        (Origin::Private { subnet: old, .. }, Origin::Private { subnet: new, pin: None }) => {
+            // A Service that shared another's address, and no longer pins it, moves to the subnet that it names.
+            let is_in_other = OTHER_SUBNET_PREFIXES
+                .iter()
+                .any(|prefix| prefix.parse::<IpNet>().is_ok_and(|net| net.contains(&address)));
+            old == new && new.is_none_or(|name| (name == "other") == is_in_other)
+        }
+        (_, Origin::Pinned { address: pin, .. }) => pin == address.to_string(),
+        (old, new @ Origin::Created { .. }) => old == new && current.get(IP_TAGS).is_none(),
+        (old, new) => old == new,
+    }
+}

@@ -1,0 +1,61 @@
+//! The rules, and what a check returns when one is broken.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    /// A write changes only what is ours, and never a scale set's size.
+    OthersAreLeftAlone,
+    /// Every update carries `If-Match`.
+    UpdatesAreConditional,
+    /// Every write changes something, and a new controller finds nothing to write.
+    NoNeedlessWrite,
+    /// A controller sends tags that a policy overrules only once.
+    TagWritesEnd,
+    /// No read of a scale set's instances is throttled.
+    InstanceListQuotaLasts,
+    /// The rules of a Service stay if no controller saw its deletion.
+    OrphansAreLeftAlone,
+    /// A pool that has rules is not emptied, or left empty, while a usable node exists.
+    PoolsHaveMembers,
+    /// A connection never fails while the spec asks for it. An invalid spec asks for what it did before.
+    TrafficFlows,
+    /// A client that the spec keeps out is never let in.
+    ClosedStaysClosed,
+    /// A port that a Service gives up stays open in the NSG until the load balancer has dropped it.
+    NsgClosesLast,
+    /// A Service keeps its address until its spec asks for another.
+    AddressIsKept,
+    /// A public IP is released only once the NSG no longer names it.
+    AddressLeavesNsgFirst,
+    /// The finalizer stays until the Service has nothing left in Azure.
+    FinalizerGoesLast,
+    /// An address appears in the status only once it carries traffic.
+    StatusIsTrue,
+    /// Every Service ends as its spec asks, unless it is invalid or blocked.
+    Converges,
+    /// Nothing of ours is left once every Service has been deleted.
+    NothingLeaks,
+    NoPanic,
+}
+
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub rule: Rule,
+    pub detail: String,
+}
+
+pub type CheckResult = Result<(), Violation>;
+
+pub fn violation(rule: Rule, detail: String) -> CheckResult {
+    Err(Violation { rule, detail })
+}
+
+/// Returns a violation of the rule unless the condition holds.
+macro_rules! require {
+    ($condition:expr, $rule:expr, $($detail:tt)+) => {
+        let holds: bool = $condition;
+        if !holds {
+            return $crate::histories::check::violation($rule, format!($($detail)+));
+        }
+    };
+}
+pub(in crate::histories) use require;

@@ -1,0 +1,129 @@
+//! What writers other than the controller do to Azure.
+
+use serde_json::{Value, json};
+
+use super::azure::{
+    FRONTENDS, OTHER_CLUSTERS_ADDRESS, PROBES, RULES, SECURITY_RULES, cluster_name, foreign_ip, machine_spec,
+    nsg_id,
+};
+use crate::histories::{OtherWriter, Setup};
+use crate::json::Json;
+use crate::simulator::{Azure, Id, Kind, MachineSpec, cluster_resource};
+
+/// A child or field that another writer added. It must stay as it is for as long as its resource exists.
+pub struct ForeignPart {
+    pub resource: Id,
+    pointer: &'static str,
+    /// The child's name, where the pointer leads to a list of children.
+    pub name: Option<&'static str>,
+    pub value: Value,
+}
+
+impl ForeignPart {
+    /// The part as Azure has it now, or `None` if the write that should have added it was refused.
+    fn stored(
+        azure: &Azure,
+        resource: &Id,
+        pointer: &'static str,
+        name: Option<&'static str>,
+    ) -> Option<Self> {
+        let mut part = Self { resource: resource.clone(), pointer, name, value: Value::Null };
+        part.value = part.read(azure.stored(resource)?)?.clone();
+        Some(part)
+    }
+
+    pub fn read<'a>(&self, document: &'a Value) -> Option<&'a Value> {
+        match self.name {
+            Some(name) => document.named(self.pointer, name),
+            None => document.pointer(self.pointer),
+        }
+    }
+}
+
+/// Makes the write, and returns the parts that the controller must now leave alone. If Azure refuses the
+/// write, because the resource is busy or full, the writer gives up.
+pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<ForeignPart> {
+    let load_balancer = cluster_resource(Kind::LoadBalancer, cluster_name(setup));
+    let mut parts = Vec::new();
+    match writer {
+        OtherWriter::AddsSecurityRule => {
+            append(azure, &nsg_id(), [(SECURITY_RULES, security_rule("ssh", 502, "10.224.7.7"))]);
+            parts.extend(ForeignPart::stored(azure, &nsg_id(), SECURITY_RULES, Some("ssh")));
+        }
+        OtherWriter::AddsOtherClustersRule => {
+            let rule = security_rule("k8s-azure-lb_allow_IPv4_theirs", 600, OTHER_CLUSTERS_ADDRESS);
+            append(azure, &nsg_id(), [(SECURITY_RULES, rule)]);
+        }
+        OtherWriter::AddsProbe => {
+            let probe = json!({"name": "theirs", "properties": {"protocol": "Tcp", "port": 22}});
+            append(azure, &load_balancer, [(PROBES, probe)]);
+            parts.extend(ForeignPart::stored(azure, &load_balancer, PROBES, Some("theirs")));
+        }
+        OtherWriter::AddsOutboundRule => parts = add_outbound_rule(azure, &load_balancer, setup),
+        OtherWriter::AddsUnknownField => parts = add_unknown_fields(azure),
+        OtherWriter::ScalesOut => drop(azure.add_machine(&machine_spec(MachineSpec::uniform("pool"), setup))),
+        OtherWriter::DropsOurRule => edit(azure, &load_balancer, |body| body.retain_items(RULES, |_| false)),
+        OtherWriter::DropsOurSecurityRule => edit(azure, &nsg_id(), |body| {
+            body.retain_items(SECURITY_RULES, |rule| !rule.text("/name").starts_with("k8s-azure-lb_allow"))
+        }),
+        OtherWriter::HoldsLock => {}
+    }
+    parts
+}
+
+fn security_rule(name: &str, priority: i64, destination: &str) -> Value {
+    json!({"name": name, "properties": {
+        "access": "Allow", "direction": "Inbound", "protocol": "Tcp", "priority": priority,
+        "sourceAddressPrefix": "Internet", "sourcePortRange": "*",
+        "destinationAddressPrefix": destination, "destinationPortRanges": ["22"],
+    }})
+}
+
+/// Adds a frontend, a backend pool and an outbound rule, each named `out`.
+fn add_outbound_rule(azure: &mut Azure, load_balancer: &Id, setup: Setup) -> Vec<ForeignPart> {
+    foreign_ip(azure, "outbound-ip", setup);
+    let ip = cluster_resource(Kind::PublicIp, "outbound-ip").reference();
+    let rule = json!({"name": "out", "properties": {
+        "protocol": "All",
+        "frontendIPConfigurations": [load_balancer.child("frontendIPConfigurations", "out").reference()],
+        "backendAddressPool": load_balancer.child("backendAddressPools", "out").reference(),
+    }});
+    let children = [
+        (FRONTENDS, json!({"name": "out", "properties": {"publicIPAddress": ip}})),
+        ("/properties/backendAddressPools", json!({"name": "out", "properties": {}})),
+        ("/properties/outboundRules", rule),
+    ];
+    let lists = children.each_ref().map(|(list, _)| *list);
+    append(azure, load_balancer, children);
+    lists
+        .into_iter()
+        .filter_map(|list| ForeignPart::stored(azure, load_balancer, list, Some("out")))
+        .collect()
+}
+
+/// Gives every resource that the controller writes a field that it does not know.
+fn add_unknown_fields(azure: &mut Azure) -> Vec<ForeignPart> {
+    let kinds = [Kind::LoadBalancer, Kind::SecurityGroup, Kind::PublicIp, Kind::Nic];
+    let documents = kinds.into_iter().flat_map(|kind| azure.documents(kind));
+    let ids: Vec<Id> = documents.map(|(id, _)| id.clone()).collect();
+    for id in &ids {
+        edit(azure, id, |body| body["properties"]["futureSetting"] = json!("on"));
+    }
+    ids.iter().filter_map(|id| ForeignPart::stored(azure, id, "/properties/futureSetting", None)).collect()
+}
+
+/// Leaves a failed resource alone: writing it back would put the failed settings into effect.
+fn edit(azure: &mut Azure, id: &Id, change: impl FnOnce(&mut Value)) {
+    if azure.has_succeeded(id) {
+        _ = azure.edit(id, change);
+    }
+}
+
+fn append(azure: &mut Azure, id: &Id, children: impl IntoIterator<Item = (&'static str, Value)>) {
+    edit(azure, id, |body| {
+        for (list, child) in children {
+            let items: Vec<_> = body.items(list).iter().cloned().chain([child]).collect();
+            body["properties"][list.trim_start_matches("/properties/")] = json!(items);
+        }
+    });
+}
