@@ -5,29 +5,29 @@ use super::fixture::*;
 const MODE: &str = "azure-load-balancer-mode";
 const TYPE: &str = "loadBalancerBackendPoolConfigurationType";
 
-fn basic(overrides: Value) -> Rig {
+fn basic(overrides: Value) -> TestEnv {
     let mut config =
         json!({"loadBalancerSku": "basic", "vmType": "standard", "primaryAvailabilitySetName": "set-a"});
     config[TYPE] = "nodeIPConfiguration".into();
     merge(&mut config, &overrides);
-    let mut rig = Rig::with(config);
-    rig.add_vm("vm-2", "set-b");
-    rig
+    let mut env = TestEnv::with(config);
+    env.add_vm("vm-2", "set-b");
+    env
 }
 
 #[test]
 fn each_vm_set_has_its_own_load_balancer_and_the_primary_one_has_the_clusters_name() {
-    let mut rig = basic(json!({}));
-    rig.apply(web()).apply(api().with(MODE, " set-b ")).apply(db().internal().with(MODE, "set-b"));
+    let mut env = basic(json!({}));
+    env.apply(web()).apply(api().with(MODE, " set-b ")).apply(db().internal().with(MODE, "set-b"));
     assert_eq!(
-        rig.pools(),
+        env.pools(),
         [
             "kubernetes/kubernetes: [vm-0] [vm-1]",
             "set-b-internal/kubernetes: [vm-2]",
             "set-b/kubernetes: [vm-2]"
         ]
     );
-    assert_eq!(rig.frontends()[1], "set-b-internal/DB: 10.0.0.100 in nodes");
+    assert_eq!(env.frontends()[1], "set-b-internal/DB: 10.0.0.100 in nodes");
 }
 
 #[test]
@@ -40,28 +40,31 @@ fn a_pool_of_addresses_takes_the_nodes_of_every_set() {
 
 #[test]
 fn among_mixed_vms_only_the_primary_scale_sets_instances_join() {
-    let mut rig = basic(json!({"vmType": "vmss", "primaryScaleSetName": "set"}));
-    rig.add_instance("set", 0).add_instance("second", 0).add_flexible_vm("loose", "flexible");
-    assert_eq!(rig.apply(web()).pools(), ["kubernetes/kubernetes: [set] [set-0]"]);
+    let mut env = basic(json!({"vmType": "vmss", "primaryScaleSetName": "set"}));
+    env.add_instance("set", 0).add_instance("second", 0).add_flexible_vm("loose", "flexible");
+    assert_eq!(env.apply(web()).pools(), ["kubernetes/kubernetes: [set] [set-0]"]);
 }
 
 #[test]
-fn auto_takes_a_set_with_no_load_balancer_and_then_the_one_with_fewest_rules() {
-    let mut rig = basic(json!({}));
-    rig.apply(web().ports("80 81")).apply(api().with(MODE, "__AUTO__")).apply(db().with(MODE, "__auto__"));
-    assert_eq!([rig.home("web"), rig.home("api"), rig.home("db")], ["kubernetes", "set-b", "set-b"]);
+fn auto_mode_takes_a_vm_set_with_no_load_balancer_and_then_the_one_with_fewest_rules() {
+    let mut env = basic(json!({}));
+    env.apply(web().ports("80 81")).apply(api().with(MODE, "__AUTO__")).apply(db().with(MODE, "__auto__"));
+    assert_eq!(
+        [env.load_balancer_of("web"), env.load_balancer_of("api"), env.load_balancer_of("db")],
+        ["kubernetes", "set-b", "set-b"]
+    );
 }
 
 #[test]
 fn a_service_moves_only_when_it_names_another_set_and_keeps_its_address() {
-    let mut rig = basic(json!({}));
-    assert_eq!(rig.apply(web().with(MODE, "set-b")).apply(web()).steps(), NONE);
-    assert_eq!(rig.apply(web().with(MODE, "__auto__")).steps(), NONE);
+    let mut env = basic(json!({}));
+    assert_eq!(env.apply(web().with(MODE, "set-b")).apply(web()).write_summaries(), NONE);
+    assert_eq!(env.apply(web().with(MODE, "__auto__")).write_summaries(), NONE);
     assert_eq!(
-        rig.apply(web().with(MODE, "set-a")).frontends(),
+        env.apply(web().with(MODE, "set-a")).frontends(),
         ["kubernetes/WEB: public IP kubernetes-WEB"]
     );
-    assert_eq!(rig.status("web"), "198.51.100.1");
+    assert_eq!(env.status("web"), "198.51.100.1");
 }
 
 #[test]
@@ -70,23 +73,23 @@ fn an_unknown_set_or_a_full_load_balancer_fails() {
     basic(json!({"vmType": "vmss", "primaryScaleSetName": "absent"}))
         .apply(web())
         .assert_fails("web", "\"absent\"");
-    let mut rig = basic(json!({"maximumLoadBalancerRuleCount": 1}));
-    rig.apply(web()).apply(api()).assert_fails("api", "maximumLoadBalancerRuleCount");
-    assert_eq!(rig.status("web"), "198.51.100.1");
+    let mut env = basic(json!({"maximumLoadBalancerRuleCount": 1}));
+    env.apply(web()).apply(api()).assert_fails("api", "maximumLoadBalancerRuleCount");
+    assert_eq!(env.status("web"), "198.51.100.1");
 }
 
 #[test]
 fn the_standard_sku_ignores_the_mode_and_the_rule_count() {
-    let mut rig = basic(json!({"loadBalancerSku": "standard", "maximumLoadBalancerRuleCount": 1}));
-    assert_eq!(rig.apply(web()).apply(api().with(MODE, "absent")).home("api"), "kubernetes");
+    let mut env = basic(json!({"loadBalancerSku": "standard", "maximumLoadBalancerRuleCount": 1}));
+    assert_eq!(env.apply(web()).apply(api().with(MODE, "absent")).load_balancer_of("api"), "kubernetes");
 }
 
 #[test]
 fn a_basic_ip_has_no_zones_or_prefix_and_is_dynamic_for_ipv6() {
-    let mut rig = basic(json!({}));
-    rig.apply(web().dual_stack().with("azure-pip-prefix-id", "/prefixes/a"));
+    let mut env = basic(json!({}));
+    env.apply(web().dual_stack().with("azure-pip-prefix-id", "/prefixes/a"));
     for (name, method) in [("kubernetes-WEB-a", "Static"), ("kubernetes-WEB-IPv6", "Dynamic")] {
-        let ip = rig.azure.get(&format!("publicIPAddresses/{name}"));
+        let ip = env.azure.get(&format!("publicIPAddresses/{name}"));
         assert_eq!(ip["properties"]["publicIPAllocationMethod"], method);
         assert!(ip["zones"].is_null() && ip["properties"]["publicIPPrefix"].is_null());
     }
@@ -94,34 +97,34 @@ fn a_basic_ip_has_no_zones_or_prefix_and_is_dynamic_for_ipv6() {
 
 #[test]
 fn the_upgrade_rebuilds_every_load_balancer_with_the_same_addresses() {
-    let mut rig = basic(json!({}));
-    rig.apply(db().internal()).apply(web().internal()).apply(api().with(MODE, "set-b"));
-    rig.restart_with(json!({"loadBalancerSku": "standard"}));
+    let mut env = basic(json!({}));
+    env.apply(db().internal()).apply(web().internal()).apply(api().with(MODE, "set-b"));
+    env.restart_with(json!({"loadBalancerSku": "standard"}));
     assert_eq!(
-        rig.frontends(),
+        env.frontends(),
         [
             "kubernetes-internal/DB: 10.0.0.100 in nodes, zones 1,2",
             "kubernetes-internal/WEB: 10.0.0.101 in nodes, zones 1,2",
             "kubernetes/API: public IP kubernetes-API"
         ]
     );
-    assert_eq!(rig.pools()[1], "kubernetes/kubernetes: [vm-0] [vm-1] [vm-2]");
-    assert_eq!(rig.azure.get("publicIPAddresses/kubernetes-API")["sku"]["name"], "Standard");
-    assert!(rig.steps().iter().all(|step| !step.contains("publish") && !step.contains("nsg")));
+    assert_eq!(env.pools()[1], "kubernetes/kubernetes: [vm-0] [vm-1] [vm-2]");
+    assert_eq!(env.azure.get("publicIPAddresses/kubernetes-API")["sku"]["name"], "Standard");
+    assert!(env.write_summaries().iter().all(|step| !step.contains("publish") && !step.contains("nsg")));
 }
 
 #[test]
 fn the_upgrade_waits_while_it_would_lose_an_address() {
     for (service, problem) in [(web().families("IPv6"), "is dynamic"), (web().invalid(), "is invalid")] {
-        let mut rig = basic(json!({}));
-        rig.apply(web()).apply(service).apply(api()).restart_with(json!({"loadBalancerSku": "standard"}));
-        assert_eq!(rig.steps(), NONE);
-        rig.assert_fails("api", problem);
+        let mut env = basic(json!({}));
+        env.apply(web()).apply(service).apply(api()).restart_with(json!({"loadBalancerSku": "standard"}));
+        assert_eq!(env.write_summaries(), NONE);
+        env.assert_fails("api", problem);
     }
 }
 
 #[test]
 fn flexible_scale_sets_cannot_be_served() {
-    let mut rig = basic(json!({"vmType": "vmssflex", "primaryScaleSetName": "flexible"}));
-    rig.add_flexible_vm("loose", "flexible").apply(web()).assert_fails("web", "cannot join a Basic");
+    let mut env = basic(json!({"vmType": "vmssflex", "primaryScaleSetName": "flexible"}));
+    env.add_flexible_vm("loose", "flexible").apply(web()).assert_fails("web", "cannot join a Basic");
 }

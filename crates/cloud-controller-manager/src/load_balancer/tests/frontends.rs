@@ -4,14 +4,17 @@ use super::fixture::*;
 
 const INTERNAL: &str = "loadBalancers/kubernetes-internal";
 
-fn first_frontend(rig: &Rig, balancer: &str) -> Value {
-    rig.azure.sent[&id(balancer)]["properties"]["frontendIPConfigurations"][0].clone()
+fn first_frontend(env: &TestEnv, load_balancer: &str) -> Value {
+    env.azure.sent[&id(load_balancer)]["properties"]["frontendIPConfigurations"][0].clone()
 }
 
 #[test]
 fn a_public_frontend_names_its_ip_and_nothing_else() {
-    let frontend = first_frontend(Rig::new().apply(web()), "loadBalancers/kubernetes");
-    assert_eq!(frontend["properties"], json!({"publicIPAddress": link("publicIPAddresses/kubernetes-WEB")}));
+    let frontend = first_frontend(TestEnv::new().apply(web()), "loadBalancers/kubernetes");
+    assert_eq!(
+        frontend["properties"],
+        json!({"publicIPAddress": reference("publicIPAddresses/kubernetes-WEB")})
+    );
     assert!(frontend["zones"].is_null());
 }
 
@@ -30,8 +33,8 @@ fn an_internal_frontend_is_static_when_pinned_or_published_in_its_subnet() {
         (published("10.0.0.9"), fixed),
         (published("10.0.1.9"), json!({"privateIPAllocationMethod": "Dynamic"})),
     ] {
-        properties["subnet"] = link("virtualNetworks/vnet/subnets/nodes");
-        let frontend = first_frontend(Rig::new().apply(service.internal()), INTERNAL);
+        properties["subnet"] = reference("virtualNetworks/vnet/subnets/nodes");
+        let frontend = first_frontend(TestEnv::new().apply(service.internal()), INTERNAL);
         assert_eq!((&frontend["properties"], &frontend["zones"]), (&properties, &json!(["1", "2"])));
     }
 }
@@ -43,24 +46,30 @@ fn a_frontend_is_replaced_in_one_write_and_keeps_its_zones() {
         (web().subnet("apps"), "WEB-apps: 10.0.1.100 in apps"),
         (web().internal().pinned("10.0.0.9"), "WEB: 10.0.0.9 in nodes"),
     ] {
-        let mut rig = Rig::new();
-        rig.apply(web().internal()).azure.edit(INTERNAL, |balancer| {
-            balancer["properties"]["frontendIPConfigurations"][0]["zones"] = json!(["2"]);
+        let mut env = TestEnv::new();
+        env.apply(web().internal()).azure.edit(INTERNAL, |load_balancer| {
+            load_balancer["properties"]["frontendIPConfigurations"][0]["zones"] = json!(["2"]);
         });
         assert_eq!(
-            rig.refresh().apply(service).frontends(),
+            env.refresh().apply(service).frontends(),
             [format!("kubernetes-internal/{frontend}, zones 2")]
         );
-        assert_eq!(rig.steps().iter().filter(|step| step.contains("loadBalancers")).count(), 1);
+        assert_eq!(env.write_summaries().iter().filter(|step| step.contains("loadBalancers")).count(), 1);
     }
 }
 
 #[test]
-fn pinning_its_own_address_dropping_the_pin_or_a_new_default_subnet_changes_nothing() {
-    let mut rig = Rig::new();
-    assert_eq!(rig.apply(web().internal()).apply(web().internal().pinned("10.0.0.100")).steps(), NONE);
-    assert_eq!(rig.apply(web().internal().pinned("10.0.0.9")).apply(web().internal()).steps(), NONE);
-    assert_eq!(rig.restart_with(json!({"subnetName": "apps"})).steps(), NONE);
+fn a_frontend_stays_when_its_address_is_pinned_or_unpinned_or_the_default_subnet_changes() {
+    let mut env = TestEnv::new();
+    assert_eq!(
+        env.apply(web().internal()).apply(web().internal().pinned("10.0.0.100")).write_summaries(),
+        NONE
+    );
+    assert_eq!(
+        env.apply(web().internal().pinned("10.0.0.9")).apply(web().internal()).write_summaries(),
+        NONE
+    );
+    assert_eq!(env.restart_with(json!({"subnetName": "apps"})).write_summaries(), NONE);
 }
 
 #[test]
@@ -69,18 +78,18 @@ fn a_missing_subnet_or_an_address_outside_it_fails_and_changes_nothing() {
         (web().subnet("absent"), "has no subnet \"absent\""),
         (web().internal().pinned("10.9.9.9"), "is not in subnet nodes"),
     ] {
-        let mut rig = Rig::new();
-        rig.apply(web().internal()).apply(service).assert_fails("web", problem);
-        assert_eq!(rig.steps(), NONE);
+        let mut env = TestEnv::new();
+        env.apply(web().internal()).apply(service).assert_fails("web", problem);
+        assert_eq!(env.write_summaries(), NONE);
     }
 }
 
 #[test]
 fn a_deleted_load_balancer_comes_back_with_the_same_addresses() {
-    let mut rig = Rig::new();
-    let before = rig.apply(api().internal()).apply(web().internal()).apply(db()).frontends();
-    rig.azure.remove(INTERNAL).remove("loadBalancers/kubernetes");
-    assert_eq!(rig.restart().frontends(), before);
+    let mut env = TestEnv::new();
+    let before = env.apply(api().internal()).apply(web().internal()).apply(db()).frontends();
+    env.azure.remove(INTERNAL).remove("loadBalancers/kubernetes");
+    assert_eq!(env.restart().frontends(), before);
 }
 
 #[test]
@@ -91,9 +100,9 @@ fn gaining_or_losing_a_family_keeps_the_other_address_and_leaks_nothing() {
         ("IPv4 IPv6", "IPv4", "198.51.100.1"),
         ("IPv6 IPv4", "IPv6", "2001:db8::2"),
     ] {
-        let mut rig = Rig::new();
-        assert_eq!(rig.apply(web().families(first)).apply(web().families(then)).status("web"), status);
-        let counts = [rig.ips(), rig.frontends(), rig.rules(), rig.probes(), rig.security_rules()]
+        let mut env = TestEnv::new();
+        assert_eq!(env.apply(web().families(first)).apply(web().families(then)).status("web"), status);
+        let counts = [env.ips(), env.frontends(), env.rules(), env.probes(), env.security_rules()]
             .map(|all| all.len());
         assert_eq!(counts, [then.split(' ').count(); 5], "{first} to {then}");
     }
@@ -101,7 +110,7 @@ fn gaining_or_losing_a_family_keeps_the_other_address_and_leaks_nothing() {
 
 #[test]
 fn a_switch_to_internal_closes_the_public_address_even_where_its_frontend_must_stay() {
-    let mut rig = Rig::with(json!({"preConfiguredBackendPoolLoadBalancerTypes": "external"}));
-    assert_eq!(rig.apply(web()).apply(web().internal()).status("web"), "10.0.0.100");
-    assert_eq!(rig.security_rules(), NONE);
+    let mut env = TestEnv::with(json!({"preConfiguredBackendPoolLoadBalancerTypes": "external"}));
+    assert_eq!(env.apply(web()).apply(web().internal()).status("web"), "10.0.0.100");
+    assert_eq!(env.security_rules(), NONE);
 }

@@ -1,39 +1,42 @@
-//! What the planner does, one subject a file. Each test drives the whole engine against a small Azure.
+//! Tests of the load balancer controller, with one file for each subject.
+//!
+//! Each test applies Services to a `fixture::TestEnv`, which runs the real engine and planner against an
+//! Azure in memory, and then looks at the writes, the resources and each Service's status.
 
-mod addresses;
-mod bad_input;
 mod basic_sku;
 mod blank_annotations;
-mod config;
+mod cloud_config;
 mod dns_labels;
-mod draining;
 mod drift;
-mod field_faults;
 mod fixture;
 mod frontends;
+mod invalid_services;
 mod ip_names;
 mod ip_tags;
-mod leftovers;
+mod load_balancing_rules;
 mod name_clashes;
-mod names;
-mod order;
+mod node_drain;
+mod node_placement;
+mod nsg_rules;
+mod nsg_sources;
 mod orphans;
 mod ownership;
-mod placement;
 mod pool_fallback;
-mod pool_kinds;
-mod pool_machines;
 mod pool_members;
+mod pool_types;
+mod pool_vms;
 mod private_link;
-mod private_link_heirs;
+mod private_link_handover;
 mod private_link_limits;
 mod probes;
+mod public_ips;
 mod read_lag;
-mod rules;
+mod reported_faults;
+mod resource_names;
 mod scale_set_limits;
-mod security_sources;
-mod security_table;
-mod sharing;
-mod spread;
+mod service_placement;
+mod shared_addresses;
 mod stale_status;
 mod tag_policy;
+mod upstream_leftovers;
+mod write_order;

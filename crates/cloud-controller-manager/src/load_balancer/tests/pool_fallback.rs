@@ -2,7 +2,7 @@
 
 use super::{
     fixture::*,
-    placement::{CONFIGURATIONS, entries, several},
+    service_placement::{CONFIGURATIONS, entries, multiple_load_balancers},
 };
 
 const CONTROL_PLANE: &str = "node-role.kubernetes.io/control-plane";
@@ -11,29 +11,29 @@ const MANAGED: &str = "kubernetes.azure.com/managed";
 
 #[test]
 fn a_load_balancer_with_no_node_of_its_own_uses_all_until_it_has_one() {
-    let mut rig = several();
-    rig.apply(web()).apply(api().with(CONFIGURATIONS, "b")).assert_told("api", "BackendPoolFallback");
+    let mut env = multiple_load_balancers();
+    env.apply(web()).apply(api().with(CONFIGURATIONS, "b")).assert_event("api", "BackendPoolFallback");
     let borrowing = ["b/kubernetes: vm-0 vm-1", "kubernetes/kubernetes: vm-0 vm-1"];
-    assert_eq!(rig.pools(), borrowing);
-    assert_eq!(rig.add_vm("vm-2", "set-b").settle().pools()[0], "b/kubernetes: vm-2");
-    assert_eq!(rig.delete_node("vm-2").settle().pools(), borrowing);
+    assert_eq!(env.pools(), borrowing);
+    assert_eq!(env.add_vm("vm-2", "set-b").settle().pools()[0], "b/kubernetes: vm-2");
+    assert_eq!(env.delete_node("vm-2").settle().pools(), borrowing);
 }
 
 #[test]
-fn a_node_is_not_drawn_to_a_load_balancer_that_only_falls_back_on_it() {
-    let mut rig = Rig::without_nodes(entries(Default::default()));
-    rig.add_vm("vm-0", "set-b").add_vm("vm-1", "loose").apply(api().with(CONFIGURATIONS, "b"));
+fn a_node_is_not_assigned_to_a_load_balancer_that_only_falls_back_on_it() {
+    let mut env = TestEnv::without_nodes(entries(Default::default()));
+    env.add_vm("vm-0", "set-b").add_vm("vm-1", "loose").apply(api().with(CONFIGURATIONS, "b"));
     assert_eq!(
-        rig.apply(web().with(CONFIGURATIONS, "kubernetes")).pools(),
+        env.apply(web().with(CONFIGURATIONS, "kubernetes")).pools(),
         ["b/kubernetes: vm-0 vm-1", "kubernetes/kubernetes: vm-0 vm-1"]
     );
 }
 
 #[test]
-fn with_several_load_balancers_the_last_members_stay_too() {
-    let mut rig = several();
-    rig.apply(web()).label_node("vm-0", EXCLUDE, "").label_node("vm-1", EXCLUDE, "");
-    assert_eq!(rig.settle().steps(), NONE);
+fn with_several_load_balancers_a_pool_still_keeps_its_last_members() {
+    let mut env = multiple_load_balancers();
+    env.apply(web()).label_node("vm-0", EXCLUDE, "").label_node("vm-1", EXCLUDE, "");
+    assert_eq!(env.settle().write_summaries(), NONE);
 }
 
 #[test]
@@ -41,40 +41,40 @@ fn a_local_pool_follows_its_only_ready_endpoint_to_any_node() {
     for (key, value, once_a_worker_answers) in
         [(CONTROL_PLANE, "", " vm-0 vm-1"), (MANAGED, "false", " vm-0 vm-1"), (EXCLUDE, "", " vm-0")]
     {
-        let mut rig = several();
-        let members = |rig: &mut Rig| {
+        let mut env = multiple_load_balancers();
+        let members = |env: &mut TestEnv| {
             let mut names = Vec::from_iter(
-                rig.settle().pools().concat().split(' ').skip(1).map(|name| format!(" {name}")),
+                env.settle().pools().concat().split(' ').skip(1).map(|name| format!(" {name}")),
             );
             names.sort();
             names.concat()
         };
-        rig.label_node("vm-1", key, value).set_endpoints("web", &["vm-0", "vm-1"]).apply(web().local());
-        assert_eq!(members(&mut rig), " vm-0", "{key}");
-        rig.unready_endpoint_nodes.insert("shop/web".into(), ["vm-0".into()].into());
-        assert_eq!(members(&mut rig), " vm-0 vm-1", "{key}");
-        rig.unready_endpoint_nodes.clear();
-        assert_eq!(members(&mut rig), once_a_worker_answers, "{key}");
-        assert_eq!(members(rig.set_endpoints("web", &["vm-1"])), " vm-1", "{key}");
+        env.label_node("vm-1", key, value).set_endpoints("web", &["vm-0", "vm-1"]).apply(web().local());
+        assert_eq!(members(&mut env), " vm-0", "{key}");
+        env.unready_endpoint_nodes.insert("shop/web".into(), ["vm-0".into()].into());
+        assert_eq!(members(&mut env), " vm-0 vm-1", "{key}");
+        env.unready_endpoint_nodes.clear();
+        assert_eq!(members(&mut env), once_a_worker_answers, "{key}");
+        assert_eq!(members(env.set_endpoints("web", &["vm-1"])), " vm-1", "{key}");
     }
 }
 
 #[test]
 fn unmanaged_nodes_join_where_there_is_no_other_if_they_are_azure_vms() {
-    let mut rig = Rig::new();
-    rig.rename_node("vm-1", "on-premises", "metal://1").label_node("on-premises", MANAGED, "false");
+    let mut env = TestEnv::new();
+    env.rename_node("vm-1", "on-premises", "metal://1").label_node("on-premises", MANAGED, "false");
     assert_eq!(
-        rig.label_node("vm-0", MANAGED, "false").apply(web()).pools(),
+        env.label_node("vm-0", MANAGED, "false").apply(web()).pools(),
         ["kubernetes/kubernetes: vm-0"]
     );
 }
 
 #[test]
-fn borrowed_nodes_stay_until_a_node_of_its_own_is_ready() {
+fn fallback_nodes_stay_until_the_load_balancer_has_a_ready_node_of_its_own() {
     let ready = |status| json!({"status": {"conditions": [{"type": "Ready", "status": status}]}});
-    let mut rig = several();
-    rig.apply(web()).apply(api().with(CONFIGURATIONS, "b")).add_vm("vm-2", "set-b");
-    assert_eq!(rig.patch_node("vm-2", &ready("False")).settle().pools()[0], "b/kubernetes: vm-0 vm-1 vm-2");
-    assert_eq!(rig.patch_node("vm-2", &ready("True")).settle().pools()[0], "b/kubernetes: vm-2");
-    assert_eq!(rig.patch_node("vm-2", &ready("False")).settle().steps(), NONE);
+    let mut env = multiple_load_balancers();
+    env.apply(web()).apply(api().with(CONFIGURATIONS, "b")).add_vm("vm-2", "set-b");
+    assert_eq!(env.patch_node("vm-2", &ready("False")).settle().pools()[0], "b/kubernetes: vm-0 vm-1 vm-2");
+    assert_eq!(env.patch_node("vm-2", &ready("True")).settle().pools()[0], "b/kubernetes: vm-2");
+    assert_eq!(env.patch_node("vm-2", &ready("False")).settle().write_summaries(), NONE);
 }

@@ -10,8 +10,8 @@ const AIM: &str = "port_80_health-probe_port";
 const LOCAL: &str = "WEB-TCP-32000: Http :32000/healthz, 2 x 5 s";
 const SHARED: &str = "cluster-service-shared-health-probe: Http :10256/healthz, 2 x 5 s";
 
-fn in_shared_mode() -> Rig {
-    Rig::with(json!({"clusterServiceLoadBalancerHealthProbeMode": "shared"}))
+fn in_shared_mode() -> TestEnv {
+    TestEnv::with(json!({"clusterServiceLoadBalancerHealthProbeMode": "shared"}))
 }
 
 #[test]
@@ -35,59 +35,59 @@ fn a_ports_own_settings_win_over_its_app_protocol_and_the_services() {
         (web().with(AIM, "10254"), "Tcp :10254, 2 x 5 s"),
         (web().local().with(AIM, "10254"), "Tcp :10254, 2 x 5 s"),
     ] {
-        assert_eq!(Rig::new().apply(service).probes(), [format!("WEB-TCP-80: {probe}")]);
+        assert_eq!(TestEnv::new().apply(service).probes(), [format!("WEB-TCP-80: {probe}")]);
     }
 }
 
 #[test]
 fn https_is_probed_as_tcp_on_the_basic_sku() {
-    let mut rig = Rig::with(json!({"loadBalancerSku": "basic"}));
-    assert_eq!(rig.apply(web().with(PROTOCOL, "https")).probes(), ["WEB-TCP-80: Tcp :30080, 2 x 5 s"]);
+    let mut env = TestEnv::with(json!({"loadBalancerSku": "basic"}));
+    assert_eq!(env.apply(web().with(PROTOCOL, "https")).probes(), ["WEB-TCP-80: Tcp :30080, 2 x 5 s"]);
 }
 
 #[test]
 fn a_probe_inferred_from_the_app_protocol_is_announced() {
-    let mut rig = Rig::new();
-    assert_eq!(rig.apply(web().ports("80/TCP/http")).probes(), ["WEB-TCP-80: Http :30080/, 2 x 5 s"]);
-    rig.assert_told("web", "InferredProbe");
+    let mut env = TestEnv::new();
+    assert_eq!(env.apply(web().ports("80/TCP/http")).probes(), ["WEB-TCP-80: Http :30080/, 2 x 5 s"]);
+    env.assert_event("web", "InferredProbe");
 }
 
 #[test]
 fn a_local_service_has_one_probe_for_all_ports_unless_the_proxy_protocol_is_on() {
-    let link = || web().local().internal().with("azure-pls-proxy-protocol", "true");
+    let proxied = || web().local().internal().with("azure-pls-proxy-protocol", "true");
     let timed =
         web().local().with(INTERVAL, "7").with(COUNT, "3").with("port_32000_health-probe_interval", "9");
     for (service, probe) in [
         (web().local().ports("80 53/UDP").with(PATH, "/unused"), LOCAL),
         (timed.with("port_80_health-probe_num-of-probe", "4"), "WEB-TCP-32000: Http :32000/healthz, 3 x 9 s"),
-        (link(), LOCAL),
-        (link().with("azure-pls-create", "true"), "WEB-TCP-80: Tcp :30080, 2 x 5 s"),
+        (proxied(), LOCAL),
+        (proxied().with("azure-pls-create", "true"), "WEB-TCP-80: Tcp :30080, 2 x 5 s"),
     ] {
-        let mut rig = Rig::new();
-        assert_eq!(rig.apply(service).probes(), [probe]);
-        assert!(!rig.rules().concat().contains("no probe"));
+        let mut env = TestEnv::new();
+        assert_eq!(env.apply(service).probes(), [probe]);
+        assert!(!env.rules().concat().contains("no probe"));
     }
 }
 
 #[test]
 fn the_shared_probe_serves_both_families_and_stays_while_any_rule_uses_it() {
-    let mut rig = in_shared_mode();
-    rig.apply(web().dual_stack().with(AIM, "9").with(INTERVAL, "bad")).apply(api().ports("53/UDP"));
-    assert_eq!(rig.probes(), [SHARED]);
-    assert_eq!(rig.apply(web().dual_stack().with("port_80_no_probe_rule", "true")).probes(), [SHARED]);
-    assert_eq!(rig.delete("api").probes(), NONE);
+    let mut env = in_shared_mode();
+    env.apply(web().dual_stack().with(AIM, "9").with(INTERVAL, "bad")).apply(api().ports("53/UDP"));
+    assert_eq!(env.probes(), [SHARED]);
+    assert_eq!(env.apply(web().dual_stack().with("port_80_no_probe_rule", "true")).probes(), [SHARED]);
+    assert_eq!(env.delete("api").probes(), NONE);
     assert_eq!(in_shared_mode().apply(web().local()).probes(), [LOCAL]);
 }
 
 #[test]
 fn the_shared_probe_follows_the_config() {
-    let mut rig = in_shared_mode();
-    rig.apply(web()).restart_with(json!({
+    let mut env = in_shared_mode();
+    env.apply(web()).restart_with(json!({
         "clusterServiceSharedLoadBalancerHealthProbePort": 9, "clusterServiceSharedLoadBalancerHealthProbePath": "/up"
     }));
-    assert_eq!(rig.probes(), ["cluster-service-shared-health-probe: Http :9/up, 2 x 5 s"]);
-    rig.restart_with(json!({"clusterServiceLoadBalancerHealthProbeMode": null}));
-    assert_eq!(rig.probes(), ["WEB-TCP-80: Tcp :30080, 2 x 5 s"]);
+    assert_eq!(env.probes(), ["cluster-service-shared-health-probe: Http :9/up, 2 x 5 s"]);
+    env.restart_with(json!({"clusterServiceLoadBalancerHealthProbeMode": null}));
+    assert_eq!(env.probes(), ["WEB-TCP-80: Tcp :30080, 2 x 5 s"]);
 }
 
 #[test]
@@ -98,26 +98,26 @@ fn an_ha_rule_takes_the_node_probe_or_else_that_of_the_first_tcp_port_that_has_o
             .internal()
             .with("azure-load-balancer-enable-high-availability-ports", "true")
     };
-    for (mut rig, service, probe) in [
+    for (mut env, service, probe) in [
         (in_shared_mode(), ha(), SHARED),
-        (Rig::new(), ha().local(), LOCAL),
-        (Rig::new(), ha().with("port_80_no_probe_rule", "true"), "WEB-UDP-53: Tcp :30080, 2 x 5 s"),
-        (Rig::new(), ha().with("port_80_health-probe_interval", "1"), "WEB-UDP-53: Tcp :30443, 2 x 5 s"),
+        (TestEnv::new(), ha().local(), LOCAL),
+        (TestEnv::new(), ha().with("port_80_no_probe_rule", "true"), "WEB-UDP-53: Tcp :30080, 2 x 5 s"),
+        (TestEnv::new(), ha().with("port_80_health-probe_interval", "1"), "WEB-UDP-53: Tcp :30443, 2 x 5 s"),
     ] {
-        assert_eq!(rig.apply(service).probes(), [probe]);
+        assert_eq!(env.apply(service).probes(), [probe]);
     }
 }
 
 #[test]
 fn a_probe_annotation_is_checked_only_where_a_probe_uses_it() {
-    assert_eq!(Rig::new().apply(web().ports("53/UDP").with(INTERVAL, "1")).status("web"), "198.51.100.1");
+    assert_eq!(TestEnv::new().apply(web().ports("53/UDP").with(INTERVAL, "1")).status("web"), "198.51.100.1");
 }
 
 #[test]
 fn without_a_node_port_there_is_nothing_to_probe() {
     let service = || web().spec(json!({"ports": [{"port": 80}]}));
-    Rig::new().apply(service()).assert_fails("web", "port 80 has no node port to probe");
-    assert_eq!(Rig::new().apply(service().local()).probes(), [LOCAL]);
+    TestEnv::new().apply(service()).assert_fails("web", "port 80 has no node port to probe");
+    assert_eq!(TestEnv::new().apply(service().local()).probes(), [LOCAL]);
 }
 
 #[test]
@@ -129,12 +129,12 @@ fn a_probe_is_compared_by_its_threshold_and_by_its_path_in_any_case() {
         (json!({"port": 1}), true),
         (json!({"protocol": "Https"}), true),
     ] {
-        let mut rig = Rig::new();
-        rig.apply(web().local()).azure.edit("loadBalancers/kubernetes", |balancer| {
-            let properties = &mut balancer["properties"]["probes"][0]["properties"];
+        let mut env = TestEnv::new();
+        env.apply(web().local()).azure.edit("loadBalancers/kubernetes", |load_balancer| {
+            let properties = &mut load_balancer["properties"]["probes"][0]["properties"];
             assert!(properties["numberOfProbes"].is_null());
             merge(properties, &change);
         });
-        assert_eq!(rig.restart().steps().len(), usize::from(is_written), "{change}");
+        assert_eq!(env.restart().write_summaries().len(), usize::from(is_written), "{change}");
     }
 }

@@ -6,13 +6,13 @@ use super::fixture::*;
 fn lagging_reads_cause_no_further_write_and_leave_nothing_behind() {
     for pool_type in ["nodeIP", "nodeIPConfiguration"] {
         let [prompt, lagging] = [0, 2].map(|read_lag| {
-            let mut rig = Rig::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
-            rig.azure.read_lag = read_lag;
-            rig.patience = std::time::Duration::from_secs(30);
-            let mut writes = rig.apply(web()).writes().to_vec();
-            writes.extend_from_slice(rig.delete("web").writes());
-            assert_eq!([rig.balancers(), rig.ips(), rig.security_rules()].concat(), NONE);
-            assert_eq!(rig.azure.conflicts, 0);
+            let mut env = TestEnv::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
+            env.azure.read_lag = read_lag;
+            env.max_run_time = std::time::Duration::from_secs(30);
+            let mut writes = env.apply(web()).writes().to_vec();
+            writes.extend_from_slice(env.delete("web").writes());
+            assert_eq!([env.load_balancer_names(), env.ips(), env.security_rules()].concat(), NONE);
+            assert_eq!(env.azure.conflicts, 0);
             writes.sort();
             writes
         });

@@ -15,70 +15,74 @@ fn the_address_of_another_service_is_neither_shared_nor_opened_nor_closed() {
         (internal(api().pinned("10.0.0.9")), internal(web()), "10.0.0.9", "10.0.0.100"),
         (api(), web(), "198.51.100.1", "198.51.100.2"),
     ] {
-        let mut rig = Rig::new();
-        rig.apply(owner).apply(showing(stale, old));
-        assert_eq!([rig.status("api"), rig.status("web")], [old, new]);
-        let of_old: Vec<_> = rig.security_rules().into_iter().filter(|rule| rule.contains(old)).collect();
+        let mut env = TestEnv::new();
+        env.apply(owner).apply(showing(stale, old));
+        assert_eq!([env.status("api"), env.status("web")], [old, new]);
+        let of_old: Vec<_> = env.security_rules().into_iter().filter(|rule| rule.contains(old)).collect();
         assert!(matches!(&of_old[..], [only] if only.ends_with("port 443")), "{of_old:?}");
-        assert_eq!(rig.delete("api").status("web"), new);
+        assert_eq!(env.delete("api").status("web"), new);
     }
 }
 
 #[test]
 fn a_service_that_is_waiting_for_an_ip_does_not_inherit_the_one_in_its_status() {
-    let mut rig = Rig::new();
-    rig.apply(api()).azure.refuses = Some(("kubernetes-WEB", "PublicIPCountLimitReached"));
-    assert_eq!(rig.apply(showing(web(), "198.51.100.1")).delete("api").ips(), NONE);
+    let mut env = TestEnv::new();
+    env.apply(api()).azure.refuses_writes = Some(("kubernetes-WEB", "PublicIPCountLimitReached"));
+    assert_eq!(env.apply(showing(web(), "198.51.100.1")).delete("api").ips(), NONE);
 }
 
 #[test]
 fn the_address_of_a_node_or_of_a_frontend_made_by_hand_is_not_asked_for() {
     let by_hand =
-        json!({"subnet": link("virtualNetworks/vnet/subnets/nodes"), "privateIPAddress": "10.0.0.9"});
-    for (balancer, address) in
+        json!({"subnet": reference("virtualNetworks/vnet/subnets/nodes"), "privateIPAddress": "10.0.0.9"});
+    for (load_balancer, address) in
         [("theirs", "10.0.0.9"), ("kubernetes-internal", "10.0.0.9"), ("theirs", "10.0.0.4")]
     {
-        let (mut rig, path) = (Rig::new(), format!("loadBalancers/{balancer}"));
-        rig.azure.put(&path, json!({"sku": {"name": "Standard"}, "properties": {}}));
-        rig.azure.add_child(&path, "frontendIPConfigurations", "database", by_hand.clone());
-        assert_eq!(rig.apply(showing(web().internal(), address)).status("web"), "10.0.0.100", "{balancer}");
-        rig.assert_told("web", "AddressInUse");
-        assert_eq!(rig.delete("web").frontends(), [format!("{balancer}/database: 10.0.0.9 in nodes")]);
+        let (mut env, path) = (TestEnv::new(), format!("loadBalancers/{load_balancer}"));
+        env.azure.put(&path, json!({"sku": {"name": "Standard"}, "properties": {}}));
+        env.azure.add_child(&path, "frontendIPConfigurations", "database", by_hand.clone());
+        assert_eq!(
+            env.apply(showing(web().internal(), address)).status("web"),
+            "10.0.0.100",
+            "{load_balancer}"
+        );
+        env.assert_event("web", "AddressInUse");
+        assert_eq!(env.delete("web").frontends(), [format!("{load_balancer}/database: 10.0.0.9 in nodes")]);
     }
 }
 
 #[test]
 fn an_address_that_azure_keeps_refusing_is_given_up_and_the_others_keep_theirs() {
-    let mut rig = Rig::new();
-    rig.azure.refuses = Some(("\"10.0.0.9\"", "PrivateIPAddressIsAllocated"));
-    rig.stage(showing(web().internal(), "10.0.0.9")).stage(showing(api().internal(), "10.0.0.8")).wait(0);
-    rig.assert_fails("web", "PrivateIPAddressIsAllocated");
-    assert_eq!([rig.wait(5).status("web"), rig.status("api")], ["10.0.0.100", "10.0.0.8"]);
+    let mut env = TestEnv::new();
+    env.azure.refuses_writes = Some(("\"10.0.0.9\"", "PrivateIPAddressIsAllocated"));
+    env.stage(showing(web().internal(), "10.0.0.9")).stage(showing(api().internal(), "10.0.0.8")).wait(0);
+    env.assert_fails("web", "PrivateIPAddressIsAllocated");
+    assert_eq!([env.wait(5).status("web"), env.status("api")], ["10.0.0.100", "10.0.0.8"]);
 }
 
 #[test]
 fn an_address_that_is_refused_once_or_is_pinned_is_not_given_up() {
-    let mut rig = Rig::new();
-    rig.azure.refuses = Some(("\"10.0.0.9\"", "PrivateIPAddressIsAllocated"));
-    rig.stage(showing(web().internal(), "10.0.0.9")).wait(0).azure.refuses = None;
-    assert_eq!(rig.wait(5).status("web"), "10.0.0.9");
+    let mut env = TestEnv::new();
+    env.azure.refuses_writes = Some(("\"10.0.0.9\"", "PrivateIPAddressIsAllocated"));
+    env.stage(showing(web().internal(), "10.0.0.9")).wait(0).azure.refuses_writes = None;
+    assert_eq!(env.wait(5).status("web"), "10.0.0.9");
 
-    rig.azure.refuses = Some(("\"10.0.0.8\"", "PrivateIPAddressIsAllocated"));
-    rig.stage(showing(api().internal().pinned("10.0.0.8"), "10.0.0.8")).wait(0).wait(5).wait(10);
-    rig.assert_fails("api", "PrivateIPAddressIsAllocated");
+    env.azure.refuses_writes = Some(("\"10.0.0.8\"", "PrivateIPAddressIsAllocated"));
+    env.stage(showing(api().internal().pinned("10.0.0.8"), "10.0.0.8")).wait(0).wait(5).wait(10);
+    env.assert_fails("api", "PrivateIPAddressIsAllocated");
 }
 
 #[test]
 fn of_two_services_that_show_one_free_address_and_port_the_older_gets_it() {
-    let mut rig = Rig::new();
-    rig.stage(showing(api().internal().ports("80"), "10.0.0.9")).apply(showing(web().internal(), "10.0.0.9"));
-    assert_eq!([rig.status("web"), rig.status("api")], ["10.0.0.9", "10.0.0.100"]);
+    let mut env = TestEnv::new();
+    env.stage(showing(api().internal().ports("80"), "10.0.0.9")).apply(showing(web().internal(), "10.0.0.9"));
+    assert_eq!([env.status("web"), env.status("api")], ["10.0.0.9", "10.0.0.100"]);
 }
 
 #[test]
 fn a_creator_returns_to_the_private_address_that_another_service_kept() {
-    let mut rig = Rig::new();
-    rig.apply(web().internal()).apply(api().internal().pinned("10.0.0.100")).apply(web());
-    assert_eq!(rig.apply(web().internal()).status("web"), "10.0.0.100");
-    assert_eq!(rig.frontends().len(), 1);
+    let mut env = TestEnv::new();
+    env.apply(web().internal()).apply(api().internal().pinned("10.0.0.100")).apply(web());
+    assert_eq!(env.apply(web().internal()).status("web"), "10.0.0.100");
+    assert_eq!(env.frontends().len(), 1);
 }

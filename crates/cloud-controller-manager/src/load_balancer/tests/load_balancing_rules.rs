@@ -18,7 +18,10 @@ fn each_port_gets_a_rule_shaped_by_the_services_settings() {
         (udp().with(IDLE, " 100 "), "WEB-UDP-53: Udp WEB:53 -> kubernetes:53, no probe, idle 100 min"),
         (web().with(NO_RESET, "TRUE"), "WEB-TCP-80: Tcp WEB:80 -> kubernetes:80"),
         (web().with(NO_RESET, " true"), "WEB-TCP-80: Tcp WEB:80 -> kubernetes:80, TCP reset"),
-        (web().on_nodes(), "WEB-TCP-80: Tcp WEB:80 -> kubernetes:30080, no floating IP, TCP reset"),
+        (
+            web().without_floating_ip(),
+            "WEB-TCP-80: Tcp WEB:80 -> kubernetes:30080, no floating IP, TCP reset",
+        ),
         (
             web().internal().families("IPv6"),
             "WEB-TCP-80: Tcp WEB:80 -> kubernetes-IPv6:30080, no floating IP, TCP reset",
@@ -29,7 +32,7 @@ fn each_port_gets_a_rule_shaped_by_the_services_settings() {
             "WEB-TCP-80: Tcp WEB:80 -> kubernetes:80, no probe, TCP reset",
         ),
     ] {
-        assert_eq!(Rig::new().apply(service).rules(), [rule]);
+        assert_eq!(TestEnv::new().apply(service).rules(), [rule]);
     }
 }
 
@@ -40,16 +43,21 @@ fn tcp_reset_is_sent_only_for_tcp_on_the_standard_sku() {
         ("standard", web().ports("53/UDP"), json!(null)),
         ("BASIC", web(), json!(null)),
     ] {
-        let balancer =
-            Rig::with(json!({"loadBalancerSku": sku})).apply(service).azure.get("loadBalancers/kubernetes");
-        assert_eq!(balancer["properties"]["loadBalancingRules"][0]["properties"]["enableTcpReset"], sent);
+        let load_balancer = TestEnv::with(json!({"loadBalancerSku": sku}))
+            .apply(service)
+            .azure
+            .get("loadBalancers/kubernetes");
+        assert_eq!(
+            load_balancer["properties"]["loadBalancingRules"][0]["properties"]["enableTcpReset"],
+            sent
+        );
     }
 }
 
 #[test]
 fn sctp_and_ha_ports_need_an_internal_service_on_the_standard_sku() {
-    let basic = || Rig::with(json!({"loadBalancerSku": "basic"}));
-    Rig::new().apply(web().ports("9/SCTP")).assert_fails("web", "SCTP needs an internal Service");
+    let basic = || TestEnv::with(json!({"loadBalancerSku": "basic"}));
+    TestEnv::new().apply(web().ports("9/SCTP")).assert_fails("web", "SCTP needs an internal Service");
     basic().apply(web().ports("9/SCTP").internal()).assert_fails("web", "SCTP needs an internal Service");
     assert_eq!(
         basic().apply(web().internal().with(HA_PORTS, "true")).rules(),
@@ -61,16 +69,16 @@ fn sctp_and_ha_ports_need_an_internal_service_on_the_standard_sku() {
 fn ha_ports_give_one_rule_a_family_named_after_the_first_port() {
     let service =
         web().ports("53/UDP 80").internal().with(HA_PORTS, "true").with("port_53_no_lb_rule", "true");
-    let mut rig = Rig::new();
+    let mut env = TestEnv::new();
     assert_eq!(
-        rig.apply(service.clone().dual_stack().on_nodes()).rules(),
+        env.apply(service.clone().dual_stack().without_floating_ip()).rules(),
         [
             "WEB-UDP-53-IPv6: All WEB-IPv6:0 -> kubernetes-IPv6:0, no floating IP, TCP reset",
             "WEB-UDP-53: All WEB:0 -> kubernetes:0, TCP reset"
         ]
     );
     assert_eq!(
-        Rig::new().apply(service.with(NO_RESET, "true")).rules(),
+        TestEnv::new().apply(service.with(NO_RESET, "true")).rules(),
         ["WEB-UDP-53: All WEB:0 -> kubernetes:0"]
     );
 }
@@ -89,12 +97,12 @@ fn a_rule_is_rewritten_only_for_a_difference_that_matters() {
         (web(), json!({"probe": null}), true),
         (web(), json!({"backendAddressPool": null}), true),
     ] {
-        let mut rig = Rig::new();
-        rig.apply(service).azure.edit("loadBalancers/kubernetes", |balancer| {
-            merge(&mut balancer["properties"]["loadBalancingRules"][0]["properties"], &change);
+        let mut env = TestEnv::new();
+        env.apply(service).azure.edit("loadBalancers/kubernetes", |load_balancer| {
+            merge(&mut load_balancer["properties"]["loadBalancingRules"][0]["properties"], &change);
         });
         assert_eq!(
-            rig.restart().steps(),
+            env.restart().write_summaries(),
             is_written.then_some("write loadBalancers/kubernetes").as_slice(),
             "{change}"
         );
@@ -103,10 +111,10 @@ fn a_rule_is_rewritten_only_for_a_difference_that_matters() {
 
 #[test]
 fn a_port_that_is_dropped_loses_its_rule_and_probe() {
-    let mut rig = Rig::new();
-    rig.apply(web().ports("80 443")).apply(web());
+    let mut env = TestEnv::new();
+    env.apply(web().ports("80 443")).apply(web());
     assert!(
-        rig.writes()
+        env.writes()
             .contains(&"write loadBalancers/kubernetes\n  - probe WEB-TCP-443\n  - rule WEB-TCP-443".into())
     );
 }

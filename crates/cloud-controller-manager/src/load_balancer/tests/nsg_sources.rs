@@ -1,4 +1,4 @@
-//! What one Service opens in the security group.
+//! What one Service opens in the NSG.
 
 use super::fixture::*;
 
@@ -6,12 +6,12 @@ const RANGES: &str = "azure-allowed-ip-ranges";
 const TAGS: &str = "azure-allowed-service-tags";
 const DENIED: &str = "4095: deny All * -> 198.51.100.1 port *";
 
-fn held_rules(rig: &Rig) -> Value {
-    rig.azure.get("networkSecurityGroups/nsg")["properties"]["securityRules"].take()
+fn stored_rules(env: &TestEnv) -> Value {
+    env.azure.get("networkSecurityGroups/nsg")["properties"]["securityRules"].take()
 }
 
 #[test]
-fn ranges_and_tags_replace_the_internet_and_are_reduced() {
+fn source_ranges_and_service_tags_replace_the_internet_and_overlaps_are_removed() {
     for (service, sources) in [
         (web(), &["Internet"][..]),
         (web().deny_all(), &["Internet"]),
@@ -34,17 +34,17 @@ fn ranges_and_tags_replace_the_internet_and_are_reduced() {
     ] {
         let rule = |(priority, source)| format!("{priority}: allow Tcp {source} -> 198.51.100.1 port 80");
         assert_eq!(
-            Rig::new().apply(service).security_rules(),
+            TestEnv::new().apply(service).security_rules(),
             Vec::from_iter((500..).zip(sources).map(rule))
         );
     }
 }
 
 #[test]
-fn priorities_go_by_protocol_then_family_then_source_and_denials_from_the_top() {
+fn allow_rules_are_ordered_by_protocol_family_and_source_and_deny_rules_take_the_highest_numbers() {
     let service = web().internal().dual_stack().ports("9/SCTP 53/UDP 80 443").deny_all();
     insta::assert_snapshot!(
-        Rig::new().apply(service.with(TAGS, "Storage").with(RANGES, "::/0,9.0.0.0/8")).security_rules().join("\n"),
+        TestEnv::new().apply(service.with(TAGS, "Storage").with(RANGES, "::/0,9.0.0.0/8")).security_rules().join("\n"),
         @r"
     500: allow Tcp Storage -> 10.0.0.100 port 443,80
     501: allow Tcp 9.0.0.0/8 -> 10.0.0.100 port 443,80
@@ -67,12 +67,12 @@ fn priorities_go_by_protocol_then_family_then_source_and_denials_from_the_top() 
 #[test]
 fn a_bad_range_is_dropped_and_closes_the_service_to_all_others_with_a_warning() {
     for bad in ["", "9.0.0.1", "9.0.0.1/24", "09.0.0.0/8", "anywhere"] {
-        let mut rig = Rig::new();
-        rig.apply(web()).apply(web().with(RANGES, bad)).assert_told("web", "InvalidAllowedIPRanges");
-        assert_eq!(rig.security_rules(), [DENIED], "{bad}");
-        rig.apply(web().ranges(&format!("7.0.0.0/8,{bad}"))).assert_told("web", "InvalidSourceRanges");
+        let mut env = TestEnv::new();
+        env.apply(web()).apply(web().with(RANGES, bad)).assert_event("web", "InvalidAllowedIPRanges");
+        assert_eq!(env.security_rules(), [DENIED], "{bad}");
+        env.apply(web().ranges(&format!("7.0.0.0/8,{bad}"))).assert_event("web", "InvalidSourceRanges");
         assert_eq!(
-            rig.security_rules(),
+            env.security_rules(),
             ["500: allow Tcp 7.0.0.0/8 -> 198.51.100.1 port 80", DENIED],
             "{bad}"
         );
@@ -81,27 +81,27 @@ fn a_bad_range_is_dropped_and_closes_the_service_to_all_others_with_a_warning() 
 
 #[test]
 fn a_bad_range_closes_a_service_that_is_invalid_too() {
-    let mut rig = Rig::new();
-    rig.apply(web()).apply(web().ports("81").invalid().ranges("7.0.0.0/8,bad"));
-    assert_eq!(rig.security_rules(), ["501: allow Tcp 7.0.0.0/8 -> 198.51.100.1 port 80", DENIED]);
+    let mut env = TestEnv::new();
+    env.apply(web()).apply(web().ports("81").invalid().ranges("7.0.0.0/8,bad"));
+    assert_eq!(env.security_rules(), ["501: allow Tcp 7.0.0.0/8 -> 198.51.100.1 port 80", DENIED]);
 }
 
 #[test]
 fn ranges_in_the_spec_fail_beside_annotated_ranges_and_warn_beside_tags() {
-    let mut rig = Rig::new();
-    rig.apply(web().ranges("7.0.0.0/8").with(TAGS, "Storage")).assert_told("web", "ConflictConfiguration");
-    assert_eq!(rig.security_rules().len(), 2);
-    rig.apply(web().ranges("7.0.0.0/8").with(RANGES, "9.0.0.0/8")).assert_fails("web", "only one of them");
-    assert_eq!(rig.steps(), NONE);
-    assert_eq!(rig.delete("web").security_rules(), NONE);
+    let mut env = TestEnv::new();
+    env.apply(web().ranges("7.0.0.0/8").with(TAGS, "Storage")).assert_event("web", "ConflictConfiguration");
+    assert_eq!(env.security_rules().len(), 2);
+    env.apply(web().ranges("7.0.0.0/8").with(RANGES, "9.0.0.0/8")).assert_fails("web", "only one of them");
+    assert_eq!(env.write_summaries(), NONE);
+    assert_eq!(env.delete("web").security_rules(), NONE);
 }
 
 #[test]
-fn disabling_the_rules_takes_away_those_that_it_had() {
-    let (mut rig, service) = (Rig::new(), || web().ranges("7.0.0.0/8").deny_all());
-    assert_eq!(rig.apply(service()).security_rules()[1], DENIED);
+fn disabling_security_rules_removes_those_that_the_service_had() {
+    let (mut env, service) = (TestEnv::new(), || web().ranges("7.0.0.0/8").deny_all());
+    assert_eq!(env.apply(service()).security_rules()[1], DENIED);
     assert_eq!(
-        rig.apply(service().with("azure-disable-load-balancer-nsg-rule", "True")).security_rules(),
+        env.apply(service().with("azure-disable-load-balancer-nsg-rule", "True")).security_rules(),
         NONE
     );
 }
@@ -115,7 +115,7 @@ fn the_listed_ports_are_opened_whatever_the_load_balancing_rules_are() {
         (service().families("IPv6"), "fd00::64"),
     ] {
         assert_eq!(
-            Rig::new().apply(service).security_rules(),
+            TestEnv::new().apply(service).security_rules(),
             [format!("500: allow Tcp Storage -> {address} port 443,80")]
         );
     }
@@ -124,26 +124,26 @@ fn the_listed_ports_are_opened_whatever_the_load_balancing_rules_are() {
 #[test]
 fn without_floating_ip_the_node_ports_are_opened_on_the_pools_nodes_as_they_change() {
     for pool_type in ["nodeIP", "nodeIPConfiguration"] {
-        let mut rig = Rig::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
-        rig.apply(web().on_nodes().with("azure-additional-public-ips", "192.0.2.1"));
+        let mut env = TestEnv::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
+        env.apply(web().without_floating_ip().with("azure-additional-public-ips", "192.0.2.1"));
         assert_eq!(
-            rig.security_rules()[0],
+            env.security_rules()[0],
             "500: allow Tcp Internet -> 10.0.0.4,10.0.0.5,192.0.2.1 port 30080"
         );
-        rig.add_vm("vm-2", "set-a").delete_node("vm-0").settle();
+        env.add_vm("vm-2", "set-a").delete_node("vm-0").settle();
         assert_eq!(
-            rig.security_rules()[0],
+            env.security_rules()[0],
             "500: allow Tcp Internet -> 10.0.0.5,10.0.0.6,192.0.2.1 port 30080"
         );
-        assert_eq!(rig.delete("web").security_rules(), NONE);
+        assert_eq!(env.delete("web").security_rules(), NONE);
     }
 }
 
 #[test]
 fn turning_floating_ip_back_on_closes_the_node_ports() {
-    let mut rig = Rig::new();
+    let mut env = TestEnv::new();
     assert_eq!(
-        rig.apply(web().on_nodes()).apply(web()).security_rules(),
+        env.apply(web().without_floating_ip()).apply(web()).security_rules(),
         ["501: allow Tcp Internet -> 198.51.100.1 port 80"]
     );
 }
@@ -166,14 +166,14 @@ fn a_rules_name_is_a_hash_of_its_protocol_sources_and_ports() {
         (web().ranges("bad"), "deny-all_IPv4"),
         (web().families("IPv6").ranges("bad"), "deny-all_IPv6"),
     ] {
-        assert_eq!(held_rules(Rig::new().apply(service))[0]["name"], format!("k8s-azure-lb_{name}"));
+        assert_eq!(stored_rules(TestEnv::new().apply(service))[0]["name"], format!("k8s-azure-lb_{name}"));
     }
 }
 
 #[test]
 fn one_source_or_destination_goes_in_the_singular_field_but_ports_are_always_a_list() {
-    let mut rig = Rig::new();
-    let rules = held_rules(rig.apply(web().ranges("9.0.0.0/8,11.0.0.0/8").deny_all()));
+    let mut env = TestEnv::new();
+    let rules = stored_rules(env.apply(web().ranges("9.0.0.0/8,11.0.0.0/8").deny_all()));
     assert_eq!(
         rules[0]["properties"],
         json!({"access": "Allow", "direction": "Inbound", "priority": 500, "protocol": "Tcp", "sourcePortRange": "*",
@@ -181,7 +181,7 @@ fn one_source_or_destination_goes_in_the_singular_field_but_ports_are_always_a_l
             "destinationPortRanges": ["80"]})
     );
     assert_eq!(
-        held_rules(rig.apply(api().ranges("bad")))[1]["properties"],
+        stored_rules(env.apply(api().ranges("bad")))[1]["properties"],
         json!({"access": "Deny", "direction": "Inbound", "priority": 4095, "protocol": "*", "sourcePortRange": "*",
             "sourceAddressPrefix": "*", "destinationAddressPrefixes": ["198.51.100.1", "198.51.100.2"],
             "destinationPortRange": "*"})

@@ -1,4 +1,4 @@
-//! Mistakes in a Service cost it nothing that it has, and are explained.
+//! An invalid Service keeps all that it has, and gets a message that explains the mistake.
 
 use super::fixture::*;
 
@@ -21,15 +21,19 @@ fn a_bad_annotation_is_named_changes_nothing_and_does_not_block_deletion() {
         ("azure-additional-public-ips", "192.0.2.1,x", "an IP address"),
         ("azure-allowed-service-tags", "", "an Azure service tag"),
     ] {
-        let mut rig = Rig::new();
-        assert_eq!(rig.apply(web()).apply(web().ports("81").with(key, value)).steps(), NONE, "{key}");
+        let mut env = TestEnv::new();
+        assert_eq!(
+            env.apply(web()).apply(web().ports("81").with(key, value)).write_summaries(),
+            NONE,
+            "{key}"
+        );
         assert!(
-            rig.status("web")
+            env.status("web")
                 .starts_with(&format!("198.51.100.1 failed: annotation {key} is {value:?}: expected"))
         );
-        rig.assert_fails("web", accepted);
-        assert_eq!(rig.delete("web").status("web"), "gone");
-        assert_eq!([rig.ips(), rig.balancers(), rig.security_rules()].concat(), NONE);
+        env.assert_fails("web", accepted);
+        assert_eq!(env.delete("web").status("web"), "gone");
+        assert_eq!([env.ips(), env.load_balancer_names(), env.security_rules()].concat(), NONE);
     }
 }
 
@@ -37,27 +41,30 @@ fn a_bad_annotation_is_named_changes_nothing_and_does_not_block_deletion() {
 fn a_probe_must_notice_a_failure_within_two_minutes() {
     let service =
         web().with("port_80_health-probe_interval", "30").with("port_80_health-probe_num-of-probe", "4");
-    Rig::new().apply(service).assert_fails("web", "under 120");
+    TestEnv::new().apply(service).assert_fails("web", "under 120");
 }
 
 #[test]
 fn an_unparsable_address_in_the_spec_is_invalid() {
-    Rig::new()
+    TestEnv::new()
         .apply(web().spec(json!({"loadBalancerIP": "x"})))
         .assert_fails("web", "spec.loadBalancerIP is \"x\"");
 }
 
 #[test]
-fn an_invalid_service_keeps_all_that_it_has_through_its_neighbours_changes() {
-    for service in
-        [web(), web().on_nodes(), web().internal().dual_stack().ranges("7.0.0.0/8,::/0").deny_all()]
-    {
-        let mut rig = Rig::new();
-        let state = |rig: &Rig| [rig.frontends(), rig.rules(), rig.probes(), rig.ips(), rig.security_rules()];
-        let before = state(rig.apply(service));
-        rig.apply(web().ports("81").invalid()).restart();
+fn an_invalid_service_keeps_its_resources_while_other_services_change() {
+    for service in [
+        web(),
+        web().without_floating_ip(),
+        web().internal().dual_stack().ranges("7.0.0.0/8,::/0").deny_all(),
+    ] {
+        let mut env = TestEnv::new();
+        let state =
+            |env: &TestEnv| [env.frontends(), env.rules(), env.probes(), env.ips(), env.security_rules()];
+        let before = state(env.apply(service));
+        env.apply(web().ports("81").invalid()).restart();
         assert_eq!(
-            state(rig.apply(api().on_nodes()).apply(db().internal()).delete("api").delete("db")),
+            state(env.apply(api().without_floating_ip()).apply(db().internal()).delete("api").delete("db")),
             before
         );
     }
@@ -65,14 +72,17 @@ fn an_invalid_service_keeps_all_that_it_has_through_its_neighbours_changes() {
 
 #[test]
 fn an_invalid_services_pool_still_follows_nodes_and_their_ports_are_opened() {
-    let mut rig = Rig::new();
-    rig.apply(web().on_nodes()).apply(web().on_nodes().invalid()).add_vm("vm-2", "set-a").settle();
-    assert_eq!(rig.pools(), ["kubernetes/kubernetes: vm-0 vm-1 vm-2"]);
-    assert_eq!(rig.security_rules(), ["500: allow Tcp Internet -> 10.0.0.4,10.0.0.5,10.0.0.6 port 30080"]);
+    let mut env = TestEnv::new();
+    env.apply(web().without_floating_ip())
+        .apply(web().without_floating_ip().invalid())
+        .add_vm("vm-2", "set-a")
+        .settle();
+    assert_eq!(env.pools(), ["kubernetes/kubernetes: vm-0 vm-1 vm-2"]);
+    assert_eq!(env.security_rules(), ["500: allow Tcp Internet -> 10.0.0.4,10.0.0.5,10.0.0.6 port 30080"]);
 }
 
 #[test]
-fn a_setting_that_does_not_do_what_it_seems_to_gets_a_warning_and_no_more() {
+fn a_misleading_or_ineffective_annotation_only_gets_a_warning() {
     for (key, value, warning) in [
         ("azure-load-balancer-intrenal", "true", "the nearest known key is azure-load-balancer-internal"),
         ("port_80_health-probe_path", "/", "the nearest known key is port_80_health-probe_"),
@@ -87,18 +97,18 @@ fn a_setting_that_does_not_do_what_it_seems_to_gets_a_warning_and_no_more() {
         ("azure-load-balancer-ipv6", "2001:db8::1", "lacks IPv6"),
         ("azure-deny-all-except-load-balancer-source-ranges", "true", "no effect without a source range"),
     ] {
-        let mut rig = Rig::new();
-        rig.apply(web()).apply(web().with(key, value)).assert_told("web", warning);
-        assert_eq!((rig.status("web"), rig.steps().len()), ("198.51.100.1".into(), 0), "{key}");
+        let mut env = TestEnv::new();
+        env.apply(web()).apply(web().with(key, value)).assert_event("web", warning);
+        assert_eq!((env.status("web"), env.write_summaries().len()), ("198.51.100.1".into(), 0), "{key}");
     }
 }
 
 #[test]
-fn internal_with_a_capital_is_public_with_the_rules_of_an_internal_service() {
-    let mut rig = Rig::new();
-    rig.apply(web().families("IPv6").ports("9/SCTP").with("azure-load-balancer-internal", "True"));
-    rig.assert_told("web", "SurprisingAnnotation");
-    assert_eq!(rig.frontends(), ["kubernetes/WEB: public IP kubernetes-WEB"]);
-    assert_eq!(rig.rules(), ["WEB-SCTP-9: All WEB:9 -> kubernetes-IPv6:30009, no probe, no floating IP"]);
-    assert_eq!(rig.security_rules(), NONE);
+fn internal_set_to_capitalised_true_gives_a_public_service_with_the_rules_of_an_internal_one() {
+    let mut env = TestEnv::new();
+    env.apply(web().families("IPv6").ports("9/SCTP").with("azure-load-balancer-internal", "True"));
+    env.assert_event("web", "SurprisingAnnotation");
+    assert_eq!(env.frontends(), ["kubernetes/WEB: public IP kubernetes-WEB"]);
+    assert_eq!(env.rules(), ["WEB-SCTP-9: All WEB:9 -> kubernetes-IPv6:30009, no probe, no floating IP"]);
+    assert_eq!(env.security_rules(), NONE);
 }
