@@ -1,4 +1,12 @@
-//! Everything needed to run the provider without Azure: a simulator, and a real control plane.
+//! Everything needed to test the provider without Azure.
+//!
+//! | Module | Job | Uses |
+//! |---|---|---|
+//! | [`json`] | Short forms for reading and editing JSON | |
+//! | [`simulator`] | Azure as a state machine, and a server for it | `json`, `pki` |
+//! | [`pki`] | Certificates for servers on loopback | |
+//! | [`harness`] | A real control plane and the real binaries | All of the above |
+//! | [`histories`] | The load balancer engine against the simulator, on a simulated clock | All of the above |
 
 pub mod harness;
 pub mod histories;

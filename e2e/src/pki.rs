@@ -8,10 +8,6 @@ use rcgen::{
     KeyPair,
 };
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
-
-use crate::simulator;
 
 pub struct Pki {
     pub authority_pem: String,
@@ -62,10 +58,3 @@ pub const CLIENT_PEM: &str = include_str!("../fixtures/client.pem");
 /// The same pair as PKCS#12, written by OpenSSL.
 pub const CLIENT_PFX: &[u8] = include_bytes!("../fixtures/client.pfx");
 pub const CLIENT_PFX_PASSWORD: &str = "pfx-open-sesame";
-
-/// [`CLIENT_PEM`] as Entra ID would know it.
-pub fn client_certificate() -> Result<simulator::Certificate> {
-    let key = KeyPair::try_from(&PrivatePkcs8KeyDer::from_pem_slice(CLIENT_PEM.as_bytes())?)?;
-    let der = CertificateDer::from_pem_slice(CLIENT_PEM.as_bytes())?;
-    Ok(simulator::Certificate { der: der.to_vec(), rsa_public_key: key.public_key_raw().to_vec() })
-}

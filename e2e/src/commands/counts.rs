@@ -1,4 +1,4 @@
-//! `cargo e2e counts`: holds the conformance rig's benchmark to its numbers of Azure calls. Times are not checked.
+//! `cargo e2e counts`: checks the numbers of Azure calls in the conformance rig's benchmark, but no times.
 
 use std::path::Path;
 
@@ -6,7 +6,8 @@ use anyhow::{Context, Result, ensure};
 use e2e::json::Json;
 use serde_json::Value;
 
-/// The most reads and writes. The batches of `burst` and `nodes` depend on the machine's speed, so they have slack.
+/// The most reads and writes. The batches of `burst` and `nodes` depend on the machine's speed, so they have
+/// slack.
 const LIMITS: [(&str, Option<i64>, i64); 5] = [
     ("single", Some(3), 3),
     ("restart", Some(30), 3),

@@ -9,7 +9,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, ensure};
 use e2e::histories::{self, FailedSeed, History, JournalLevel, RunOptions, RunResult};
 
-/// How many failures are shrunk and printed in full. Shrinking is slow, and later failures mostly repeat the first ones.
+/// How many failures are shrunk and printed in full. Shrinking is slow, and later failures mostly repeat the
+/// first ones.
 const FULL_REPORTS: usize = 3;
 
 #[derive(clap::Args)]

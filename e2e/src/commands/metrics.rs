@@ -1,4 +1,4 @@
-//! A live scrape, for `promtool check metrics`.
+//! `cargo e2e metrics`: prints a scrape of a working controller, for `promtool check metrics`.
 
 use anyhow::Result;
 use e2e::harness::{Cluster, ServiceSpec, User, free_port};
@@ -7,7 +7,7 @@ use e2e::simulator::{Fault, MachineSpec, Method, Refusal, Settings};
 /// Many series appear only with their first sample, so every controller works, and fails once, first.
 pub async fn run() -> Result<()> {
     let cluster = Cluster::start(Settings::default()).await?;
-    cluster.allow_scraping(User::Guest).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
     let machine = cluster.add_node(MachineSpec::uniform("pool")).await?;
     for (refusal, path) in
         [(Refusal::internal(), "routeTables"), (Refusal::throttled(1), "publicIPAddresses")]
@@ -24,6 +24,6 @@ pub async fn run() -> Result<()> {
     cluster.expose(ServiceSpec::new("internal", 80).internal()).await?;
     cluster.delete_service("internal").await?;
     cluster.routed(&machine).await?;
-    print!("{}", cluster.scrape(port, User::Guest).await?);
+    print!("{}", cluster.scrape(port, User::Unprivileged).await?);
     cluster.finish()
 }

@@ -1,4 +1,4 @@
-//! The demo's output: a line for each step, with a running count on a terminal.
+//! A command's output: a line for each step, with a running count on a terminal.
 
 use std::io::{IsTerminal, Write, stdout};
 use std::time::Instant;

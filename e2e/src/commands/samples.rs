@@ -1,4 +1,4 @@
-//! Checks installers' cloud configs and command lines against the product's parsers.
+//! `cargo e2e samples`: checks installers' cloud configs and command lines against the product's parsers.
 
 use std::fs;
 use std::path::Path;
@@ -7,11 +7,13 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use e2e::harness::Binaries;
 
+use super::files::files_in;
+
 /// `x.json` is an Azure Stack config if `x.environment.json` lies beside it.
 const ENVIRONMENT: &str = "environment.json";
 
 pub fn run(folder: &Path) -> Result<()> {
-    let mut configs = super::files_in(folder, &["json", "yaml"])?;
+    let mut configs = files_in(folder, &["json", "yaml"])?;
     configs.retain(|file| !file.to_string_lossy().ends_with(ENVIRONMENT));
     ensure!(!configs.is_empty(), "{} holds no cloud config", folder.display());
     for file in configs {

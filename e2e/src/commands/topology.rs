@@ -1,4 +1,4 @@
-//! Shows that zonal disks and their pods meet, through the labels that the node manager sets.
+//! `cargo e2e topology`: checks that the node manager's labels get a pod placed in the zone of its disk.
 //!
 //! The scheduler and the volume binder are real. There is no CSI driver, so volumes are made here.
 
@@ -25,7 +25,7 @@ pub async fn run() -> Result<()> {
     cluster.objects_in::<ServiceAccount>("default").create(json!({"metadata": {"name": "default"}})).await?;
     let (mut machines, mut managers) = (Vec::new(), Vec::new());
     for zone in 1..=3 {
-        let machine = cluster.add_new_node(MachineSpec::uniform("pool").zone(zone)).await?;
+        let machine = cluster.add_uninitialised_node(MachineSpec::uniform("pool").zone(zone)).await?;
         cluster.nodes().patch_status(&machine.node_name, json!({"allocatable": {"pods": "10"}})).await?;
         managers.push(cluster.node_manager(&machine).start()?);
         cluster.initialised(&machine).await?;

@@ -1,14 +1,13 @@
 //! Finds or installs `etcd`, `kube-apiserver` and `kubectl`.
 
 use std::env::{self, consts};
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
-use ring::digest::{SHA512, digest};
+use ring::digest::SHA512;
 
-use super::process::run_tool;
+use super::install::{checksum_of, download, extract, find_conda, install_from_conda_forge, install_once};
 
 const PROGRAMS: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
 const CONDA_PACKAGES: [&str; 3] = ["kubernetes-server=1.34.3", "kubernetes-client=1.34.3", "etcd"];
@@ -18,28 +17,18 @@ const ENVTEST_RELEASES: &str = "https://github.com/kubernetes-sigs/controller-to
 /// The folder that holds the three programs.
 pub fn kubernetes_binaries() -> Result<PathBuf> {
     if let Some(given) = env::var_os("KUBEBUILDER_ASSETS").filter(|given| !given.is_empty()) {
-        return complete(std::path::absolute(given)?)
+        return with_every_program(std::path::absolute(given)?)
             .context("KUBEBUILDER_ASSETS is set, but cannot be used");
     }
-    let cache = super::cache()?;
-    // Tests start side by side, and only one may install.
-    let lock = File::create(cache.join("kubernetes.lock"))?;
-    lock.lock()?;
-    let prefix = cache.join("kubernetes-1.34");
-    let installed = prefix.join("installed");
-    if !installed.exists() {
-        if prefix.exists() {
-            fs::remove_dir_all(&prefix)?;
-        }
-        install(&prefix).with_context(|| {
+    let prefix = install_once("kubernetes", "1.34", |prefix| {
+        install(prefix).with_context(|| {
             format!("cannot install Kubernetes; set KUBEBUILDER_ASSETS to a folder with {PROGRAMS:?}")
-        })?;
-        fs::write(installed, "")?;
-    }
-    complete(prefix.join("bin"))
+        })
+    })?;
+    with_every_program(prefix.join("bin"))
 }
 
-fn complete(folder: PathBuf) -> Result<PathBuf> {
+fn with_every_program(folder: PathBuf) -> Result<PathBuf> {
     for program in PROGRAMS {
         ensure!(folder.join(program).is_file(), "{} has no {program}", folder.display());
     }
@@ -47,25 +36,17 @@ fn complete(folder: PathBuf) -> Result<PathBuf> {
 }
 
 fn install(prefix: &Path) -> Result<()> {
-    if let Some(installer) = ["micromamba", "conda"].into_iter().find(|program| is_on_path(program)) {
-        eprintln!("Installing Kubernetes into {} with {installer}", prefix.display());
-        let mut command = Command::new(installer);
-        command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"]);
-        return run_tool(command.arg("--prefix").arg(prefix).args(CONDA_PACKAGES));
+    if let Some(installer) = find_conda() {
+        eprintln!("Installing Kubernetes into {} with {}", prefix.display(), installer.display());
+        return install_from_conda_forge(&installer, prefix, &CONDA_PACKAGES);
     }
     let (platform, checksum) = envtest_archive()?;
     let url = format!("{ENVTEST_RELEASES}/{ENVTEST}/{ENVTEST}-{platform}.tar.gz");
     eprintln!("Downloading {url}");
     fs::create_dir_all(prefix)?;
     let archive = tempfile::NamedTempFile::new_in(prefix)?;
-    let mut curl = Command::new("curl");
-    curl.args(["--fail", "--silent", "--show-error", "--location", "--retry", "3", &url, "--output"]);
-    run_tool(curl.arg(archive.path()))?;
+    download(&url, archive.path())?;
     unpack(archive.path(), checksum, &prefix.join("bin"))
-}
-
-fn is_on_path(program: &str) -> bool {
-    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| folder.join(program).is_file())
 }
 
 /// This platform's name in the release, and the SHA-512 that controller-tools publishes for it.
@@ -96,20 +77,18 @@ fn envtest_archive() -> Result<(&'static str, &'static str)> {
 }
 
 fn unpack(archive: &Path, checksum: &str, folder: &Path) -> Result<()> {
-    let found = sha512(archive)?;
+    let found = checksum_of(archive, &SHA512)?;
     ensure!(found == checksum, "the archive's SHA-512 is {found}, not {checksum}");
-    fs::create_dir_all(folder)?;
     // The programs lie in `controller-tools/envtest/`.
-    run_tool(Command::new("tar").arg("-xzf").arg(archive).arg("--strip-components=2").arg("-C").arg(folder))
-}
-
-fn sha512(file: &Path) -> Result<String> {
-    Ok(digest(&SHA512, &fs::read(file)?).as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+    extract(archive, 2, folder)
 }
 
 #[cfg(test)]
 mod tests {
+    use std::process::Command;
+
     use super::*;
+    use crate::harness::tools::run_tool;
 
     #[test]
     fn an_archive_is_unpacked_only_if_its_checksum_matches() -> Result<()> {
@@ -124,7 +103,7 @@ mod tests {
         assert!(refusal.to_string().contains("SHA-512"), "{refusal}");
         assert!(!folder.exists());
 
-        unpack(&archive, &sha512(&archive)?, &folder)?;
-        complete(folder).map(drop)
+        unpack(&archive, &checksum_of(&archive, &SHA512)?, &folder)?;
+        with_every_program(folder).map(drop)
     }
 }

@@ -8,6 +8,8 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
+use super::paths;
+
 const CONTROLLER: &str = "cloud-controller-manager";
 const NODE_MANAGER: &str = "cloud-node-manager";
 
@@ -59,7 +61,7 @@ impl Binaries {
 fn cargo_build(selection: &[&str]) -> Result<Vec<Value>> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(["build", "--quiet"]).args(selection);
-    cargo.arg("--message-format=json-render-diagnostics").current_dir(super::workspace());
+    cargo.arg("--message-format=json-render-diagnostics").current_dir(paths::workspace());
     for (name, _) in env::vars_os() {
         // Build scripts such as ring's watch these, so passing ours on would rebuild half the tree.
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|start| name.to_string_lossy().starts_with(start)) {

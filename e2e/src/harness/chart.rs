@@ -4,18 +4,18 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use k8s_openapi::api::rbac::v1::{ClusterRole, ClusterRoleBinding, RoleBinding};
 use serde_json::{Value, json};
 
-use super::{Cluster, User, helm_program, kubernetes_binaries};
+use super::{Cluster, User, helm_program, kubernetes_binaries, output_of, paths};
 use crate::json::Json;
 
 /// The same stand-in that the committed manifests have.
 pub const IMAGE_REPOSITORY: &str = "registry.example.com";
 
 pub fn manifests() -> PathBuf {
-    super::workspace().join("manifests")
+    paths::workspace().join("manifests")
 }
 
 pub fn parse_yaml(text: &str) -> Result<Vec<Value>> {
@@ -39,15 +39,6 @@ async fn helm(arguments: &[&str], mut values: Value) -> Result<String> {
     command.env_clear().env("HOME", home.path()).args(arguments);
     command.arg("azure").arg(manifests().join("helm/cloud-provider-azure")).arg("--values").arg(file);
     output_of(command).await
-}
-
-/// Runs a program to its end while the simulator goes on answering.
-pub async fn output_of(mut command: Command) -> Result<String> {
-    let program = command.get_program().to_owned();
-    let output = tokio::task::spawn_blocking(move || command.output()).await?;
-    let output = output.with_context(|| format!("cannot run {program:?}"))?;
-    ensure!(output.status.success(), "{program:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }
 
 impl Cluster {

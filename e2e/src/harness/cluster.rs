@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::time::{Instant, sleep};
 
-use super::process::{PATIENCE, POLL_PERIOD};
-use super::{Binaries, ControlPlane, Process, User};
+use super::process::{POLL_PERIOD, WAIT_TIMEOUT};
+use super::{Binaries, ControlPlane, Process, User, paths};
 use crate::json::Json;
 use crate::pki::Pki;
-use crate::simulator::front::{ConnectionCounts, Front};
+use crate::simulator::server::{ConnectionCounts, Server};
 use crate::simulator::{self as sim, Azure, Kind, Settings};
 
-const QUIET: Duration = Duration::from_secs(1);
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
 
 /// End it with [`Cluster::finish`]. Dropped without that, it reports what happened and keeps its files.
 pub struct Cluster {
@@ -27,7 +27,7 @@ pub struct Cluster {
     pub pki: Pki,
     /// Lets [`Cluster::finish`] pass although the API server forbade a request of the binaries.
     pub expects_denials: bool,
-    pub(super) front: Front,
+    pub(super) simulator: Server,
     /// The IMDS of the machine that the controller runs on, which is no Node.
     pub(super) controller_metadata: String,
     pub(super) processes: RefCell<Vec<Weak<Process>>>,
@@ -39,19 +39,20 @@ pub struct Cluster {
 impl Cluster {
     pub async fn start(settings: Settings) -> Result<Self> {
         Binaries::get()?;
-        let folder = TempDir::with_prefix_in("cluster-", super::cache()?)?;
+        let folder = TempDir::with_prefix_in("cluster-", paths::cache()?)?;
         let pki = Pki::generate()?;
-        let front = Front::start(Azure::with_cluster_network(settings), &pki)?;
+        let simulator = Server::start(Azure::with_cluster_network(settings), &pki)?;
         let control_plane = ControlPlane::start(folder.path(), &pki).await?;
         let cluster = Self {
             client: control_plane.client(User::Admin).await?,
-            controller_metadata: front.serve_metadata(&sim::cluster_resource(Kind::Vm, "control-plane"))?,
+            controller_metadata: simulator
+                .serve_metadata(&sim::cluster_resource(Kind::Vm, "control-plane"))?,
             processes: RefCell::default(),
             expects_denials: false,
             finished: false.into(),
             control_plane,
             pki,
-            front,
+            simulator,
             folder,
         };
         cluster.grant_chart_roles().await?;
@@ -60,15 +61,15 @@ impl Cluster {
 
     /// The simulator answers no call while the guard is held.
     pub fn azure(&self) -> MutexGuard<'_, Azure> {
-        self.front.azure()
+        self.simulator.azure()
     }
 
     pub fn azure_url(&self) -> &str {
-        self.front.url()
+        self.simulator.url()
     }
 
     pub fn azure_connections(&self) -> ConnectionCounts {
-        self.front.connections()
+        self.simulator.connections()
     }
 
     pub fn client(&self) -> kube::Client {
@@ -100,7 +101,7 @@ impl Cluster {
 
     /// Repeats `check` until it passes. Gives up at once if a process has died.
     pub async fn until<T>(&self, what: &str, mut check: impl AsyncFnMut() -> Result<T>) -> Result<T> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + WAIT_TIMEOUT;
         loop {
             self.check_alive()?;
             match check().await {
@@ -121,10 +122,13 @@ impl Cluster {
     /// Waits until Azure has been left alone for a while. It only makes a check that nothing
     /// happened stronger: on a slow machine it may return early, which fails no test.
     pub async fn until_quiet(&self) -> Result<()> {
-        sleep(QUIET).await;
+        sleep(QUIET_PERIOD).await;
         self.until_azure("Azure is left alone", |azure| {
             let last_write = azure.calls().writes().last().map_or(Duration::ZERO, |call| call.at);
-            ensure!(azure.next_completion().is_none() && azure.now() > last_write + QUIET, "writes go on");
+            ensure!(
+                azure.next_completion().is_none() && azure.now() > last_write + QUIET_PERIOD,
+                "writes go on"
+            );
             Ok(())
         })
         .await

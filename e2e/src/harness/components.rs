@@ -47,6 +47,6 @@ impl Cluster {
 
     /// The URL of a machine's IMDS, for a program that something else starts.
     pub fn metadata_url(&self, machine: &Machine) -> Result<String> {
-        self.front.serve_metadata(&machine.id)
+        self.simulator.serve_metadata(&machine.id)
     }
 }

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
 
-use super::process::{PATIENCE, POLL_PERIOD};
+use super::process::{POLL_PERIOD, WAIT_TIMEOUT};
 use super::{Process, free_port, kubernetes_binaries};
 use crate::pki::Pki;
 
@@ -21,18 +21,18 @@ pub enum User {
     Controller,
     NodeManager,
     /// Known to the API server, but allowed nothing until a test grants it.
-    Guest,
+    Unprivileged,
 }
 
 impl User {
-    const ALL: [Self; 4] = [Self::Admin, Self::Controller, Self::NodeManager, Self::Guest];
+    const ALL: [Self; 4] = [Self::Admin, Self::Controller, Self::NodeManager, Self::Unprivileged];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Admin => "admin",
             Self::Controller => "system:serviceaccount:kube-system:cloud-controller-manager",
             Self::NodeManager => "system:serviceaccount:kube-system:cloud-node-manager",
-            Self::Guest => "guest",
+            Self::Unprivileged => "unprivileged",
         }
     }
 }
@@ -138,7 +138,7 @@ impl ControlPlane {
             }
             Ok(())
         };
-        timeout(PATIENCE, ready).await.context("kube-apiserver did not become ready")?
+        timeout(WAIT_TIMEOUT, ready).await.context("kube-apiserver did not become ready")?
     }
 
     pub(super) fn check_alive(&self) -> Result<()> {

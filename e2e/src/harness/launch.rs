@@ -120,7 +120,9 @@ impl<'a> Launch<'a> {
     fn command(mut self) -> Result<(String, Command)> {
         let (cluster, binaries) = (self.cluster, Binaries::get()?);
         let (program, name, metadata) = match &self.machine {
-            Some(machine) => (&binaries.node_manager, "node-manager", cluster.front.serve_metadata(machine)?),
+            Some(machine) => {
+                (&binaries.node_manager, "node-manager", cluster.simulator.serve_metadata(machine)?)
+            }
             None => (&binaries.controller, "controller", cluster.controller_metadata.clone()),
         };
         let name = format!("{name}-{}", cluster.processes.borrow().len());

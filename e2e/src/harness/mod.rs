@@ -1,4 +1,15 @@
-//! A real control plane, the simulator and the two real binaries, all on loopback.
+//! A test cluster: a real control plane, the simulator and the two real binaries, all on loopback.
+//!
+//! It may use the simulator and `pki`. It knows the product only as programs to run.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `paths`, `tools`, `process` | Folders, short-lived programs, and child processes that end with ours |
+//! | `install`, `assets`, `helm`, `binaries` | Find, install or build the programs that a cluster needs |
+//! | `control_plane`, `cluster` | Start etcd, the API server and the simulator, and wait for conditions |
+//! | `launch`, `components` | Start the product's binaries, and further Kubernetes components |
+//! | `objects`, `nodes`, `services`, `rbac`, `chart`, `serving` | What a test does with a [`Cluster`] |
+//! | `invariants` | What must hold at the end of every test |
 
 mod assets;
 mod binaries;
@@ -7,38 +18,28 @@ mod cluster;
 mod components;
 mod control_plane;
 mod helm;
+mod install;
+mod invariants;
 mod launch;
 mod nodes;
 mod objects;
+mod paths;
 mod process;
 mod rbac;
-mod review;
 mod services;
 mod serving;
-
-use std::path::{Path, PathBuf};
+mod tools;
 
 pub use assets::kubernetes_binaries;
 pub use binaries::Binaries;
-pub use chart::{IMAGE_REPOSITORY, manifests, output_of, parse_yaml, render_chart};
+pub use chart::{IMAGE_REPOSITORY, manifests, parse_yaml, render_chart};
 pub use cluster::Cluster;
 pub use components::kubernetes_component;
 pub use control_plane::{ControlPlane, User};
-pub use helm::{find_on_path, helm_program};
+pub use helm::helm_program;
 pub use launch::Launch;
 pub use nodes::{UNINITIALISED, condition, has_taint};
 pub use objects::Objects;
 pub use process::{Exit, Process, free_port};
 pub use services::{ServiceSpec, annotation};
-
-fn workspace() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("the crate is inside the workspace")
-}
-
-/// Holds the Kubernetes binaries, and the files of running and failed clusters.
-fn cache() -> std::io::Result<PathBuf> {
-    let target = std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    let cache = workspace().join(target).join("e2e");
-    std::fs::create_dir_all(&cache)?;
-    Ok(cache)
-}
+pub use tools::{find_on_path, output_of};

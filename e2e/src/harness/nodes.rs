@@ -11,7 +11,7 @@ pub const UNINITIALISED: &str = "node.cloudprovider.kubernetes.io/uninitialized"
 
 impl Cluster {
     /// A new machine whose Node waits for a node manager.
-    pub async fn add_new_node(&self, spec: MachineSpec) -> Result<Machine> {
+    pub async fn add_uninitialised_node(&self, spec: MachineSpec) -> Result<Machine> {
         let machine = self.azure().add_machine(&spec)?;
         let taint = json!({"key": UNINITIALISED, "value": "true", "effect": "NoSchedule"});
         self.register(&machine, json!({"taints": [taint]}), Vec::new()).await?;
@@ -94,13 +94,6 @@ impl Cluster {
             "status": {"addresses": addresses, "conditions": [{"type": "Ready", "status": "True"}]},
         });
         self.nodes().create(node).await.map(drop)
-    }
-}
-
-impl Machine {
-    pub fn provider_id(&self) -> String {
-        let group = self.id.resource_group();
-        format!("azure://{}", self.id.as_str().replacen(group, &group.to_lowercase(), 1))
     }
 }
 

@@ -12,19 +12,21 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use tokio::time::{sleep, timeout};
 
+use super::tools::run_tool;
+
 /// Only a hang takes this long. No test depends on how fast anything is.
-pub(super) const PATIENCE: Duration = Duration::from_secs(90);
+pub(super) const WAIT_TIMEOUT: Duration = Duration::from_secs(90);
 pub(super) const POLL_PERIOD: Duration = Duration::from_millis(50);
 
 /// Becomes the program, and leaves a watcher in its process group. The watcher's input is a pipe from
 /// us, which the kernel closes however we die; the watcher then kills the group.
-const TETHER: &str =
+const KILL_WITH_PARENT: &str =
     r#"exec 3<&0; (read -r _ <&3; kill -s KILL 0) >/dev/null 2>&1 & exec "$@" 3<&- </dev/null"#;
 
 /// Killed when it is dropped.
 pub struct Process {
     child: RefCell<Child>,
-    _tether: Option<ChildStdin>,
+    _watcher_input: Option<ChildStdin>,
     log: PathBuf,
     may_exit: Cell<bool>,
 }
@@ -41,7 +43,7 @@ impl Process {
         let output = File::options().create(true).append(true).open(log)?;
         let variables = command.get_envs().filter_map(|(name, value)| Some((name, value?)));
         let mut child = Command::new("/bin/sh")
-            .args(["-c", TETHER, "sh"])
+            .args(["-c", KILL_WITH_PARENT, "sh"])
             .arg(command.get_program())
             .args(command.get_args())
             .env_clear()
@@ -52,7 +54,12 @@ impl Process {
             .stderr(output)
             .spawn()
             .with_context(|| format!("cannot start {:?}", command.get_program()))?;
-        Ok(Self { _tether: child.stdin.take(), child: child.into(), log: log.into(), may_exit: false.into() })
+        Ok(Self {
+            _watcher_input: child.stdin.take(),
+            child: child.into(),
+            log: log.into(),
+            may_exit: false.into(),
+        })
     }
 
     pub fn id(&self) -> u32 {
@@ -116,7 +123,7 @@ impl Process {
                 sleep(POLL_PERIOD).await;
             }
         };
-        timeout(PATIENCE, wait).await.with_context(|| format!("{} did not end", self.log.display()))?
+        timeout(WAIT_TIMEOUT, wait).await.with_context(|| format!("{} did not end", self.log.display()))?
     }
 }
 
@@ -126,13 +133,6 @@ impl Drop for Process {
         let _ = child.kill();
         let _ = child.wait();
     }
-}
-
-/// Runs a short-lived program to its end.
-pub(super) fn run_tool(command: &mut Command) -> Result<()> {
-    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
-    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
-    Ok(())
 }
 
 pub(super) fn tail(text: &str, count: usize) -> String {

@@ -57,8 +57,8 @@ impl Cluster {
             });
         }
         self.until("the role applies", async || {
-            let verdict = self.objects::<SubjectAccessReview>().create(review.clone()).await?;
-            ensure!(verdict.flag("/status/allowed"), "{user} lacks {role}");
+            let answer = self.objects::<SubjectAccessReview>().create(review.clone()).await?;
+            ensure!(answer.flag("/status/allowed"), "{user} lacks {role}");
             Ok(())
         })
         .await

@@ -39,7 +39,7 @@ impl Cluster {
     ) -> Result<(u16, String)> {
         let authority = reqwest::Certificate::from_pem(self.pki.authority_pem.as_bytes())?;
         let client =
-            client.no_proxy().tls_certs_only([authority]).timeout(super::process::PATIENCE).build()?;
+            client.no_proxy().tls_certs_only([authority]).timeout(super::process::WAIT_TIMEOUT).build()?;
         let mut request = client.get(format!("https://127.0.0.1:{port}{path}"));
         if let Some(token) = token {
             request = request.bearer_auth(token);

@@ -2,7 +2,7 @@
 //!
 //! A history is a short list of edits to a cluster, mixed with Azure faults and controller restarts. Running
 //! one checks a set of rules after every write. Each module uses only those above it in this table, the
-//! simulator and the harness's annotation prefix. Only `sabotage` and `world` use the product's code.
+//! simulator and the harness's annotation prefix. Only `sabotage` and `simulation` use the product's code.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -11,7 +11,7 @@
 //! | `environment` | The Kubernetes objects and Azure resources that the controller works on |
 //! | `check` | The rules that must always hold |
 //! | `sabotage`, `run_options` | Ways to disturb a run on purpose |
-//! | `world` | Plays a history on a simulated clock |
+//! | `simulation` | Plays a history on a simulated clock |
 //! | `runner` | Runs whole histories and reports their failures |
 
 pub mod annotations;
@@ -25,7 +25,7 @@ mod runner;
 mod sabotage;
 mod setup;
 mod shrink;
-mod world;
+mod simulation;
 
 pub use check::{Rule, Violation};
 pub use history::{Change, Edit, Family, FaultKind, History, OtherWriter, Pause, Step, Trouble};
@@ -33,4 +33,4 @@ pub use run_options::{CrashMoment, CrashPoint, JournalLevel, RunOptions};
 pub use runner::{FailedSeed, RunResult, for_each_seed, run, run_seeds};
 pub use sabotage::Sabotage;
 pub use setup::{PoolMode, Setup, Variation, Variations};
-pub use world::World;
+pub use simulation::Simulation;

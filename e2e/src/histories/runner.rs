@@ -10,33 +10,33 @@ use super::check::{Rule, Violation};
 use super::history::History;
 use super::run_options::{JournalLevel, RunOptions};
 use super::shrink::shrink;
-use super::world::World;
+use super::simulation::Simulation;
 
 pub struct RunResult {
     /// The first violation of a rule, if there was one.
     pub result: Result<(), Violation>,
     /// How many writes the controller made, to Azure and to Services.
     pub writes: usize,
-    /// The [`World::inventory`] once every Service had converged.
+    /// The [`Simulation::inventory`] once every Service had converged.
     pub end_state: BTreeSet<String>,
     pub journal: Vec<String>,
 }
 
 /// Plays the history until it converges, then deletes every Service and looks for leaks.
 pub fn run(history: &History, options: RunOptions) -> RunResult {
-    let mut world = World::new(history.setup, options);
+    let mut simulation = Simulation::new(history.setup, options);
     let mut end_state = BTreeSet::new();
     let play = AssertUnwindSafe(|| {
-        world.play(&history.steps)?;
-        end_state = world.inventory();
-        world.delete_everything()
+        simulation.play(&history.steps)?;
+        end_state = simulation.inventory();
+        simulation.delete_everything()
     });
     let result = catch_unwind(play).unwrap_or_else(|panic| {
         let detail =
             panic.downcast_ref::<String>().cloned().unwrap_or_else(|| "see its message above".into());
         Err(Violation { rule: Rule::NoPanic, detail })
     });
-    RunResult { result, writes: world.writes, end_state, journal: world.journal }
+    RunResult { result, writes: simulation.writes, end_state, journal: simulation.journal }
 }
 
 /// Runs the history of each seed, on every core, and reports each failure as it is found.

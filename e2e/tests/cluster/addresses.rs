@@ -8,7 +8,7 @@ const DNS_LABEL: &str = "azure-dns-label-name";
 #[tokio::test]
 async fn a_users_ip_is_used_but_never_tagged_or_deleted() -> Result<()> {
     let (cluster, node, _controller) = running().await?;
-    let (here, by_address) = add_user_ip(&cluster, GROUP, "here")?;
+    let (here, by_address) = add_user_ip(&cluster, RESOURCE_GROUP, "here")?;
     let (elsewhere, by_name) = add_user_ip(&cluster, "Addresses-RG", "elsewhere")?;
     let named = ServiceSpec::new("named", 80).annotate("azure-pip-name", "elsewhere");
     cluster.create_service(named.annotate("azure-load-balancer-resource-group", "addresses-rg")).await?;
@@ -29,10 +29,10 @@ async fn a_users_ip_is_used_but_never_tagged_or_deleted() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_new_ip_takes_its_group_prefix_and_tags_from_annotations() -> Result<()> {
+async fn a_new_ip_takes_its_resource_group_prefix_and_tags_from_annotations() -> Result<()> {
     let (cluster, _node, _controller) = running().await?;
     let prefix = Id::new("Addresses-RG", Kind::PublicIpPrefix, "block");
-    cluster.azure().add_group(prefix.resource_group());
+    cluster.azure().add_resource_group(prefix.resource_group());
     cluster.azure().provision(&prefix, json!({"properties": {"prefixLength": 28}}))?;
     let spec = ServiceSpec::new("web", 80)
         .annotate("azure-load-balancer-resource-group", prefix.resource_group())

@@ -78,7 +78,7 @@ async fn refused_keys(cluster: &Cluster) -> Result<BTreeSet<&'static str>> {
 }
 
 #[tokio::test]
-async fn mistakes_are_caught_when_they_are_made_and_block_nothing_else() -> Result<()> {
+async fn the_admission_policy_catches_bad_annotations_and_blocks_nothing_else() -> Result<()> {
     let cluster = cluster().await?;
     cluster.revoke_upstream_roles().await?;
     install(&cluster, "warn").await?;

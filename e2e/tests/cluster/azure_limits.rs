@@ -28,7 +28,7 @@ fn instance_writes(calls: &CallLog, status: u16) -> usize {
 
 #[tokio::test]
 async fn instances_join_and_leave_although_their_scale_set_accepts_one_update_at_a_time() -> Result<()> {
-    let (cluster, machines) = with_instances(quick(), 20).await?;
+    let (cluster, machines) = with_instances(quick_settings(), 20).await?;
     let calls = come_and_go(&cluster, &machines, NIC_POOLS).await?;
     assert_eq!(instance_writes(&calls, 200), 2 * machines.len());
     assert!(instance_writes(&calls, 409) <= 2, "{} conflicts", instance_writes(&calls, 409));
@@ -38,15 +38,16 @@ async fn instances_join_and_leave_although_their_scale_set_accepts_one_update_at
 
 #[tokio::test]
 async fn an_instance_with_a_broken_extension_is_written_once_to_join_and_once_to_leave() -> Result<()> {
-    let (cluster, machines) = with_instances(Settings { broken_vm_extension: true, ..quick() }, 2).await?;
+    let (cluster, machines) =
+        with_instances(Settings { broken_vm_extension: true, ..quick_settings() }, 2).await?;
     let calls = come_and_go(&cluster, &machines, NIC_POOLS).await?;
     assert_eq!(instance_writes(&calls, 200), 2 * machines.len());
     cluster.finish()
 }
 
 #[tokio::test]
-async fn an_identity_that_may_not_poll_follows_the_resources() -> Result<()> {
-    let (cluster, machines) = with_instances(Settings { polls_denied: true, ..quick() }, 1).await?;
+async fn an_identity_that_may_not_poll_operations_reads_the_resources_instead() -> Result<()> {
+    let (cluster, machines) = with_instances(Settings { polls_denied: true, ..quick_settings() }, 1).await?;
     let calls = come_and_go(&cluster, &machines, NIC_POOLS).await?;
     assert!(calls.iter().any(|call| call.status == 403), "no poll was denied");
     assert_eq!(instance_writes(&calls, 200), 2);
@@ -54,9 +55,9 @@ async fn an_identity_that_may_not_poll_follows_the_resources() -> Result<()> {
 }
 
 #[tokio::test]
-async fn resources_come_and_go_although_azure_refuses_the_headers_that_guard_that() -> Result<()> {
+async fn resources_are_created_and_deleted_although_azure_refuses_conditional_headers() -> Result<()> {
     let refused_headers = vec![(Method::PUT, "if-none-match"), (Method::DELETE, "if-match")];
-    let (cluster, machines) = with_instances(Settings { refused_headers, ..quick() }, 1).await?;
+    let (cluster, machines) = with_instances(Settings { refused_headers, ..quick_settings() }, 1).await?;
     let calls = come_and_go(&cluster, &machines, "nodeIP").await?;
     for method in [Method::PUT, Method::DELETE] {
         assert!(
@@ -70,7 +71,7 @@ async fn resources_come_and_go_although_azure_refuses_the_headers_that_guard_tha
 #[tokio::test]
 async fn a_burst_of_calls_shares_a_few_connections_and_is_compressed() -> Result<()> {
     const SERVICES: usize = 40;
-    let (cluster, _machines) = with_instances(quick(), 1).await?;
+    let (cluster, _machines) = with_instances(quick_settings(), 1).await?;
     let names: Vec<_> = (0..SERVICES).map(|number| format!("web-{number}")).collect();
     for name in &names {
         cluster.create_service(ServiceSpec::new(name, 80)).await?;

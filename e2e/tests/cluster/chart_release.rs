@@ -34,7 +34,7 @@ async fn deployed_controller(cluster: &Cluster) -> Result<Launch<'_>> {
 async fn do_every_job(cluster: &Cluster) -> Result<()> {
     let (mut machines, mut managers) = (Vec::new(), Vec::new());
     for _ in 0..2 {
-        let machine = cluster.add_new_node(MachineSpec::uniform("pool").zone(1)).await?;
+        let machine = cluster.add_uninitialised_node(MachineSpec::uniform("pool").zone(1)).await?;
         managers.push(cluster.node_manager(&machine).flag("wait-routes", true).start()?);
         cluster.initialised(&machine).await?;
         cluster.routed(&machine).await?;
@@ -62,17 +62,17 @@ fn selecting_namespaces() -> Value {
 #[tokio::test]
 async fn the_charts_roles_are_enough_for_every_job_and_for_metrics() -> Result<()> {
     let cluster = installed(json!({})).await?;
-    cluster.grant(User::Guest.name(), "read-metrics", &[("", "/metrics", "get")]).await?;
+    cluster.grant(User::Unprivileged.name(), "read-metrics", &[("", "/metrics", "get")]).await?;
     let port = free_port()?;
     let _controller =
         deployed_controller(&cluster).await?.config(selecting_namespaces()).serving(port).start()?;
     do_every_job(&cluster).await?;
-    assert!(cluster.scrape(port, User::Guest).await?.contains("arm_request_duration_seconds"));
+    assert!(cluster.scrape(port, User::Unprivileged).await?.contains("arm_request_duration_seconds"));
     cluster.finish()
 }
 
 #[tokio::test]
-async fn they_are_enough_with_a_secret_and_an_account_for_each_controller() -> Result<()> {
+async fn the_charts_roles_are_enough_with_a_secret_and_an_account_for_each_controller() -> Result<()> {
     let cluster = installed(json!({"cloudControllerManager": {
         "cloudConfig": "",
         "cloudConfigSecretName": "azure",
@@ -105,7 +105,7 @@ async fn the_policy_confines_a_node_manager_to_its_own_node() -> Result<()> {
     cluster.objects_in::<Pod>("kube-system").create(pod).await?;
     let bound = ["--namespace=kube-system", "--bound-object-kind=Pod", "--bound-object-name=manager"];
     let token = cluster.kubectl(&[&["create", "token", "cloud-node-manager"], &bound[..]].concat()).await?;
-    let kubeconfig = Kubeconfig::read_from(cluster.control_plane.kubeconfig(User::Guest))?;
+    let kubeconfig = Kubeconfig::read_from(cluster.control_plane.kubeconfig(User::Unprivileged))?;
     let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
     (config.auth_info.token, config.proxy_url) = (Some(token.trim().into()), None);
     let nodes = Api::<Node>::all(config.try_into()?);

@@ -27,7 +27,7 @@ fn assert_found((status, lines): (i32, Vec<String>), wanted_status: i32, wanted:
 }
 
 #[tokio::test]
-async fn each_lack_is_named_with_its_remedy_and_nothing_is_written() -> Result<()> {
+async fn check_names_each_problem_with_its_remedy_and_writes_nothing() -> Result<()> {
     let mut cluster = cluster().await?;
     cluster.expects_denials = true;
     let routing = || cluster.controller().routes("10.244.0.0/16").flag("leader-elect", true);
@@ -47,7 +47,7 @@ async fn each_lack_is_named_with_its_remedy_and_nothing_is_written() -> Result<(
     }
 
     // Enough for pools of addresses, but for the security group and Private Link.
-    let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{GROUP}");
+    let group = format!("/subscriptions/{SUBSCRIPTION}/resourceGroups/{RESOURCE_GROUP}");
     let excepted = ["Microsoft.Network/networkSecurityGroups/*", "*/privateLinkServices/delete"];
     cluster.azure().assign_role(&group, &["*/read"], &[]);
     cluster.azure().assign_role(&group, &["microsoft.network/*"], &excepted);
@@ -68,12 +68,15 @@ async fn each_lack_is_named_with_its_remedy_and_nothing_is_written() -> Result<(
     );
     cluster.azure().assign_role(&group, &["*"], &[]);
 
-    cluster.grant(User::Guest.name(), "some", &[("", "nodes services", "*"), ("", "events", "*")]).await?;
-    let guest =
-        cluster.controller().flag("kubeconfig", cluster.control_plane.kubeconfig(User::Guest).display());
+    cluster
+        .grant(User::Unprivileged.name(), "some", &[("", "nodes services", "*"), ("", "events", "*")])
+        .await?;
+    let unprivileged = cluster
+        .controller()
+        .flag("kubeconfig", cluster.control_plane.kubeconfig(User::Unprivileged).display());
     let lacks =
         ["failed rbac", "watch endpointslices", "patch services/status", "named aks-managed-resource-locker"];
-    assert_found(check(guest.flag("drain-nodes", true)).await?, 1, &[&lacks]);
+    assert_found(check(unprivileged.flag("drain-nodes", true)).await?, 1, &[&lacks]);
 
     let accounts = || routing().flag("controllers", "route").flag("use-service-account-credentials", true);
     let no_tokens: &[&str] = &["failed rbac", "create serviceaccounts/token named route-controller"];

@@ -13,22 +13,25 @@ fn without_secret(cluster: &Cluster, config: Value) -> Launch<'_> {
 }
 
 /// Has the controller route a new node, which takes reads and a write, and returns how it signed in.
-async fn logins_of(cluster: &Cluster, launch: Launch<'_>) -> Result<Vec<(Proof, String)>> {
+async fn logins_of(cluster: &Cluster, launch: Launch<'_>) -> Result<Vec<(CredentialKind, String)>> {
     let mark = cluster.azure().logins().len();
     let machine = cluster.add_node(MachineSpec::uniform("pool")).await?;
     let controller = launch.routes("10.244.0.0/16").start()?;
     cluster.routed(&machine).await?;
     controller.terminate().await?;
-    Ok(cluster.azure().logins()[mark..].iter().map(|login| (login.proof, login.authority.clone())).collect())
+    Ok(cluster.azure().logins()[mark..]
+        .iter()
+        .map(|login| (login.credential, login.authority.clone()))
+        .collect())
 }
 
-async fn assert_signs_in(cluster: &Cluster, launch: Launch<'_>, proof: Proof) -> Result<()> {
-    assert_eq!(logins_of(cluster, launch).await?, [(proof, TENANT.into())]);
+async fn assert_signs_in(cluster: &Cluster, launch: Launch<'_>, credential: CredentialKind) -> Result<()> {
+    assert_eq!(logins_of(cluster, launch).await?, [(credential, TENANT.into())]);
     Ok(())
 }
 
 fn register_certificate(cluster: &Cluster) -> Result<(PathBuf, PathBuf)> {
-    cluster.azure().application.certificate = Some(pki::client_certificate()?);
+    cluster.azure().application.certificate = Some(Certificate::from_fixture()?);
     Ok((
         cluster.write_file("client.pem", pki::CLIENT_PEM)?,
         cluster.write_file("client.pfx", pki::CLIENT_PFX)?,
@@ -36,25 +39,29 @@ fn register_certificate(cluster: &Cluster) -> Result<(PathBuf, PathBuf)> {
 }
 
 #[tokio::test]
-async fn a_secret_and_each_kind_of_managed_identity() -> Result<()> {
+async fn the_controller_signs_in_with_a_secret_and_with_each_kind_of_managed_identity() -> Result<()> {
     let cluster = cluster().await?;
-    assert_signs_in(&cluster, cluster.controller(), Proof::Secret).await?;
+    assert_signs_in(&cluster, cluster.controller(), CredentialKind::Secret).await?;
     let overridden = cluster.controller().config(json!({"aadClientSecret": "stale"}));
-    assert_signs_in(&cluster, overridden.variable("AZURE_CLIENT_SECRET", CLIENT_SECRET), Proof::Secret)
-        .await?;
-    for (identity, proof) in [
-        ("", Proof::SystemIdentity),
-        (MANAGED_IDENTITY_CLIENT_ID, Proof::IdentityByClientId),
-        (&managed_identity_id(), Proof::IdentityByResourceId),
+    assert_signs_in(
+        &cluster,
+        overridden.variable("AZURE_CLIENT_SECRET", CLIENT_SECRET),
+        CredentialKind::Secret,
+    )
+    .await?;
+    for (identity, credential) in [
+        ("", CredentialKind::SystemIdentity),
+        (MANAGED_IDENTITY_CLIENT_ID, CredentialKind::IdentityByClientId),
+        (&managed_identity_id(), CredentialKind::IdentityByResourceId),
     ] {
         let config = json!({"useManagedIdentityExtension": true, "userAssignedIdentityID": identity});
-        assert_signs_in(&cluster, cluster.controller().config(config), proof).await?;
+        assert_signs_in(&cluster, cluster.controller().config(config), credential).await?;
     }
     cluster.finish()
 }
 
 #[tokio::test]
-async fn a_certificate_in_each_kind_of_file() -> Result<()> {
+async fn the_controller_signs_in_with_a_certificate_in_each_file_format() -> Result<()> {
     let cluster = cluster().await?;
     let (pem, pfx) = register_certificate(&cluster)?;
     let identity = json!({
@@ -68,7 +75,7 @@ async fn a_certificate_in_each_kind_of_file() -> Result<()> {
         json!({"aadClientCertPath": pfx, "aadClientCertPassword": pki::CLIENT_PFX_PASSWORD}),
         json!({"aadMSIDataPlaneIdentityPath": cluster.write_file("identity.json", identity.to_string())?}),
     ] {
-        assert_signs_in(&cluster, without_secret(&cluster, config), Proof::Certificate).await?;
+        assert_signs_in(&cluster, without_secret(&cluster, config), CredentialKind::Certificate).await?;
     }
     cluster.finish()
 }
@@ -90,11 +97,11 @@ async fn federate(cluster: &Cluster, account: &str) -> Result<PathBuf> {
 }
 
 #[tokio::test]
-async fn a_workload_identity_whose_token_file_rotates() -> Result<()> {
+async fn the_controller_signs_in_with_a_workload_identity_whose_token_file_rotates() -> Result<()> {
     let cluster = cluster().await?;
     let file = federate(&cluster, "first").await?;
     let from_variable = cluster.controller().variable("AZURE_FEDERATED_TOKEN_FILE", &file);
-    assert_signs_in(&cluster, from_variable, Proof::FederatedToken).await?;
+    assert_signs_in(&cluster, from_variable, CredentialKind::FederatedToken).await?;
 
     let config = json!({"useFederatedWorkloadIdentityExtension": true, "aadFederatedTokenFile": file});
     let _controller = without_secret(&cluster, config).routes("10.244.0.0/16").start()?;
@@ -120,16 +127,16 @@ async fn azure_stack_signs_in_at_ad_fs_and_uses_its_older_api() -> Result<()> {
     let from_file =
         cluster.controller().config(stack.clone()).config(json!({"resourceManagerEndpoint": null}));
     let from_file = from_file.variable("AZURE_ENVIRONMENT_FILEPATH", environment);
-    assert_eq!(logins_of(&cluster, from_file).await?, [(Proof::Secret, "adfs".into())]);
+    assert_eq!(logins_of(&cluster, from_file).await?, [(CredentialKind::Secret, "adfs".into())]);
     let discovered = without_secret(&cluster, stack).config(json!({"aadClientCertPath": pem}));
-    assert_eq!(logins_of(&cluster, discovered).await?, [(Proof::Certificate, "adfs".into())]);
+    assert_eq!(logins_of(&cluster, discovered).await?, [(CredentialKind::Certificate, "adfs".into())]);
     assert!(cluster.azure().calls().writes().all(|call| call.api_version == "2018-11-01"));
     cluster.finish()
 }
 
 #[tokio::test]
 async fn a_network_in_another_tenant_is_joined_with_auxiliary_tokens() -> Result<()> {
-    let cluster = Cluster::start(Settings { separate_network_tenant: true, ..quick() }).await?;
+    let cluster = Cluster::start(Settings { separate_network_tenant: true, ..quick_settings() }).await?;
     let nodes = one_node_of_each_kind(&cluster).await?;
     let config = json!({
         "networkResourceTenantID": NETWORK_TENANT,

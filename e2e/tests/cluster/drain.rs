@@ -55,7 +55,7 @@ async fn a_node_is_drained_for_its_own_events_and_restored_after_restarts() -> R
 
     manager.terminate().await?;
     controller.terminate().await?;
-    cluster.azure().inject(Fault::outage_of(Surface::Metadata).path("scheduledevents"));
+    cluster.azure().inject(Fault::outage_of(AzureService::Metadata).path("scheduledevents"));
     cluster.azure().end_events("Reboot");
     let _manager = watch(&first)?;
     until_faults_taken(&cluster, 2).await?;

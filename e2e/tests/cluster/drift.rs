@@ -14,17 +14,20 @@ async fn empty(cluster: &Cluster, id: &Id, pointer: &str) -> Result<()> {
 
 async fn until_metric(cluster: &Cluster, port: u16, line: &str) -> Result<()> {
     let check = async || {
-        ensure!(cluster.scrape(port, User::Guest).await?.lines().any(|held| held == line), "they have not");
+        ensure!(
+            cluster.scrape(port, User::Unprivileged).await?.lines().any(|sample| sample == line),
+            "they have not"
+        );
         Ok(())
     };
     cluster.until(&format!("the metrics have {line}"), check).await
 }
 
 #[tokio::test]
-async fn drift_is_repaired_and_told_until_another_writer_keeps_undoing_it() -> Result<()> {
+async fn drift_is_repaired_and_reported_until_another_writer_keeps_undoing_it() -> Result<()> {
     let cluster = cluster().await?;
     let vm = cluster.add_node(MachineSpec::plain("vm-0")).await?;
-    cluster.allow_scraping(User::Guest).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
     let port = free_port()?;
     let launch =
         cluster.controller().config(json!({POOL_TYPE: NIC_POOLS})).routes("10.244.0.0/16").serving(port);
@@ -34,12 +37,12 @@ async fn drift_is_repaired_and_told_until_another_writer_keeps_undoing_it() -> R
     cluster.routed(&vm).await?;
     until_metric(&cluster, port, "azure_ccm_drift_repairs_total{kind=\"load_balancer\"} 0").await?;
 
-    let balancer = cluster_resource(Kind::LoadBalancer, "kubernetes");
+    let load_balancer = cluster_resource(Kind::LoadBalancer, "kubernetes");
     let group = cluster_resource(Kind::SecurityGroup, SECURITY_GROUP);
     let table = cluster_resource(Kind::RouteTable, ROUTE_TABLE);
     let pools = "/properties/ipConfigurations/0/properties/loadBalancerBackendAddressPools";
     for (id, list, object, what, kind) in [
-        (&balancer, "/properties/loadBalancingRules", "web", "-TCP-80 was deleted", "load_balancer"),
+        (&load_balancer, "/properties/loadBalancingRules", "web", "-TCP-80 was deleted", "load_balancer"),
         (&group, "/properties/securityRules", "web", "security rule k8s-azure-lb_allow", "security_group"),
         (&vm.nic, pools, "web", "was removed from backend pool kubernetes", "pool"),
         (&table, "/properties/routes", "vm-0", "route vm-0____", "route"),
@@ -67,14 +70,14 @@ async fn drift_is_repaired_and_told_until_another_writer_keeps_undoing_it() -> R
                 empty(&cluster, id, list).await?;
             }
             let line = format!("azure_ccm_contested_resources{{kind=\"{kind}\"}} 1");
-            ensure!(cluster.scrape(port, User::Guest).await?.contains(&line), "it is not");
+            ensure!(cluster.scrape(port, User::Unprivileged).await?.contains(&line), "it is not");
             Ok(())
         };
         cluster.until(&format!("the {kind} is contested"), is_told).await?;
         cluster.event(object, "Warning", &["DriftContested"]).await
     };
     tokio::try_join!(
-        fight(&balancer, "/properties/loadBalancingRules", "web", "load_balancer"),
+        fight(&load_balancer, "/properties/loadBalancingRules", "web", "load_balancer"),
         fight(&table, "/properties/routes", "vm-0", "route"),
     )?;
     let other = cluster.expose(ServiceSpec::new("api", 443)).await?;

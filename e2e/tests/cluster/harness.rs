@@ -1,4 +1,4 @@
-//! The harness's own promises.
+//! Tests of the harness itself.
 
 use std::fs::File;
 use std::io::Read;
@@ -20,7 +20,7 @@ async fn the_binaries_get_no_more_than_the_charts_roles() -> Result<()> {
     assert!(is_forbidden(events.create(&Default::default(), &Event::default()).await.unwrap_err()));
 
     cluster
-        .until("the review sees the denials", async || cluster.review().err().context("it passes"))
+        .until("the review sees the denials", async || cluster.check_invariants().err().context("it passes"))
         .await?;
     cluster.expects_denials = true;
     cluster.finish()

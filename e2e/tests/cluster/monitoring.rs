@@ -34,7 +34,7 @@ fn a_wrong_metric_or_label_is_noticed() {
 }
 
 #[tokio::test]
-async fn they_are_off_by_default_and_name_only_metrics_that_exist() -> Result<()> {
+async fn alerts_and_the_dashboard_are_off_by_default_and_name_only_metrics_that_exist() -> Result<()> {
     let is_extra = |object: &&Value| {
         ["PrometheusRule", "ConfigMap", "ValidatingAdmissionPolicy"].contains(&object.text("/kind"))
     };

@@ -2,19 +2,19 @@
 
 use crate::support::*;
 
-async fn new_node_of_each_kind(cluster: &Cluster) -> Result<[Machine; 3]> {
+async fn uninitialised_node_of_each_kind(cluster: &Cluster) -> Result<[Machine; 3]> {
     Ok([
-        cluster.add_new_node(MachineSpec::plain("vm-0").zone(1).public_ip()).await?,
-        cluster.add_new_node(MachineSpec::uniform("pool").zone(2).public_ip()).await?,
-        cluster.add_new_node(MachineSpec::flexible("flex").zone(3)).await?,
+        cluster.add_uninitialised_node(MachineSpec::plain("vm-0").zone(1).public_ip()).await?,
+        cluster.add_uninitialised_node(MachineSpec::uniform("pool").zone(2).public_ip()).await?,
+        cluster.add_uninitialised_node(MachineSpec::flexible("flex").zone(3)).await?,
     ])
 }
 
 #[tokio::test]
-async fn from_metadata_it_needs_no_credentials_and_sees_only_its_own_node() -> Result<()> {
+async fn with_imds_the_node_manager_needs_no_credentials_and_sees_only_its_own_node() -> Result<()> {
     let cluster = cluster().await?;
-    let bystander = cluster.add_new_node(MachineSpec::plain("bystander")).await?;
-    for machine in new_node_of_each_kind(&cluster).await? {
+    let bystander = cluster.add_uninitialised_node(MachineSpec::plain("bystander")).await?;
+    for machine in uninitialised_node_of_each_kind(&cluster).await? {
         let _manager = cluster.node_manager(&machine).start()?;
         cluster.initialised(&machine).await?;
     }
@@ -30,10 +30,10 @@ async fn from_metadata_it_needs_no_credentials_and_sees_only_its_own_node() -> R
 }
 
 #[tokio::test]
-async fn from_arm_it_finds_each_kind_of_machine_by_its_name() -> Result<()> {
+async fn with_arm_the_node_manager_finds_each_kind_of_machine_by_its_name() -> Result<()> {
     let cluster = cluster().await?;
-    cluster.azure().inject(Fault::outage_of(Surface::Metadata));
-    for machine in new_node_of_each_kind(&cluster).await? {
+    cluster.azure().inject(Fault::outage_of(AzureService::Metadata));
+    for machine in uninitialised_node_of_each_kind(&cluster).await? {
         let launch = cluster.node_manager(&machine).flag("use-instance-metadata", false);
         let _manager = launch.config(json!({"useInstanceMetadata": false})).start()?;
         cluster.initialised(&machine).await?;
@@ -45,9 +45,10 @@ async fn from_arm_it_finds_each_kind_of_machine_by_its_name() -> Result<()> {
 #[tokio::test]
 async fn a_node_stays_tainted_through_a_metadata_outage_and_then_waits_for_routes() -> Result<()> {
     let cluster = cluster().await?;
-    let machine =
-        cluster.add_new_node(MachineSpec::plain("vm-0").availability_set("set").dual_stack()).await?;
-    cluster.azure().inject(Fault::outage_of(Surface::Metadata));
+    let machine = cluster
+        .add_uninitialised_node(MachineSpec::plain("vm-0").availability_set("set").dual_stack())
+        .await?;
+    cluster.azure().inject(Fault::outage_of(AzureService::Metadata));
     let _manager = cluster.node_manager(&machine).flag("wait-routes", true).start()?;
     until_faults_taken(&cluster, 2).await?;
     assert!(has_taint(&cluster.nodes().get("vm-0").await?, UNINITIALISED));
@@ -70,7 +71,7 @@ async fn a_node_stays_tainted_through_a_metadata_outage_and_then_waits_for_route
 async fn the_cloud_node_controller_initialises_nodes_without_a_node_manager() -> Result<()> {
     let cluster = cluster().await?;
     let _controller = cluster.controller().flag("controllers", "cloud-node").start()?;
-    for machine in new_node_of_each_kind(&cluster).await? {
+    for machine in uninitialised_node_of_each_kind(&cluster).await? {
         cluster.initialised(&machine).await?;
     }
     cluster.finish()

@@ -6,7 +6,7 @@ use crate::support::*;
 async fn orphans_are_counted_and_with_the_flag_deleted_in_a_safe_order() -> Result<()> {
     let cluster = cluster().await?;
     let node = cluster.add_node(MachineSpec::uniform("pool")).await?;
-    cluster.allow_scraping(User::Guest).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
     let launch = || cluster.controller().flag("cluster-name", "shop").flag("orphan-grace-period", "1s");
     let controller = launch().start()?;
     let prefix = name_prefix(&cluster.create_service(ServiceSpec::new("lost", 80)).await?);
@@ -32,7 +32,7 @@ async fn orphans_are_counted_and_with_the_flag_deleted_in_a_safe_order() -> Resu
     let (mark, port) = (cluster.azure().calls().len(), free_port()?);
     let controller = launch().serving(port).start()?;
     let are_counted = async || {
-        let scrape = cluster.scrape(port, User::Guest).await?;
+        let scrape = cluster.scrape(port, User::Unprivileged).await?;
         for kind in ["public_ip", "frontend", "rule", "probe", "security_rule"] {
             ensure!(scrape.contains(&format!("azure_ccm_orphans{{kind=\"{kind}\"}} 1\n")), "no {kind} is");
         }

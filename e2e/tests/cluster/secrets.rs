@@ -12,9 +12,9 @@ const STRANGE_TOKEN: &str = "planted-bearer-token";
 #[tokio::test]
 async fn no_secret_appears_in_logs_events_metrics_or_errors() -> Result<()> {
     let cluster = cluster().await?;
-    cluster.allow_scraping(User::Guest).await?;
-    cluster.azure().application.certificate = Some(pki::client_certificate()?);
-    let machine = cluster.add_new_node(MachineSpec::uniform("pool")).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
+    cluster.azure().application.certificate = Some(Certificate::from_fixture()?);
+    let machine = cluster.add_uninitialised_node(MachineSpec::uniform("pool")).await?;
     let verbose = || cluster.controller().flag("v", 10).variable("RUST_LOG", "trace");
     let manager = cluster.node_manager(&machine).flag("v", 10).flag("use-instance-metadata", false);
     let _manager = manager.config(json!({"useManagedIdentityExtension": true})).start()?;
@@ -31,7 +31,7 @@ async fn no_secret_appears_in_logs_events_metrics_or_errors() -> Result<()> {
     cluster.event("denied", "Warning", &[]).await?;
     let mut outputs =
         vec![("a refusal".to_owned(), cluster.fetch(port, "/metrics", Some(STRANGE_TOKEN)).await?.1)];
-    outputs.push(("the metrics".into(), cluster.scrape(port, User::Guest).await?));
+    outputs.push(("the metrics".into(), cluster.scrape(port, User::Unprivileged).await?));
     outputs.push((
         "/configz".into(),
         cluster.fetch(port, "/configz", Some(&cluster.control_plane.token(User::Admin))).await?.1,
@@ -84,7 +84,7 @@ fn planted(cluster: &Cluster) -> Vec<String> {
     ];
     let mut secrets = fixed.map(String::from).to_vec();
     secrets.extend(
-        [User::Admin, User::Controller, User::NodeManager, User::Guest]
+        [User::Admin, User::Controller, User::NodeManager, User::Unprivileged]
             .map(|user| cluster.control_plane.token(user)),
     );
     secrets.extend(cluster.azure().logins().iter().map(|login| login.token.clone()));

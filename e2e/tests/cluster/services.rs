@@ -145,11 +145,11 @@ async fn what_others_put_on_the_load_balancer_survives() -> Result<()> {
     let (cluster, _node, _controller) = running().await?;
     cluster.expose(ServiceSpec::new("first", 80)).await?;
     cluster.until_quiet().await?;
-    let balancer = cluster_resource(Kind::LoadBalancer, "kubernetes");
-    let (outbound_ip, _) = add_user_ip(&cluster, GROUP, "outbound")?;
-    let pool = balancer.child("backendAddressPools", "kubernetes");
-    let frontend = balancer.child("frontendIPConfigurations", "outbound");
-    cluster.azure().edit(&balancer, |body| {
+    let load_balancer = cluster_resource(Kind::LoadBalancer, "kubernetes");
+    let (outbound_ip, _) = add_user_ip(&cluster, RESOURCE_GROUP, "outbound")?;
+    let pool = load_balancer.child("backendAddressPools", "kubernetes");
+    let frontend = load_balancer.child("frontendIPConfigurations", "outbound");
+    cluster.azure().edit(&load_balancer, |body| {
         let properties = &mut body["properties"];
         let frontends = properties["frontendIPConfigurations"].as_array_mut().unwrap();
         frontends
@@ -166,7 +166,7 @@ async fn what_others_put_on_the_load_balancer_survives() -> Result<()> {
     cluster.expose(ServiceSpec::new("second", 80)).await?;
     cluster.delete_service("first").await?;
     cluster.delete_service("second").await?;
-    let body = cluster.azure().resource(&balancer).context("the load balancer was deleted")?;
+    let body = cluster.azure().resource(&load_balancer).context("the load balancer was deleted")?;
     assert_eq!(names(body.items("/properties/frontendIPConfigurations")), ["outbound"]);
     assert_eq!(names(body.items("/properties/outboundRules")), ["egress"]);
     assert_eq!(body["properties"]["unknownToUs"], json!({"list": []}));

@@ -18,7 +18,7 @@ async fn until_healthy(cluster: &Cluster, port: u16) -> Result<()> {
 async fn metrics_are_shown_only_to_those_whom_rbac_allows() -> Result<()> {
     let cluster = cluster().await?;
     cluster.add_node(MachineSpec::uniform("pool")).await?;
-    cluster.allow_scraping(User::Guest).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
     let port = free_port()?;
     let _controller = cluster.controller().serving(port).start()?;
     until_healthy(&cluster, port).await?;
@@ -30,10 +30,10 @@ async fn metrics_are_shown_only_to_those_whom_rbac_allows() -> Result<()> {
         assert_eq!(status, refusal, "{token:?}");
         assert!(!body.contains("# TYPE"));
     }
-    let scrape = cluster.scrape(port, User::Guest).await?;
+    let scrape = cluster.scrape(port, User::Unprivileged).await?;
     assert!(scrape.contains("\narm_request_duration_seconds_count{"), "{scrape}");
 
-    for (user, wanted) in [(User::Guest, 200), (User::NodeManager, 403)] {
+    for (user, wanted) in [(User::Unprivileged, 200), (User::NodeManager, 403)] {
         let identity = reqwest::Identity::from_pem(cluster.pki.client_identity(user.name())?.as_bytes())?;
         let client = reqwest::Client::builder().identity(identity);
         assert_eq!(

@@ -17,7 +17,7 @@ async fn assert_refused(launch: Launch<'_>, words: &[&str]) -> Result<()> {
 #[tokio::test]
 async fn a_bad_config_or_flag_is_named() -> Result<()> {
     let cluster = cluster().await?;
-    let machine = cluster.add_new_node(MachineSpec::plain("vm-0")).await?;
+    let machine = cluster.add_uninitialised_node(MachineSpec::plain("vm-0")).await?;
     let with_file = |path: &std::path::Path| cluster.controller().flag("cloud-config", path.display());
     assert_refused(with_file(&cluster.folder().join("absent.json")), &["absent.json"]).await?;
     assert_refused(with_file(&cluster.write_file("torn.json", r#"{"cloud": ["#)?), &["torn.json"]).await?;

@@ -15,13 +15,13 @@ pub const POOL_TYPE: &str = "loadBalancerBackendPoolConfigurationType";
 pub const FINALIZER: &str = "service.kubernetes.io/load-balancer-cleanup";
 
 /// Operations overlap but are soon over, and any list of three things has pages.
-pub fn quick() -> Settings {
+pub fn quick_settings() -> Settings {
     let timings = Timings::uniform(Duration::from_millis(150));
     Settings { timings, page_size: 2, empty_first_page: true, ..Default::default() }
 }
 
 pub async fn cluster() -> Result<Cluster> {
-    Cluster::start(quick()).await
+    Cluster::start(quick_settings()).await
 }
 
 /// A cluster with one node and a running controller.
@@ -112,9 +112,9 @@ pub fn assert_nothing_is_left(cluster: &Cluster) {
 }
 
 /// A public IP that the cluster does not own.
-pub fn add_user_ip(cluster: &Cluster, group: &str, name: &str) -> Result<(Id, IpAddr)> {
-    let (mut azure, id) = (cluster.azure(), Id::new(group, Kind::PublicIp, name));
-    azure.add_group(group);
+pub fn add_user_ip(cluster: &Cluster, resource_group: &str, name: &str) -> Result<(Id, IpAddr)> {
+    let (mut azure, id) = (cluster.azure(), Id::new(resource_group, Kind::PublicIp, name));
+    azure.add_resource_group(resource_group);
     azure.provision(
         &id,
         json!({"sku": {"name": "Standard"}, "properties": {"publicIPAllocationMethod": "Static"}}),
@@ -137,4 +137,8 @@ pub async fn until_model_joins(cluster: &Cluster, set: &str, count: usize) -> Re
         Ok(())
     };
     cluster.until_azure(&format!("the model of {set} is in {count} pools"), check).await
+}
+
+pub async fn until_node_is_deleted(cluster: &Cluster, machine: &Machine) -> Result<()> {
+    cluster.until("the Node is deleted", async || cluster.nodes().check_gone(&machine.node_name).await).await
 }

@@ -5,24 +5,24 @@ use e2e::histories::{Change::*, Edit::*, *};
 use e2e::simulator::{CallLog, Kind, MachineKind};
 
 /// Makes the edits while no controller runs, then starts one and waits until all has converged.
-fn after_restart(world: &mut World, edits: impl IntoIterator<Item = Edit>) -> CallLog {
-    world.apply(&Stop);
+fn after_restart(simulation: &mut Simulation, edits: impl IntoIterator<Item = Edit>) -> CallLog {
+    simulation.apply(&Stop);
     for edit in edits {
-        world.apply(&edit);
+        simulation.apply(&edit);
     }
-    let mark = world.azure.calls().len();
-    world.play(&[]).unwrap();
-    world.azure.calls().since(mark)
+    let mark = simulation.azure.calls().len();
+    simulation.play(&[]).unwrap();
+    simulation.azure.calls().since(mark)
 }
 
 #[test]
-fn a_newcomer_after_a_restart_costs_the_same_calls_among_few_services_and_many() {
+fn a_new_service_after_a_restart_costs_the_same_calls_among_few_services_and_many() {
     let [few, many] = [2, 60].map(|count| {
-        let mut world = World::new(Setup::default(), RunOptions::default());
-        world.azure.settings.page_size = 100;
-        let first_start = after_restart(&mut world, (0..count).map(|number| Create(number, vec![])));
+        let mut simulation = Simulation::new(Setup::default(), RunOptions::default());
+        simulation.azure.settings.page_size = 100;
+        let first_start = after_restart(&mut simulation, (0..count).map(|number| Create(number, vec![])));
         assert_eq!([Kind::LoadBalancer, Kind::SecurityGroup].map(|kind| first_start.writes_to(kind)), [1, 1]);
-        let one_more = after_restart(&mut world, [Create(count, vec![])]);
+        let one_more = after_restart(&mut simulation, [Create(count, vec![])]);
         (one_more.write_counts(), one_more.len())
     });
     assert_eq!(few.0, [(Kind::LoadBalancer, 1), (Kind::PublicIp, 1), (Kind::SecurityGroup, 1)].into());
@@ -33,10 +33,10 @@ fn a_newcomer_after_a_restart_costs_the_same_calls_among_few_services_and_many()
 fn calls_grow_with_nodes_plus_services_and_not_with_their_product() {
     let [few, many] = [1, 30].map(|services| {
         let setup = Setup { pools: PoolMode::ByInterface, ..Setup::default() };
-        let mut world = World::new(setup, RunOptions::default());
-        world.azure.settings.page_size = 100;
-        after_restart(&mut world, (0..services).map(|number| Create(number, vec![])));
-        let joined = after_restart(&mut world, (0..30).map(|_| AddNode(MachineKind::Plain)));
+        let mut simulation = Simulation::new(setup, RunOptions::default());
+        simulation.azure.settings.page_size = 100;
+        after_restart(&mut simulation, (0..services).map(|number| Create(number, vec![])));
+        let joined = after_restart(&mut simulation, (0..30).map(|_| AddNode(MachineKind::Plain)));
         (joined.write_counts(), joined.len())
     });
     assert_eq!(few.0, [(Kind::Nic, 30)].into());
@@ -45,15 +45,15 @@ fn calls_grow_with_nodes_plus_services_and_not_with_their_product() {
 
 #[test]
 fn where_azure_allows_fewer_destinations_only_the_service_that_overflows_goes_without() {
-    let mut world = World::new(Setup::default(), RunOptions::default());
-    world.azure.settings.limits.security_addresses = 10;
+    let mut simulation = Simulation::new(Setup::default(), RunOptions::default());
+    simulation.azure.settings.limits.security_addresses = 10;
     for _ in 0..3 {
-        world.apply(&AddNode(MachineKind::Plain));
+        simulation.apply(&AddNode(MachineKind::Plain));
     }
     for number in 0..3 {
-        world.apply(&Create(number, vec![Set(NO_FLOATING_IP, "true")]));
+        simulation.apply(&Create(number, vec![Set(NO_FLOATING_IP, "true")]));
     }
-    world.pause(Pause::Millis(60_000)).unwrap();
-    let served = world.kubernetes.services.values().map(|service| !service.published.is_empty());
+    simulation.pause(Pause::Millis(60_000)).unwrap();
+    let served = simulation.kubernetes.services.values().map(|service| !service.published.is_empty());
     assert_eq!(Vec::from_iter(served), [true, true, false]);
 }

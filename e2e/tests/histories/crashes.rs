@@ -53,7 +53,7 @@ fn a_service_moves_to_the_users_own_address() {
 }
 
 #[test]
-fn a_service_moves_its_address_to_another_group() {
+fn a_service_moves_its_address_to_another_resource_group() {
     survives_every_crash(
         Setup::default(),
         [Create(0, vec![]), Update(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")])],

@@ -3,28 +3,28 @@
 use e2e::histories::{Change::*, Edit::*, *};
 
 fn closes_while_load_balancer_writes_fail(edit: Edit) {
-    let mut world = World::new(Setup::default(), RunOptions::default());
-    world
+    let mut simulation = Simulation::new(Setup::default(), RunOptions::default());
+    simulation
         .play(&History::one_edit_at_a_time(Setup::default(), [Create(0, vec![]), Create(1, vec![])]).steps)
         .unwrap();
-    let address = world.kubernetes.services[&0].published[0];
-    let client = world.azure.client_of(address);
-    assert!(world.azure.admits(client, address, "Tcp", 80));
+    let address = simulation.kubernetes.services[&0].published[0];
+    let client = simulation.azure.client_of(address);
+    assert!(simulation.azure.admits(client, address, "Tcp", 80));
 
-    world.apply(&Inject(Trouble {
+    simulation.apply(&Inject(Trouble {
         failure: FaultKind::Unavailable,
         method: "PUT",
         path: "loadBalancers",
         times: 999,
     }));
-    world.apply(&edit);
-    world.pause(Pause::Millis(5000)).unwrap();
-    assert!(world.azure.trace(address, "Tcp", 80).is_ok(), "the load balancer has been written");
-    assert!(!world.azure.admits(client, address, "Tcp", 80));
+    simulation.apply(&edit);
+    simulation.pause(Pause::Millis(5000)).unwrap();
+    assert!(simulation.azure.trace(address, "Tcp", 80).is_ok(), "the load balancer has been written");
+    assert!(!simulation.azure.admits(client, address, "Tcp", 80));
 }
 
 #[test]
-fn narrowed_sources_close_at_once() {
+fn narrowed_source_ranges_close_the_nsg_at_once() {
     closes_while_load_balancer_writes_fail(Update(
         0,
         vec![Ports(&[("TCP", 443)]), SourceRanges("203.0.113.0/24")],
@@ -32,6 +32,6 @@ fn narrowed_sources_close_at_once() {
 }
 
 #[test]
-fn a_deleted_service_closes_at_once() {
+fn a_deleted_service_closes_the_nsg_at_once() {
     closes_while_load_balancer_writes_fail(Delete(0));
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, ensure};
 use azure_cloud::arm::{Resource, ResourceId, ResourceType};
 use cloud_controller_manager::preview::{Action, Forecast, Kind, Report, Resources};
 use e2e::histories::{Edit, History, OtherWriter, Setup, Step};
-use e2e::histories::{RunOptions, World};
+use e2e::histories::{RunOptions, Simulation};
 use e2e::simulator::{CallLog, Id, Method};
 
 const SEEDS: std::ops::Range<u64> = 0..200;
@@ -42,39 +42,42 @@ async fn a_plan_is_what_the_controller_then_does() {
 
 /// The first half of a history makes the cluster. The rest is edited in while no controller runs.
 async fn compare(History { setup, steps }: History) -> Result<Comparison> {
-    let play =
-        |world: &mut World, steps: &[Step]| world.play(steps).map_err(|violation| anyhow!(violation.detail));
-    let mut world = World::new(Setup { tight_limits: false, ..setup }, RunOptions::default());
+    let play = |simulation: &mut Simulation, steps: &[Step]| {
+        simulation.play(steps).map_err(|violation| anyhow!(violation.detail))
+    };
+    let mut simulation = Simulation::new(Setup { tight_limits: false, ..setup }, RunOptions::default());
     let (past, edits) = steps.split_at(steps.len() / 2);
-    play(&mut world, past)?;
-    world.apply(&Edit::Stop);
+    play(&mut simulation, past)?;
+    simulation.apply(&Edit::Stop);
     for Step { edit, .. } in edits {
         if !matches!(edit, Edit::Inject(_) | Edit::Start | Edit::Other(OtherWriter::HoldsLock)) {
-            world.apply(edit);
+            simulation.apply(edit);
         }
     }
 
-    let mark = world.azure.calls().len();
-    let planned = world.forecast().await?;
-    ensure!(world.azure.calls().since(mark).writes().next().is_none(), "the plan wrote to Azure");
-    let (report, before) = (Report::of(&planned), ids(&world));
-    play(&mut world, &[])?;
-    let calls = world.azure.calls().since(mark);
+    let mark = simulation.azure.calls().len();
+    let planned = simulation.forecast().await?;
+    ensure!(simulation.azure.calls().since(mark).writes().next().is_none(), "the plan wrote to Azure");
+    let (report, before) = (Report::of(&planned), ids(&simulation));
+    play(&mut simulation, &[])?;
+    let calls = simulation.azure.calls().since(mark);
     if calls.writes().any(|call| call.status == 400) {
         return Ok(Comparison::Refused);
     }
 
-    check_names(&report, &before, &ids(&world))?;
-    let Some(done) = what_happened(&planned, &world, &calls) else { return Ok(Comparison::AddressReused) };
+    check_names(&report, &before, &ids(&simulation))?;
+    let Some(done) = what_happened(&planned, &simulation, &calls) else {
+        return Ok(Comparison::AddressReused);
+    };
     let (printed, real) = (lines(&report), lines(&Report::of(&done)));
     ensure!(printed == real, "only planned: {:#?}\nonly done: {:#?}", &printed - &real, &real - &printed);
-    let again = Report::of(&world.forecast().await?);
+    let again = Report::of(&simulation.forecast().await?);
     ensure!(again.groups.is_empty(), "a second plan has {:#?}", lines(&again));
     Ok(Comparison::Matched(report))
 }
 
-fn ids(world: &World) -> BTreeSet<ResourceId> {
-    world.inventory().iter().filter_map(|line| line.split(' ').next()).map(ResourceId::from).collect()
+fn ids(simulation: &Simulation) -> BTreeSet<ResourceId> {
+    simulation.inventory().iter().filter_map(|line| line.split(' ').next()).map(ResourceId::from).collect()
 }
 
 /// Compares with the simulator's own inventory, so that something which the plan's diff overlooks is still
@@ -93,7 +96,7 @@ fn check_names(report: &Report, before: &BTreeSet<ResourceId>, after: &BTreeSet<
 }
 
 /// The forecast with the simulator's writes and end state in place of the planned ones.
-fn what_happened(planned: &Forecast, world: &World, calls: &CallLog) -> Option<Forecast> {
+fn what_happened(planned: &Forecast, simulation: &Simulation, calls: &CallLog) -> Option<Forecast> {
     let mut done = Forecast { written: Default::default(), deleted: Default::default(), ..planned.clone() };
     for call in calls.writes().filter(|call| call.status < 300) {
         let id = ResourceId::from(call.path.as_str());
@@ -103,10 +106,11 @@ fn what_happened(planned: &Forecast, world: &World, calls: &CallLog) -> Option<F
         done.written.insert(subject.clone(), planned.written.get(&subject).cloned().unwrap_or_default());
         done.deleted.extend((call.method == Method::DELETE).then_some(id));
     }
-    let real = |id: &ResourceId| Resource::from_json(&world.azure.resource(&Id::parse(id.as_str())?)?).ok();
+    let real =
+        |id: &ResourceId| Resource::from_json(&simulation.azure.resource(&Id::parse(id.as_str())?)?).ok();
     let known = planned.after.keys().chain(done.written.keys());
     done.after = known.filter_map(|id| Some((id.clone(), real(id)?))).collect();
-    let services = world.kubernetes.services.values();
+    let services = simulation.kubernetes.services.values();
     done.published = services.map(|service| (service.uid().into(), service.published.clone())).collect();
     for address in &addresses(&done.after) - &addresses(&planned.after) {
         if addresses(&planned.before).contains(&address) {

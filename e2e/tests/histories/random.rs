@@ -32,7 +32,7 @@ fn seeds_that_once_failed_keep_every_rule() {
 }
 
 #[test]
-fn those_histories_set_every_annotation_but_the_pause() {
+fn the_random_histories_set_every_annotation_but_the_pause() {
     let mut unset: BTreeSet<_> = entries().map(|entry| entry.key().replace("<port>", "80")).collect();
     for step in SEEDS.flat_map(|seed| History::of_seed(seed).steps) {
         let (Edit::Create(_, changes) | Edit::Update(_, changes)) = step.edit else { continue };

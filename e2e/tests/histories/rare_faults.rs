@@ -15,11 +15,12 @@ fn failing(failure: FaultKind, path: &'static str, times: usize) -> Edit {
 }
 
 /// Plays the steps under every rule, until all has converged.
-fn converged(setup: Setup, steps: impl IntoIterator<Item = Step>) -> World {
-    let mut world = World::new(setup, RunOptions { journal: JournalLevel::Writes, ..Default::default() });
-    let result = world.play(&Vec::from_iter(steps));
-    assert!(result.is_ok(), "{result:?}\n{}", world.journal.join("\n"));
-    world
+fn converged(setup: Setup, steps: impl IntoIterator<Item = Step>) -> Simulation {
+    let mut simulation =
+        Simulation::new(setup, RunOptions { journal: JournalLevel::Writes, ..Default::default() });
+    let result = simulation.play(&Vec::from_iter(steps));
+    assert!(result.is_ok(), "{result:?}\n{}", simulation.journal.join("\n"));
+    simulation
 }
 
 fn keeps_every_rule(setup: Setup, steps: impl IntoIterator<Item = Step>) {
@@ -27,32 +28,32 @@ fn keeps_every_rule(setup: Setup, steps: impl IntoIterator<Item = Step>) {
 }
 
 /// Whether the valid range of [`BAD_RANGE`], and an address outside it, reach Service 0.
-fn admitted(world: &World) -> [bool; 2] {
-    let address = world.kubernetes.services[&0].published[0];
+fn admitted(simulation: &Simulation) -> [bool; 2] {
+    let address = simulation.kubernetes.services[&0].published[0];
     ["192.0.2.77", "203.0.113.9"]
-        .map(|client| world.azure.admits(client.parse().unwrap(), address, "Tcp", 80))
+        .map(|client| simulation.azure.admits(client.parse().unwrap(), address, "Tcp", 80))
 }
 
 #[test]
 fn a_refused_service_with_a_bad_range_is_narrowed_to_its_valid_ranges() {
     let typos = vec![Set(ALLOWED_RANGES, BAD_RANGE), Set(SERVICE_TAGS, "Nowhere")];
-    let mut world = converged(Setup::default(), [step(Create(0, vec![]))]);
-    world.apply(&Update(0, typos));
-    world.apply(&Create(1, vec![]));
-    world.pause(Pause::Millis(60_000)).unwrap();
-    assert_eq!(admitted(&world), [true, false]);
-    assert_eq!(world.kubernetes.services[&1].published.len(), 1);
+    let mut simulation = converged(Setup::default(), [step(Create(0, vec![]))]);
+    simulation.apply(&Update(0, typos));
+    simulation.apply(&Create(1, vec![]));
+    simulation.pause(Pause::Millis(60_000)).unwrap();
+    assert_eq!(admitted(&simulation), [true, false]);
+    assert_eq!(simulation.kubernetes.services[&1].published.len(), 1);
 }
 
 #[test]
 fn if_azure_refuses_the_narrowing_too_the_service_is_shut_until_a_retry() {
-    let mut world = converged(Setup::default(), [step(Create(0, vec![]))]);
-    world.apply(&failing(FaultKind::Refused, "networkSecurityGroups", 2));
-    world.apply(&Update(0, vec![Set(ALLOWED_RANGES, BAD_RANGE)]));
-    world.pause(Pause::Millis(3000)).unwrap();
-    assert_eq!(admitted(&world), [false, false]);
-    world.play(&[]).unwrap();
-    assert_eq!(admitted(&world), [true, false]);
+    let mut simulation = converged(Setup::default(), [step(Create(0, vec![]))]);
+    simulation.apply(&failing(FaultKind::Refused, "networkSecurityGroups", 2));
+    simulation.apply(&Update(0, vec![Set(ALLOWED_RANGES, BAD_RANGE)]));
+    simulation.pause(Pause::Millis(3000)).unwrap();
+    assert_eq!(admitted(&simulation), [false, false]);
+    simulation.play(&[]).unwrap();
+    assert_eq!(admitted(&simulation), [true, false]);
 }
 
 #[test]
@@ -67,10 +68,10 @@ fn a_bad_range_among_ranges_in_two_places_drops_no_valid_one() {
 #[test]
 fn a_bad_range_among_ranges_in_two_places_narrows_an_internal_service_that_had_no_rules() {
     let both = vec![SourceRanges("10.239.0.0/24"), Set(ALLOWED_RANGES, BAD_RANGE)];
-    let world =
+    let simulation =
         converged(Setup::default(), [Create(0, vec![Set(INTERNAL, "true")]), Update(0, both)].map(step));
-    let address = world.kubernetes.services[&0].published[0];
-    let admits = |client: &str| world.azure.admits(client.parse().unwrap(), address, "Tcp", 80);
+    let address = simulation.kubernetes.services[&0].published[0];
+    let admits = |client: &str| simulation.azure.admits(client.parse().unwrap(), address, "Tcp", 80);
     assert_eq!(["10.239.0.77", "10.238.0.77"].map(admits), [true, false]);
 }
 
@@ -78,10 +79,10 @@ fn a_bad_range_among_ranges_in_two_places_narrows_an_internal_service_that_had_n
 fn a_service_that_azure_keeps_refusing_is_tried_ever_more_slowly_though_each_try_needs_a_read() {
     let service =
         |number| Create(number, vec![Families(&[V6]), Set(INTERNAL, "true"), Set(HA_PORTS, "true")]);
-    let mut world =
+    let mut simulation =
         converged(Setup { dual_stack: true, ..Setup::default() }, [service(0), service(1)].map(step));
-    world.pause(Pause::Millis(600_000)).unwrap();
-    let refusals = world.azure.calls().writes().filter(|call| call.status == 400).count();
+    simulation.pause(Pause::Millis(600_000)).unwrap();
+    let refusals = simulation.azure.calls().writes().filter(|call| call.status == 400).count();
     assert!((3..15).contains(&refusals), "{refusals}");
 }
 
@@ -125,14 +126,14 @@ fn a_port_stays_open_for_a_rule_whose_write_has_not_been_read_back() {
 }
 
 #[test]
-fn a_pin_of_one_family_moves_the_other_with_its_address() {
+fn pinning_one_family_to_another_load_balancer_moves_the_other_family_with_its_address() {
     let setup = Setup { pools: PoolMode::MultipleLoadBalancers, dual_stack: true, ..Setup::default() };
     let dual = Create(1, vec![Ports(&[("TCP", 443)]), Families(&[V6, V4])]);
     keeps_every_rule(setup, [Create(0, vec![]), dual, Update(1, vec![Set(IPV4, "@0")])].map(step));
 }
 
 #[test]
-fn a_service_comes_back_to_the_load_balancer_where_its_guest_kept_its_address() {
+fn a_service_returns_to_the_load_balancer_where_a_sharing_service_kept_its_address() {
     let sharer = Create(1, vec![Ports(&[("TCP", 443)]), Set(IPV4, "@0")]);
     let edits =
         [Create(0, vec![]), sharer, Update(0, vec![Set(INTERNAL, "true")]), Update(0, vec![Unset(INTERNAL)])];
@@ -141,17 +142,17 @@ fn a_service_comes_back_to_the_load_balancer_where_its_guest_kept_its_address() 
 
 #[test]
 fn after_a_restart_no_scale_set_joins_a_load_balancer_that_is_being_deleted() {
-    let mut world =
+    let mut simulation =
         converged(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, [step(Create(0, vec![]))]);
-    world.apply(&Update(0, vec![Set(INTERNAL, "true")]));
-    while !world.journal.last().unwrap().contains("delete loadBalancers/kubernetes") {
-        world.pause(Pause::Millis(100)).unwrap();
-        assert!(world.azure.now().as_secs() < 100, "{}", world.journal.join("\n"));
+    simulation.apply(&Update(0, vec![Set(INTERNAL, "true")]));
+    while !simulation.journal.last().unwrap().contains("delete loadBalancers/kubernetes") {
+        simulation.pause(Pause::Millis(100)).unwrap();
+        assert!(simulation.azure.now().as_secs() < 100, "{}", simulation.journal.join("\n"));
     }
-    world
+    simulation
         .play(&[Step { edit: Update(0, vec![Set(IPV4, "@user")]), then: Pause::Millis(200) }, step(Start)])
         .unwrap();
-    world.delete_everything().unwrap();
+    simulation.delete_everything().unwrap();
 }
 
 #[test]
@@ -160,69 +161,72 @@ fn an_ip_stays_while_its_tag_names_a_service_that_nobody_cleaned_up_after() {
     for (is_seen, left) in [(true, 0), (false, 2)] {
         let edits = [Create(0, vec![]), sharer.clone(), Update(1, vec![Unset(IPV4)])];
         let edits = edits.into_iter().chain((!is_seen).then_some(Stop)).chain([ForceDelete(1)]);
-        let mut world = converged(Setup::default(), edits.map(step));
-        world.delete_everything().unwrap();
-        assert_eq!(world.azure.documents(Kind::PublicIp).count(), left);
+        let mut simulation = converged(Setup::default(), edits.map(step));
+        simulation.delete_everything().unwrap();
+        assert_eq!(simulation.azure.documents(Kind::PublicIp).count(), left);
     }
 }
 
 #[test]
-fn an_ip_that_is_given_up_while_it_is_being_created_in_another_group_is_released() {
+fn an_ip_that_is_given_up_while_it_is_being_created_in_another_resource_group_is_released() {
     let there =
         Step { edit: Update(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]), then: Pause::Millis(1200) };
-    let world = converged(
+    let simulation = converged(
         Setup::default(),
         [step(Create(0, vec![])), there, step(Update(0, vec![Unset(IP_RESOURCE_GROUP)]))],
     );
-    assert_eq!(world.azure.documents(Kind::PublicIp).count(), 1);
+    assert_eq!(simulation.azure.documents(Kind::PublicIp).count(), 1);
 }
 
 #[test]
-fn halving_ends_although_one_half_alone_would_delete_the_load_balancer() {
+fn bisecting_a_refused_batch_ends_although_one_half_alone_would_delete_the_load_balancer() {
     let setup = Setup { tight_limits: true, ..Setup::default() };
     let too_big =
         Create(1, vec![Set(IP_NAME, "user-ip"), Ports(&[("TCP", 1), ("TCP", 2), ("TCP", 3), ("TCP", 4)])]);
-    let mut world = converged(setup, [step(Create(0, vec![]))]);
+    let mut simulation = converged(setup, [step(Create(0, vec![]))]);
     // The outage lasts until both changes are in one write.
     let outage = failing(FaultKind::Unavailable, "loadBalancers", 2);
-    world.play(&[outage, too_big, Delete(0)].map(|edit| Step { edit, then: Pause::Millis(0) })).unwrap();
-    let journal = world.journal.join("\n");
+    simulation.play(&[outage, too_big, Delete(0)].map(|edit| Step { edit, then: Pause::Millis(0) })).unwrap();
+    let journal = simulation.journal.join("\n");
     assert!((2..10).contains(&journal.matches("RuleCountLimitReached").count()), "{journal}");
-    world.delete_everything().unwrap();
+    simulation.delete_everything().unwrap();
 }
 
 #[test]
-fn an_opening_that_a_restart_left_unaccounted_for_goes_with_the_next_needed_write() {
+fn an_nsg_destination_that_a_restart_left_behind_is_pruned_by_the_next_needed_write() {
     let create = Step { edit: Create(0, vec![Set(IP_NAME, "user-ip")]), then: Pause::Millis(1800) };
     let denied = failing(FaultKind::Forbidden, "loadBalancers", 1);
-    let mut world = converged(
+    let mut simulation = converged(
         Setup::default(),
         [step(denied), create, step(Stop), step(Update(0, vec![Set(INTERNAL, "true")]))],
     );
-    let address = world.azure.documents(Kind::PublicIp).next().unwrap().1["properties"]["ipAddress"]
+    let address = simulation.azure.documents(Kind::PublicIp).next().unwrap().1["properties"]["ipAddress"]
         .as_str()
         .unwrap()
         .parse()
         .unwrap();
-    let is_open = |world: &World| world.azure.admits(world.azure.client_of(address), address, "Tcp", 80);
-    assert!(is_open(&world));
-    world.play(&[step(Create(1, vec![]))]).unwrap();
-    assert!(!is_open(&world));
+    let is_open = |simulation: &Simulation| {
+        simulation.azure.admits(simulation.azure.client_of(address), address, "Tcp", 80)
+    };
+    assert!(is_open(&simulation));
+    simulation.play(&[step(Create(1, vec![]))]).unwrap();
+    assert!(!is_open(&simulation));
 }
 
 #[test]
-fn a_deletion_finishes_although_the_group_of_its_ip_has_gone() {
-    let mut world = converged(Setup::default(), [step(Create(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]))]);
-    world.apply(&Stop);
-    world.apply(&Delete(0));
+fn a_deletion_finishes_although_the_resource_group_of_its_ip_has_gone() {
+    let mut simulation =
+        converged(Setup::default(), [step(Create(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]))]);
+    simulation.apply(&Stop);
+    simulation.apply(&Delete(0));
     for kind in [Kind::LoadBalancer, Kind::PublicIp] {
-        let id = world.azure.documents(kind).next().unwrap().0.clone();
-        world.azure.remove(&id).unwrap();
+        let id = simulation.azure.documents(kind).next().unwrap().0.clone();
+        simulation.azure.remove(&id).unwrap();
     }
-    world.azure.remove_group("elsewhere");
-    world.play(&[]).unwrap();
-    assert!(world.kubernetes.services.is_empty());
-    world.delete_everything().unwrap();
+    simulation.azure.remove_resource_group("elsewhere");
+    simulation.play(&[]).unwrap();
+    assert!(simulation.kubernetes.services.is_empty());
+    simulation.delete_everything().unwrap();
 }
 
 #[test]
@@ -232,20 +236,20 @@ fn a_create_that_lands_after_its_service_was_deleted_is_removed() {
         [(vec![], "publicIPAddresses", Kind::PublicIp), (internal, "loadBalancers", Kind::LoadBalancer)]
     {
         for lands in [true, false] {
-            let mut world = converged(Setup::default(), []);
-            world.azure.inject(Fault::new(Effect::Stall).method(Method::PUT).path(path).times(1));
-            world.apply(&Create(0, changes.clone()));
-            world.pause(Pause::Millis(900)).unwrap();
-            assert_eq!(world.azure.faults_taken(), 1);
-            world.apply(&Delete(0));
-            world.pause(Pause::Millis(100_000)).unwrap();
-            assert!(world.kubernetes.services.contains_key(&0), "it is let go while the write may land");
+            let mut simulation = converged(Setup::default(), []);
+            simulation.azure.inject(Fault::new(Effect::Stall).method(Method::PUT).path(path).times(1));
+            simulation.apply(&Create(0, changes.clone()));
+            simulation.pause(Pause::Millis(900)).unwrap();
+            assert_eq!(simulation.azure.faults_taken(), 1);
+            simulation.apply(&Delete(0));
+            simulation.pause(Pause::Millis(100_000)).unwrap();
+            assert!(simulation.kubernetes.services.contains_key(&0), "it is let go while the write may land");
 
             if lands {
-                assert_eq!(world.azure.deliver_stalled(), 1);
+                assert_eq!(simulation.azure.deliver_stalled(), 1);
             }
-            world.delete_everything().unwrap();
-            assert_eq!(world.azure.documents(kind).count(), 0);
+            simulation.delete_everything().unwrap();
+            assert_eq!(simulation.azure.documents(kind).count(), 0);
         }
     }
 }

@@ -22,44 +22,44 @@ fn plain(number: usize) -> Edit {
 }
 
 #[test]
-fn a_write_without_if_match() {
+fn the_checker_catches_a_write_without_if_match() {
     catches(Sabotage::DropIfMatch, Rule::UpdatesAreConditional, [plain(0)]);
 }
 
 #[test]
-fn a_write_that_drops_an_unknown_field() {
+fn the_checker_catches_a_write_that_drops_an_unknown_field() {
     let edits = [plain(0), Other(OtherWriter::AddsUnknownField), plain(1)];
     catches(Sabotage::DropUnknownFields, Rule::OthersAreLeftAlone, edits);
 }
 
 #[test]
-fn a_write_that_echoes_a_scale_sets_size() {
+fn the_checker_catches_a_write_that_echoes_a_scale_sets_size() {
     let history =
         History::one_edit_at_a_time(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, [plain(0)]);
     catches_in(history, Sabotage::EchoScaleSetSize, Rule::OthersAreLeftAlone);
 }
 
 #[test]
-fn throttling_taken_for_not_found() {
+fn the_checker_catches_throttling_taken_for_not_found() {
     let trouble = Trouble { failure: FaultKind::Throttled, method: "GET", path: "loadBalancers", times: 1 };
     let edits = [Create(0, vec![Set(INTERNAL, "true")]), Stop, Delete(0), Inject(trouble), Start];
     catches(Sabotage::TakeThrottlingForNotFound, Rule::FinalizerGoesLast, edits);
 }
 
 #[test]
-fn pruning_before_the_list_of_services_is_complete() {
+fn the_checker_catches_pruning_before_the_list_of_services_is_complete() {
     let edits = [plain(0), plain(1), Stop, Update(1, vec![Ports(&[("TCP", 443)])]), Start];
     catches(Sabotage::PlanOnPartialServiceList, Rule::TrafficFlows, edits);
 }
 
 #[test]
-fn a_missing_service_taken_for_a_deleted_one() {
+fn the_checker_catches_a_missing_service_taken_for_a_deleted_one() {
     let edits = [plain(0), plain(1), Stop, ForceDelete(0), Start];
     catches(Sabotage::TakeMissingForDeleted, Rule::OrphansAreLeftAlone, edits);
 }
 
 #[test]
-fn the_users_public_ip_taken_for_ours() {
+fn the_checker_catches_the_users_public_ip_taken_for_ours() {
     catches(
         Sabotage::ClaimEveryPublicIp,
         Rule::OthersAreLeftAlone,
@@ -68,79 +68,79 @@ fn the_users_public_ip_taken_for_ours() {
 }
 
 #[test]
-fn a_difference_that_is_none() {
+fn the_checker_catches_a_write_that_changes_nothing() {
     catches(Sabotage::SeeFalseDifferences, Rule::NoNeedlessWrite, [plain(0)]);
 }
 
 #[test]
-fn an_address_released_while_the_security_group_names_it() {
+fn the_checker_catches_an_address_released_while_the_security_group_names_it() {
     let edits = [plain(0), Stop, Delete(0), Start];
     catches(Sabotage::HideSecurityRules, Rule::AddressLeavesNsgFirst, edits);
 }
 
 #[test]
-fn a_public_ip_that_is_left_behind() {
+fn the_checker_catches_a_public_ip_that_is_left_behind() {
     let edits = [plain(0), Start, ForceDelete(0)];
     catches(Sabotage::DisownEveryPublicIp, Rule::NothingLeaks, edits);
 }
 
 #[test]
-fn a_typo_that_opens_a_service() {
+fn the_checker_catches_a_typo_that_opens_a_service() {
     let narrow = Create(0, vec![Set(ALLOWED_RANGES, "203.0.113.0/24")]);
     let edits = [narrow, Update(0, vec![Set(ALLOWED_RANGES, "203.0.113.9/24")])];
     catches(Sabotage::IgnoreBadAnnotations, Rule::ClosedStaysClosed, edits);
 }
 
 #[test]
-fn a_typo_that_drops_traffic() {
+fn the_checker_catches_a_typo_that_drops_traffic() {
     let edits = [Create(0, vec![Set(IPV4, "@user")]), plain(1), Update(0, vec![Set(IPV4, "nonsense")])];
     catches(Sabotage::IgnoreBadAnnotations, Rule::TrafficFlows, edits);
 }
 
 #[test]
-fn a_status_that_comes_before_the_rules() {
+fn the_checker_catches_a_status_that_comes_before_the_rules() {
     catches(Sabotage::PublishAtOnce, Rule::StatusIsTrue, [Create(0, vec![Set(IPV4, "@user")])]);
 }
 
 #[test]
-fn a_failure_that_withdraws_the_address() {
+fn the_checker_catches_a_failure_that_withdraws_the_address() {
     let edits = [plain(0), Update(0, vec![Set(IDLE_TIMEOUT, "3")])];
     catches(Sabotage::WithdrawStatusOnFailure, Rule::AddressIsKept, edits);
 }
 
 #[test]
-fn a_finalizer_that_goes_first() {
+fn the_checker_catches_a_finalizer_that_is_removed_too_early() {
     catches(Sabotage::DropFinalizerAtOnce, Rule::FinalizerGoesLast, [plain(0)]);
 }
 
 #[test]
-fn a_port_closed_before_the_load_balancer_drops_it() {
+fn the_checker_catches_a_port_closed_before_the_load_balancer_drops_it() {
     let edits = [plain(0), Update(0, vec![Ports(&[("TCP", 443)])])];
     catches(Sabotage::CloseOldPortsAtOnce, Rule::NsgClosesLast, edits);
 }
 
 #[test]
-fn a_refusal_that_holds_up_the_whole_batch() {
+fn the_checker_catches_a_refusal_that_holds_up_the_whole_batch() {
     let on_a_nodes_address = Create(1, vec![Set(INTERNAL, "true"), Set(IPV4, "10.224.0.4")]);
     let edits = [on_a_nodes_address, Create(0, vec![Set(INTERNAL, "true")])];
     catches(Sabotage::TakeRefusalsForOutages, Rule::Converges, edits);
 }
 
 #[test]
-fn a_write_that_empties_a_pool() {
+fn the_checker_catches_a_write_that_empties_a_pool() {
     let edits = [Create(0, vec![]), Update(0, vec![Ports(&[("TCP", 443)])])];
     catches(Sabotage::DropPoolMembers, Rule::PoolsHaveMembers, edits);
 }
 
 #[test]
-fn instance_lists_that_use_up_their_bucket() {
+fn the_checker_catches_instance_lists_that_use_up_their_quota() {
     let history =
         History::one_edit_at_a_time(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, [plain(0)]);
     catches_in(history, Sabotage::RepeatEveryRead, Rule::InstanceListQuotaLasts);
 }
 
 #[test]
-fn a_fight_with_a_policy() {
+fn the_checker_catches_a_fight_with_a_tag_policy() {
     let history = History::one_edit_at_a_time(Setup::default().with(Variation::PolicyTags), [plain(0)]);
     catches_in(history, Sabotage::ResendOverruledTags, Rule::TagWritesEnd);
 }

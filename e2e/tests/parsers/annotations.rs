@@ -6,7 +6,7 @@ use cloud_controller_manager::load_balancer::snapshot::Query;
 use e2e::histories::annotations::{ANNOTATIONS, INTERNAL, PRIVATE_LINK};
 use e2e::histories::random::Random;
 use e2e::histories::{Change::Set, Edit, History, Setup};
-use e2e::histories::{RunOptions, World};
+use e2e::histories::{RunOptions, Simulation};
 
 use crate::hostile::{splice, text};
 use crate::recorder::{path_of, shape};
@@ -32,19 +32,19 @@ fn no_annotation_panics_or_redirects_a_call() {
     let mut checked = std::collections::HashSet::<ResourceId>::new();
     for changes in [vec![], vec![Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true")]] {
         let history = History::one_edit_at_a_time(Setup::default(), [Edit::Create(0, changes)]);
-        let mut world = World::new(history.setup, RunOptions::default());
-        world.play(&history.steps).unwrap();
-        let service = world.kubernetes.services[&0].clone();
+        let mut simulation = Simulation::new(history.setup, RunOptions::default());
+        simulation.play(&history.steps).unwrap();
+        let service = simulation.kubernetes.services[&0].clone();
         assert_eq!(ANNOTATIONS.len(), entries().count());
         for (key, _, values) in ANNOTATIONS.iter().cycle().take(ANNOTATIONS.len() * 10) {
             let good = random.pick(values);
             let value = if random.percent(30) { splice(&mut random, good) } else { text(&mut random) };
             let mut damaged = service.clone();
             damaged.annotations.insert(key, value.clone());
-            world.kubernetes.services.insert(0, damaged);
+            simulation.kubernetes.services.insert(0, damaged);
             // The read quota refills.
-            world.azure.advance_to(world.azure.now() + std::time::Duration::from_secs(10));
-            let (queries, tasks) = world.dry_run(Some);
+            simulation.azure.advance_to(simulation.azure.now() + std::time::Duration::from_secs(10));
+            let (queries, tasks) = simulation.dry_run(Some);
             writes += tasks.len();
             let read = queries.into_iter().filter_map(|query| match query {
                 Query::List(id) | Query::Get(id) => Some(id),

@@ -4,7 +4,7 @@ use azure_cloud::arm::{Resource, ResourceType};
 use e2e::histories::annotations::*;
 use e2e::histories::random::Random;
 use e2e::histories::{Change::*, Edit::*, History, PoolMode, Setup};
-use e2e::histories::{RunOptions, World};
+use e2e::histories::{RunOptions, Simulation};
 use e2e::simulator::MachineKind;
 use serde_json::json;
 
@@ -21,12 +21,12 @@ fn damaged_resources_never_panic_the_planner() {
             Create(1, vec![Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true")]),
         ];
         let history = History::one_edit_at_a_time(Setup { pools, ..Setup::default() }, edits);
-        let mut world = World::new(history.setup, RunOptions::default());
-        world.play(&history.steps).unwrap();
+        let mut simulation = Simulation::new(history.setup, RunOptions::default());
+        simulation.play(&history.steps).unwrap();
         for _ in 0..150 {
             // The read quota refills.
-            world.azure.advance_to(world.azure.now() + std::time::Duration::from_secs(10));
-            let (_, tasks) = world.dry_run(|resource| {
+            simulation.azure.advance_to(simulation.azure.now() + std::time::Duration::from_secs(10));
+            let (_, tasks) = simulation.dry_run(|resource| {
                 let mut body = resource.body();
                 (0..random.below(3)).for_each(|_| damage(&mut random, &mut body));
                 Resource::from_json(&body).ok()

@@ -10,8 +10,9 @@ use e2e::simulator::{Azure, Call, Kind};
 use serde_json::json;
 use tokio::time::interval;
 
+use super::azure::{OPERATION_TIME, settings};
 use super::population::{self, create_nodes, create_services, node, node_name, until_addressed};
-use super::{OPERATION, Table, settings};
+use super::table::Table;
 
 const NODES: usize = 100;
 /// Enough that none is edited again before its last edit has been written.
@@ -19,25 +20,25 @@ const SERVICES: usize = 50;
 const ROUNDS: usize = 150;
 /// Each round makes one change of each kind.
 const ROUND: Duration = Duration::from_millis(310);
-const LOOKS_PER_ROUND: u32 = 10;
+const SAMPLES_PER_ROUND: u32 = 10;
 const FIRST_PORT: usize = 1000;
 
 /// What shows in the load balancer once a change has been written.
 #[derive(PartialEq, Eq, Hash)]
-enum Sign {
+enum Marker {
     Port(i64),
     Member(String),
 }
 
 struct Change {
-    sign: Sign,
+    marker: Marker,
     made_at: Duration,
-    /// How a new Service's IP ends. Its load balancer cannot be written before that exists.
+    /// The end of the name of a new Service's public IP, which must exist before its rule can be written.
     ip_name: Option<String>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct ChangeTracker {
     pending: Vec<Change>,
     seconds: Vec<f64>,
     writes_waited_for: Vec<f64>,
@@ -53,24 +54,24 @@ pub async fn run(table: &mut Table) -> Result<()> {
     until_addressed(&cluster, SERVICES).await?;
     cluster.until_quiet().await?;
 
-    let (mut ledger, mut looks) = (Ledger::default(), interval(ROUND / LOOKS_PER_ROUND));
+    let (mut tracker, mut samples) = (ChangeTracker::default(), interval(ROUND / SAMPLES_PER_ROUND));
     for round in 0..ROUNDS {
-        ledger.pending.extend(make_changes(&cluster, round).await?);
-        for _ in 0..LOOKS_PER_ROUND {
-            looks.tick().await;
-            ledger.look(&cluster.azure());
+        tracker.pending.extend(make_changes(&cluster, round).await?);
+        for _ in 0..SAMPLES_PER_ROUND {
+            samples.tick().await;
+            tracker.sample(&cluster.azure());
         }
     }
     cluster
         .until("every change is written", async || {
-            ledger.look(&cluster.azure());
-            ensure!(ledger.pending.is_empty(), "{} are not", ledger.pending.len());
+            tracker.sample(&cluster.azure());
+            ensure!(tracker.pending.is_empty(), "{} are not", tracker.pending.len());
             Ok(())
         })
         .await?;
     until_addressed(&cluster, SERVICES + ROUNDS).await?;
 
-    let Ledger { mut seconds, writes_waited_for: mut writes, .. } = ledger;
+    let ChangeTracker { mut seconds, writes_waited_for: mut writes, .. } = tracker;
     table.figure("writes before a change's own, median", percentile(&mut writes, 50));
     table.figure("writes before a change's own, 99th percentile", percentile(&mut writes, 99));
     table.at_most("writes before a change's own, most", percentile(&mut writes, 100), 2.0);
@@ -81,42 +82,42 @@ pub async fn run(table: &mut Table) -> Result<()> {
 }
 
 async fn make_changes(cluster: &Cluster, round: usize) -> Result<[Change; 3]> {
-    let made = |sign, ip_name| Change { sign, made_at: cluster.azure().now(), ip_name };
+    let made = |marker, ip_name| Change { marker, made_at: cluster.azure().now(), ip_name };
     let [edited_port, new_port] = [0, 1].map(|offset| (FIRST_PORT + 2 * round + offset) as u16);
 
     let ports = json!({"spec": {"ports": [{"name": "moving", "port": edited_port}]}});
     cluster.services().patch(&format!("old-{}", round % SERVICES), ports).await?;
-    let edit = made(Sign::Port(edited_port.into()), None);
+    let edit = made(Marker::Port(edited_port.into()), None);
 
     let service = cluster.create_service(ServiceSpec::new(&format!("new-{round}"), new_port)).await?;
     let uid: String = service.text("/metadata/uid").replace('-', "").chars().take(31).collect();
-    let newcomer = made(Sign::Port(new_port.into()), Some(uid));
+    let new_service = made(Marker::Port(new_port.into()), Some(uid));
 
     cluster.nodes().delete(&node_name(round)).await?;
     cluster.nodes().create(node(NODES + round, "pool")).await?;
-    Ok([edit, newcomer, made(Sign::Member(node_name(NODES + round)), None)])
+    Ok([edit, new_service, made(Marker::Member(node_name(NODES + round)), None)])
 }
 
-impl Ledger {
-    /// Looks come far more often than writes, so a change that has appeared came with the latest write.
-    fn look(&mut self, azure: &Azure) {
-        let balancers = azure.documents(Kind::LoadBalancer);
-        let rules = balancers.flat_map(|(_, body)| body.items("/properties/loadBalancingRules"));
-        let ports = rules.filter_map(|rule| rule.number("/properties/frontendPort")).map(Sign::Port);
-        let members = population::pool_entries(azure).map(|entry| Sign::Member(entry.text("/name").into()));
-        let signs: HashSet<_> = ports.chain(members).collect();
+impl ChangeTracker {
+    /// Samples are far more frequent than writes, so a change that has appeared came with the latest write.
+    fn sample(&mut self, azure: &Azure) {
+        let load_balancers = azure.documents(Kind::LoadBalancer);
+        let rules = load_balancers.flat_map(|(_, body)| body.items("/properties/loadBalancingRules"));
+        let ports = rules.filter_map(|rule| rule.number("/properties/frontendPort")).map(Marker::Port);
+        let members = population::pool_entries(azure).map(|entry| Marker::Member(entry.text("/name").into()));
+        let markers: HashSet<_> = ports.chain(members).collect();
 
-        let is_of_balancer = |call: &&Call| call.path.contains("/loadBalancers/");
-        let starts: Vec<_> = azure.calls().writes().filter(is_of_balancer).map(|call| call.at).collect();
+        let is_of_load_balancer = |call: &&Call| call.path.contains("/loadBalancers/");
+        let starts: Vec<_> = azure.calls().writes().filter(is_of_load_balancer).map(|call| call.at).collect();
         let Some((own, earlier)) = starts.split_last() else { return };
-        for change in self.pending.extract_if(.., |change| signs.contains(&change.sign)) {
+        for change in self.pending.extract_if(.., |change| markers.contains(&change.marker)) {
             let ip_write = change
                 .ip_name
                 .and_then(|name| azure.calls().writes().find(|call| call.path.ends_with(&name)));
-            let writable_at = ip_write.map_or(change.made_at, |call| call.at + OPERATION);
-            let waited_for = earlier.iter().filter(|start| **start + OPERATION > writable_at);
+            let writable_at = ip_write.map_or(change.made_at, |call| call.at + OPERATION_TIME);
+            let waited_for = earlier.iter().filter(|start| **start + OPERATION_TIME > writable_at);
             self.writes_waited_for.push(waited_for.count() as f64);
-            self.seconds.push((*own + OPERATION).saturating_sub(change.made_at).as_secs_f64());
+            self.seconds.push((*own + OPERATION_TIME).saturating_sub(change.made_at).as_secs_f64());
         }
     }
 }

@@ -7,7 +7,8 @@ use e2e::harness::{Cluster, ServiceSpec};
 use e2e::simulator::{Call, Kind, MachineSpec};
 use serde_json::json;
 
-use super::{OPERATION, Table, settings};
+use super::azure::{OPERATION_TIME, settings};
+use super::table::Table;
 
 const SCALE_SETS: [&str; 3] = ["red", "green", "blue"];
 const INSTANCES: usize = 150;
@@ -27,12 +28,12 @@ pub async fn run(table: &mut Table) -> Result<()> {
     let address = cluster.expose(ServiceSpec::new("first", 80)).await?;
     cluster.reaches(address, 80, &machines).await?;
     // The IP, the load balancer, the scale sets' models, and their instances.
-    let over_floor = started.elapsed().div_duration_f64(4 * OPERATION);
+    let over_floor = started.elapsed().div_duration_f64(4 * OPERATION_TIME);
     // The reads that follow so many writes are paced.
     cluster
         .until_azure("the calls have ended", |azure| {
             ensure!(
-                azure.calls().last().is_some_and(|call| azure.now() > call.at + 2 * OPERATION),
+                azure.calls().last().is_some_and(|call| azure.now() > call.at + 2 * OPERATION_TIME),
                 "they go on"
             );
             Ok(())

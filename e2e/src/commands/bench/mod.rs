@@ -2,25 +2,20 @@
 //!
 //! A missed target is shown, not failed: times depend on the machine. A wrong end state is an error.
 
+mod azure;
 mod churn;
 mod interfaces;
-mod meter;
 mod population;
 mod quota;
 mod size;
 mod table;
-
-use std::time::Duration;
+mod usage;
 
 use anyhow::Result;
 use clap::ValueEnum;
 use e2e::harness::Binaries;
-use e2e::simulator::{Bucket, Quota, Settings, Timings};
 
 use self::table::Table;
-
-/// As in the conformance rig's benchmark, and with the same `Retry-After`.
-const OPERATION: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -53,26 +48,4 @@ pub async fn run(Options { workloads }: Options) -> Result<()> {
     }
     print!("{table}");
     Ok(())
-}
-
-/// Azure with its published limits and quotas. Only operations take time, since the floors count nothing else.
-fn settings() -> Settings {
-    let timings = Timings { poll_after: Some(OPERATION.as_secs()), ..Timings::uniform(OPERATION) };
-    Settings {
-        timings,
-        page_size: 100,
-        read_lag: Duration::ZERO,
-        instance_acceptance: Duration::ZERO,
-        ..Settings::default()
-    }
-}
-
-/// For setting a stage quickly.
-fn unlimited_quota() -> Quota {
-    let bucket = Bucket { size: 1e6, refill_per_second: 1e6 };
-    let mut quota = Quota::default();
-    (quota.reads, quota.writes, quota.deletes) = (bucket, bucket, bucket);
-    (quota.network_reads, quota.network_writes) = (usize::MAX, usize::MAX);
-    quota.compute = false;
-    quota
 }

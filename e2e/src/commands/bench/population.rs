@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 
 const CREATES_AT_ONCE: usize = 16;
-const PATIENCE: Duration = Duration::from_secs(600);
+const ADDRESS_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub fn node_name(index: usize) -> String {
     format!("node-{index:05}")
@@ -28,7 +28,8 @@ pub fn node_address(index: usize) -> Ipv4Addr {
     Ipv4Addr::from_bits(Ipv4Addr::new(10, 224, 64, 0).to_bits() + index as u32)
 }
 
-/// A Ready Node of the size that a kubelet reports. It has no simulated VM, which address pools never ask for.
+/// A Ready Node of the size that a kubelet reports. It has no simulated VM, which address pools never ask
+/// for.
 pub fn node(index: usize, scale_set: &str) -> Value {
     let name = node_name(index);
     let vm = cluster_resource(Kind::ScaleSet, scale_set).child("virtualMachines", &index.to_string());
@@ -89,7 +90,7 @@ pub async fn until_addressed(cluster: &Cluster, count: usize) -> Result<()> {
         }
         bail!("the watch ended")
     };
-    timeout(PATIENCE, watch).await.with_context(|| format!("{count} Services never had addresses"))?
+    timeout(ADDRESS_TIMEOUT, watch).await.with_context(|| format!("{count} Services never had addresses"))?
 }
 
 /// The entries of every address pool.

@@ -7,8 +7,9 @@ use e2e::harness::{Cluster, ServiceSpec};
 use e2e::json::Json;
 use e2e::simulator::{MachineSpec, Quota};
 
+use super::azure::{OPERATION_TIME, settings};
 use super::population::{create_services, until_addressed};
-use super::{OPERATION, Table, settings};
+use super::table::Table;
 
 const SERVICES: usize = 500;
 
@@ -32,7 +33,8 @@ pub async fn run(table: &mut Table) -> Result<()> {
 
     // The last IP waits for its token, is created, and is then put on the load balancer.
     let bucket = Quota::default().writes;
-    let forced = (SERVICES as f64 - bucket.size) / bucket.refill_per_second + 2.0 * OPERATION.as_secs_f64();
+    let forced =
+        (SERVICES as f64 - bucket.size) / bucket.refill_per_second + 2.0 * OPERATION_TIME.as_secs_f64();
     let calls = cluster.azure().calls().since(first_call);
     table.figure("the time that the buckets force, s", forced);
     table.at_most("until the last has its address, s", seconds, 1.3 * forced);

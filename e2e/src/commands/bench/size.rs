@@ -8,22 +8,23 @@ use e2e::simulator::{Quota, Settings};
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::meter::{Scrape, peak_memory_mib};
+use super::azure::{OPERATION_TIME, settings, unlimited_quota};
 use super::population::{create_nodes, create_services, node, pool_entries, until_addressed};
-use super::{OPERATION, Table, settings, unlimited_quota};
+use super::table::Table;
+use super::usage::{Scrape, peak_memory_mib};
 
 /// Azure allows one load balancer 500,000 members times rules.
-const BALANCERS: [&str; 5] = ["kubernetes", "second", "third", "fourth", "fifth"];
+const LOAD_BALANCERS: [&str; 5] = ["kubernetes", "second", "third", "fourth", "fifth"];
 const NODES_PER_SERVICE: usize = 5;
-const NEWCOMERS: usize = 3;
+const NEW_SERVICES: usize = 3;
 /// One refresh period.
-const REST: Duration = Duration::from_secs(60);
+const IDLE_TIME: Duration = Duration::from_secs(60);
 
 struct Figures {
     start_seconds: f64,
     plan_millis: f64,
     memory_mib: f64,
-    newcomer_over_floor: f64,
+    new_service_over_floor: f64,
     idle_read_percent: f64,
     idle_cpu_percent: f64,
 }
@@ -34,28 +35,29 @@ pub async fn run(table: &mut Table) -> Result<()> {
     table.figure("from the start to the first write, s", small.start_seconds);
     table.figure("one plan, ms", small.plan_millis);
     table.figure("peak memory, MiB", small.memory_mib);
-    table.figure("a new Service, times the floor", small.newcomer_over_floor);
+    table.figure("a new Service, times the floor", small.new_service_over_floor);
 
     table.section("5,000 nodes, 1,000 Services");
     let large = measure(1000).await?;
     table.at_most("from the start to the first write, s", large.start_seconds, 10.0 * small.start_seconds);
     table.at_most("one plan, ms", large.plan_millis, 10.0 * small.plan_millis);
     table.at_most("peak memory, MiB", large.memory_mib, (10.0 * small.memory_mib).min(100.0));
-    table.at_most("a new Service, times the floor", large.newcomer_over_floor, 2.0);
+    table.at_most("a new Service, times the floor", large.new_service_over_floor, 2.0);
     table.at_most("reads at rest, % of ARM's quota", large.idle_read_percent, 5.0);
     table.figure("CPU at rest, % of a core", large.idle_cpu_percent);
     Ok(())
 }
 
 fn controller(cluster: &Cluster) -> Launch<'_> {
-    let entries = BALANCERS.map(|name| json!({"name": name, "primaryVMSet": name}));
+    let entries = LOAD_BALANCERS.map(|name| json!({"name": name, "primaryVMSet": name}));
     cluster.controller().config(json!({"multipleStandardLoadBalancerConfigurations": entries}))
 }
 
 /// Returns the peak memory of the controller that did it all at once. A tenth of the Services are internal.
 async fn build(cluster: &Cluster, services: usize) -> Result<f64> {
     let nodes = services * NODES_PER_SERVICE;
-    create_nodes(cluster, (0..nodes).map(|index| node(index, BALANCERS[index % BALANCERS.len()]))).await?;
+    create_nodes(cluster, (0..nodes).map(|index| node(index, LOAD_BALANCERS[index % LOAD_BALANCERS.len()])))
+        .await?;
     let service = |index: usize| {
         ServiceSpec::new(&format!("old-{index}"), 80)
             .annotate("azure-load-balancer-internal", index.is_multiple_of(10))
@@ -76,7 +78,7 @@ async fn build(cluster: &Cluster, services: usize) -> Result<f64> {
 
 async fn measure(services: usize) -> Result<Figures> {
     let cluster = Cluster::start(Settings { quota: unlimited_quota(), ..settings() }).await?;
-    cluster.allow_scraping(User::Guest).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
     let builder_mib = build(&cluster, services).await?;
     cluster.azure().settings.quota = Quota::default();
 
@@ -93,7 +95,7 @@ async fn measure(services: usize) -> Result<Figures> {
 
     let before = Scrape::take(&cluster, port).await?;
     let mut waits = Vec::new();
-    for index in 0..NEWCOMERS {
+    for index in 0..NEW_SERVICES {
         let created = Instant::now();
         let address = cluster.expose(ServiceSpec::new(&format!("new-{index}"), 80)).await?;
         waits.push(created.elapsed());
@@ -104,17 +106,17 @@ async fn measure(services: usize) -> Result<Figures> {
     let plan_millis = Scrape::take(&cluster, port).await?.mean_plan_millis_since(&before)?;
 
     let (first_call, cpu) = (cluster.azure().calls().len(), process.cpu_time()?);
-    sleep(REST).await;
+    sleep(IDLE_TIME).await;
     let calls = cluster.azure().calls().since(first_call);
     ensure!(calls.writes().count() == 0, "the cluster at rest was written to");
-    let quota = Quota::default().reads.refill_per_second * REST.as_secs_f64();
+    let quota = Quota::default().reads.refill_per_second * IDLE_TIME.as_secs_f64();
     let figures = Figures {
         start_seconds,
         plan_millis,
         memory_mib: peak_memory_mib(&process)?.max(builder_mib),
-        newcomer_over_floor: waits[NEWCOMERS / 2].div_duration_f64(2 * OPERATION),
+        new_service_over_floor: waits[NEW_SERVICES / 2].div_duration_f64(2 * OPERATION_TIME),
         idle_read_percent: 100.0 * calls.len() as f64 / quota,
-        idle_cpu_percent: 100.0 * (process.cpu_time()? - cpu).div_duration_f64(REST),
+        idle_cpu_percent: 100.0 * (process.cpu_time()? - cpu).div_duration_f64(IDLE_TIME),
     };
     drop(process);
     cluster.finish().map(|()| figures)

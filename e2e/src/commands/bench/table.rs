@@ -18,8 +18,8 @@ impl Table {
     }
 
     pub fn at_most(&mut self, name: &str, value: f64, target: f64) {
-        let verdict = if value <= target { "met" } else { "MISSED" };
-        self.lines.push(format!("{}{:>12}  {verdict}", row(name, value), number(target)));
+        let result = if value <= target { "met" } else { "MISSED" };
+        self.lines.push(format!("{}{:>12}  {result}", row(name, value), number(target)));
     }
 }
 

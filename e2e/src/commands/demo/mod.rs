@@ -1,6 +1,6 @@
-//! The provider's main jobs, shown one after another and each verified.
+//! `cargo demo`: shows the provider's main jobs one after another, and verifies each.
 
-mod tools;
+mod operator_tools;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -12,7 +12,7 @@ use e2e::json::Json;
 use e2e::simulator::{Kind, Machine, MachineSpec, Settings};
 use futures::future::try_join_all;
 
-use self::tools::Example;
+use self::operator_tools::Example;
 use super::progress::Step;
 
 const SERVICES: usize = 20;
@@ -40,7 +40,7 @@ pub async fn run(keep: bool) -> Result<()> {
         outcome = show(&cluster) => outcome,
     };
     let _processes = outcome?;
-    cluster.review()?;
+    cluster.check_invariants()?;
     if keep {
         stay_up(&cluster).await?;
     }
@@ -85,7 +85,7 @@ async fn initialise_nodes(cluster: &Cluster) -> Result<(Vec<Machine>, Vec<Rc<Pro
     ];
     let (mut machines, mut managers) = (Vec::new(), Vec::new());
     for (spec, kind) in kinds {
-        let machine = cluster.add_new_node(spec).await?;
+        let machine = cluster.add_uninitialised_node(spec).await?;
         managers.push(cluster.node_manager(&machine).start()?);
         let node = cluster.initialised(&machine).await?;
         let zone = node["metadata"]["labels"]["topology.kubernetes.io/zone"].text("");
@@ -144,7 +144,7 @@ async fn lose_machine(
         .await?;
     try_join_all(others.iter().map(|machine| cluster.routed(machine))).await?;
     check_traffic(cluster, addresses, others).await?;
-    cluster.review()?;
+    cluster.check_invariants()?;
     cluster.azure().stop_watching_flows();
     step.verified("its Node, route and pool entry are gone, and no Service stopped answering");
     Ok(())

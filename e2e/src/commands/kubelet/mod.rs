@@ -1,4 +1,4 @@
-//! Builds the two images, and has a real kubelet run them from the committed manifests.
+//! `e2e kubelet`: builds the two images, and has a real kubelet run them from the committed manifests.
 
 mod images;
 mod node;

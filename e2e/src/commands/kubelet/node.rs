@@ -11,7 +11,7 @@ use e2e::simulator::Machine;
 use serde_json::{Value, json};
 
 use super::images::SANDBOX;
-use crate::commands::files_in;
+use crate::commands::files::files_in;
 
 pub const METRICS_PORT: u16 = 10255;
 const POD_LOGS: &str = "/var/log/pods";
@@ -83,7 +83,8 @@ fn with_path(mut command: Command) -> Command {
     command
 }
 
-/// Copies them to where the cluster's review and report look, since the originals end with the namespaces.
+/// Copies them to where the cluster's final checks and report look, since the originals end with the
+/// namespaces.
 pub fn keep_pod_logs(cluster: &Cluster) -> Result<()> {
     for pod in fs::read_dir(POD_LOGS)? {
         for container in fs::read_dir(pod?.path())? {

@@ -9,7 +9,7 @@ use e2e::json::Json;
 use k8s_openapi::api::core::v1::Service;
 use serde_json::{Value, json};
 
-use super::Site;
+use super::cluster::LiveCluster;
 use crate::commands::progress::Step;
 
 const NAME: &str = "web";
@@ -18,10 +18,10 @@ const SERVER: &str =
 /// Reserved for documentation, so no real client is in it.
 const NOBODY: &str = "198.51.100.0/24";
 
-pub async fn check(site: &Site) -> Result<()> {
-    let services = site.objects::<Service>();
+pub async fn check(cluster: &LiveCluster) -> Result<()> {
+    let services = cluster.objects::<Service>();
     let step = Step::begin("Exposing a pod");
-    site.start_pod(NAME, SERVER, None).await?;
+    cluster.start_pod(NAME, SERVER, None).await?;
     let spec = json!({"type": "LoadBalancer", "selector": {"app": NAME}, "ports": ports(80)});
     services.create(NAME, json!({"spec": spec})).await?;
     let published = async || {
@@ -29,9 +29,9 @@ pub async fn check(site: &Site) -> Result<()> {
         ensure!(service.has("/status/loadBalancer/ingress/0/ip"), "its status is empty");
         Ok(service.text("/status/loadBalancer/ingress/0/ip").parse::<IpAddr>()?)
     };
-    let address = site.until("the Service has an address", published).await?;
-    ensure!(is_allocated(site, address).await?, "no public IP of the cluster's group has {address}");
-    until_answers(site, (address, 80).into(), true).await?;
+    let address = cluster.until("the Service has an address", published).await?;
+    ensure!(is_allocated(cluster, address).await?, "no public IP of the cluster's group has {address}");
+    until_answers(cluster, (address, 80).into(), true).await?;
     step.verified(&format!("{address}:80 answers with the pod's text"));
 
     let step = Step::begin("Moving it to another port, with externalTrafficPolicy Local");
@@ -39,20 +39,20 @@ pub async fn check(site: &Site) -> Result<()> {
     services
         .patch_spec(NAME, json!({"ports": ports(moved.port()), "externalTrafficPolicy": "Local"}))
         .await?;
-    until_answers(site, moved, true).await?;
-    until_answers(site, (address, 80).into(), false).await?;
+    until_answers(cluster, moved, true).await?;
+    until_answers(cluster, (address, 80).into(), false).await?;
     step.verified(&format!("{moved} answers, and the old port does not"));
 
     let step = Step::begin("Shutting this machine out by source range, then letting it in again");
     services.patch_spec(NAME, json!({"loadBalancerSourceRanges": [NOBODY]})).await?;
-    until_answers(site, moved, false).await?;
+    until_answers(cluster, moved, false).await?;
     services.patch_spec(NAME, json!({"loadBalancerSourceRanges": null})).await?;
-    until_answers(site, moved, true).await?;
+    until_answers(cluster, moved, true).await?;
     step.verified("traffic stopped and came back");
 
     let step = Step::begin("Deleting the Service");
-    site.delete(&services, NAME).await?;
-    ensure!(!is_allocated(site, address).await?, "the public IP {address} outlived its Service");
+    cluster.delete(&services, NAME).await?;
+    ensure!(!is_allocated(cluster, address).await?, "the public IP {address} outlived its Service");
     step.verified("its public IP is gone from Azure");
     Ok(())
 }
@@ -61,30 +61,33 @@ fn ports(port: u16) -> Value {
     json!([{"port": port, "targetPort": 8000}])
 }
 
-async fn is_allocated(site: &Site, address: IpAddr) -> Result<bool> {
-    let all =
-        ResourceType::PublicIp.in_group(&site.cloud.network_subscription_id, &site.cloud.resource_group);
-    let listed = site.arm.list(&all, &[]).await?;
+async fn is_allocated(cluster: &LiveCluster, address: IpAddr) -> Result<bool> {
+    let all = ResourceType::PublicIp
+        .in_group(&cluster.cloud.network_subscription_id, &cluster.cloud.resource_group);
+    let listed = cluster.arm.list(&all, &[]).await?;
     Ok(listed.iter().any(|ip| ip.body().text("/properties/ipAddress").parse() == Ok(address)))
 }
 
 /// Waits until three requests in a row agree, as one alone may be lost or lucky.
-async fn until_answers(site: &Site, server: SocketAddr, wanted: bool) -> Result<()> {
+async fn until_answers(cluster: &LiveCluster, server: SocketAddr, wanted: bool) -> Result<()> {
     let check = async || {
         for _ in 0..3 {
-            let answer = fetch(site, server).await;
-            ensure!(answer.as_ref().is_ok_and(|text| text.trim() == site.namespace) == wanted, "{answer:?}");
+            let answer = fetch(cluster, server).await;
+            ensure!(
+                answer.as_ref().is_ok_and(|text| text.trim() == cluster.namespace) == wanted,
+                "{answer:?}"
+            );
         }
         Ok(())
     };
-    site.until(&format!("{server} {}", if wanted { "answers" } else { "is closed" }), check).await
+    cluster.until(&format!("{server} {}", if wanted { "answers" } else { "is closed" }), check).await
 }
 
 /// On a new connection, since an NSG does not cut those that are open.
-async fn fetch(site: &Site, server: SocketAddr) -> Result<String> {
+async fn fetch(cluster: &LiveCluster, server: SocketAddr) -> Result<String> {
     let mut client =
         reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(10));
-    if let Some(proxy) = &site.options.proxy {
+    if let Some(proxy) = &cluster.options.proxy {
         client = client.proxy(reqwest::Proxy::all(proxy)?);
     }
     Ok(client.build()?.get(format!("http://{server}/")).send().await?.error_for_status()?.text().await?)

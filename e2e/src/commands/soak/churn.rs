@@ -12,16 +12,16 @@ use serde_json::json;
 const SERVICES: usize = 8;
 const NODES: usize = 3;
 
-struct Live {
+struct ChurnService {
     name: String,
     port: u16,
-    /// The first that it was seen to have.
+    /// The first address that it showed, which it must keep.
     address: Option<IpAddr>,
 }
 
 #[derive(Default)]
 pub struct Churn {
-    services: BTreeMap<usize, Live>,
+    services: BTreeMap<usize, ChurnService>,
     nodes: BTreeMap<usize, Machine>,
     names_used: usize,
 }
@@ -32,7 +32,7 @@ impl Churn {
             return self.edit_nodes(cluster, random.below(NODES)).await;
         }
         let (slot, port) = (random.below(SERVICES), random.pick(&[80, 443, 8080]));
-        let Some(mut live) = self.services.remove(&slot) else {
+        let Some(mut service) = self.services.remove(&slot) else {
             self.names_used += 1;
             let name = format!("churn-{}", self.names_used);
             let spec = ServiceSpec::new(&name, port);
@@ -42,18 +42,18 @@ impl Churn {
                 _ => spec,
             };
             cluster.create_service(spec).await?;
-            self.services.insert(slot, Live { name, port, address: None });
+            self.services.insert(slot, ChurnService { name, port, address: None });
             return Ok(());
         };
-        live.check_address(cluster).await?;
+        service.check_address(cluster).await?;
         if random.percent(40) {
-            return cluster.services().delete(&live.name).await;
+            return cluster.services().delete(&service.name).await;
         }
         cluster
             .services()
-            .patch(&live.name, json!({"spec": {"ports": [{"name": "main", "port": port}]}}))
+            .patch(&service.name, json!({"spec": {"ports": [{"name": "main", "port": port}]}}))
             .await?;
-        self.services.insert(slot, Live { port, ..live });
+        self.services.insert(slot, ChurnService { port, ..service });
         Ok(())
     }
 
@@ -67,19 +67,19 @@ impl Churn {
         Ok(())
     }
 
-    pub async fn converge(&mut self, cluster: &Cluster, lasting: &Machine) -> Result<()> {
-        let nodes: Vec<_> = self.nodes.values().chain([lasting]).collect();
-        for live in self.services.values_mut() {
-            cluster.reaches(cluster.address(&live.name).await?, live.port.into(), &nodes).await?;
-            live.check_address(cluster).await?;
+    pub async fn converge(&mut self, cluster: &Cluster, permanent_node: &Machine) -> Result<()> {
+        let nodes: Vec<_> = self.nodes.values().chain([permanent_node]).collect();
+        for service in self.services.values_mut() {
+            cluster.reaches(cluster.address(&service.name).await?, service.port.into(), &nodes).await?;
+            service.check_address(cluster).await?;
         }
         Ok(())
     }
 
     /// Also waits for those whose deletion began earlier.
     pub async fn delete_services(&self, cluster: &Cluster) -> Result<()> {
-        for live in self.services.values() {
-            cluster.services().delete(&live.name).await?;
+        for service in self.services.values() {
+            cluster.services().delete(&service.name).await?;
         }
         let are_gone = async || {
             let services = cluster.services().list().await?;
@@ -92,7 +92,7 @@ impl Churn {
     }
 }
 
-impl Live {
+impl ChurnService {
     async fn check_address(&mut self, cluster: &Cluster) -> Result<()> {
         let shown = cluster.addresses(&self.name).await?.first().copied();
         ensure!(

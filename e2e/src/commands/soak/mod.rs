@@ -29,8 +29,8 @@ pub struct Options {
 
 /// One edit in this many comes with a kill.
 const EDITS_PER_KILL: u32 = 5;
-const LEADS: &str = "became the leader";
-const LOST: &str = "lost the Lease";
+const BECAME_LEADER: &str = "became the leader";
+const LOST_LEASE: &str = "lost the Lease";
 
 pub async fn run(options: Options) -> Result<()> {
     let seed = options.seed.unwrap_or(SystemTime::UNIX_EPOCH.elapsed()?.as_secs());
@@ -41,7 +41,7 @@ pub async fn run(options: Options) -> Result<()> {
     let steady = cluster.expose(ServiceSpec::new("steady", 80)).await?;
     cluster.reaches(steady, 80, &[&node]).await?;
     cluster.forbid_outage(steady, 80);
-    let first_call = break_azure(&cluster);
+    let first_call = inject_faults(&cluster);
 
     let (mut random, mut churn, mut samples) = (Random::new(seed), Churn::default(), Samples::default());
     let (started, length) = (Instant::now(), Duration::from_secs(60) * options.minutes);
@@ -54,13 +54,13 @@ pub async fn run(options: Options) -> Result<()> {
         if let Some(leader) = leader.filter(|_| is_measuring) {
             samples.take(&replicas[leader])?;
         }
-        let victim = match leader {
+        let to_kill = match leader {
             Some(leader) if is_measuring => Some(1 - leader),
             Some(leader) if kills == 0 => Some(leader),
             _ => (!is_measuring).then(|| random.below(2)),
         };
-        if let Some(victim) = victim.filter(|_| edits % EDITS_PER_KILL == 0) {
-            replicas[victim] = replica(&cluster)?;
+        if let Some(to_kill) = to_kill.filter(|_| edits % EDITS_PER_KILL == 0) {
+            replicas[to_kill] = replica(&cluster)?;
             kills += 1;
         }
         sleep(Duration::from_secs(options.pace.into())).await;
@@ -89,8 +89,8 @@ pub async fn run(options: Options) -> Result<()> {
         let left = cluster.azure().resources(kind);
         ensure!(left.is_empty(), "this has leaked: {}", left[0]["id"]);
     }
-    let group = cluster.azure().resources(Kind::SecurityGroup).remove(0);
-    let rules = &group["properties"]["securityRules"];
+    let nsg = cluster.azure().resources(Kind::SecurityGroup).remove(0);
+    let rules = &nsg["properties"]["securityRules"];
     ensure!(rules.as_array().is_none_or(Vec::is_empty), "security rules have leaked: {rules}");
     println!("{}", samples.check_flat()?);
     drop(replicas);
@@ -106,15 +106,15 @@ fn replica(cluster: &Cluster) -> Result<Rc<Process>> {
 
 /// A replica leads from when it says so until it exits.
 fn leader(replicas: &[Rc<Process>]) -> Option<usize> {
-    replicas.iter().position(|replica| replica.log().contains(LEADS))
+    replicas.iter().position(|replica| replica.log().contains(BECAME_LEADER))
 }
 
 fn has_lost_lease(replica: &Process) -> bool {
-    replica.log().contains(LOST)
+    replica.log().contains(LOST_LEASE)
 }
 
 /// A tenth of all calls fail, and some more writes fail after Azure has accepted them.
-fn break_azure(cluster: &Cluster) -> usize {
+fn inject_faults(cluster: &Cluster) -> usize {
     let mut azure = cluster.azure();
     azure.inject(Fault::refuse(Refusal::unavailable()).percent(5));
     azure.inject(Fault::refuse(Refusal::throttled(1)).percent(3));

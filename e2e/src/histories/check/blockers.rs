@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use super::spec::Origin;
 use super::view::{address_of, arm_protocol};
-use super::{CheckResult, Checker, Rule, View, require, violation};
+use super::{Checker, View};
 use crate::histories::annotations::*;
 use crate::histories::environment::azure::{FRONTENDS, OUTBOUND_LOAD_BALANCER, RULES, cluster_name};
 use crate::histories::environment::kubernetes::Service;
 use crate::histories::{Family, PoolMode};
 use crate::json::Json;
-use crate::simulator::{GROUP, Id, Kind, PrivateLink};
+use crate::simulator::{Id, Kind, PrivateLink, RESOURCE_GROUP};
 
 /// The invalid values that histories give to annotations.
 const TYPOS: [&str; 4] = ["nonsense", "1", "many", "no_good"];
@@ -57,7 +57,7 @@ fn lacks_address(view: &View<'_>, service: &Service, family: Family) -> bool {
     let version = if family == Family::V4 { "IPv4" } else { "IPv6" };
     let ips = |resource_group: Option<String>| {
         view.azure.documents(Kind::PublicIp).filter(move |(id, ip)| {
-            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(GROUP))
+            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(RESOURCE_GROUP))
                 && ip.text("/properties/publicIPAddressVersion") == version
         })
     };
@@ -80,10 +80,8 @@ fn lacks_address(view: &View<'_>, service: &Service, family: Family) -> bool {
             };
             let users = [Kind::Nic, Kind::InstanceNic, Kind::PrivateLinkService]
                 .map(|kind| view.azure.documents(kind));
-            let mut taken = users
-                .into_iter()
-                .flatten()
-                .flat_map(|(_, holder)| holder.items("/properties/ipConfigurations"));
+            let mut taken =
+                users.into_iter().flatten().flat_map(|(_, user)| user.items("/properties/ipConfigurations"));
             subnet.as_deref() == Some(MISSING)
                 || !starts.iter().any(|start| pin.starts_with(start))
                 || taken.any(|configuration| configuration.text("/properties/privateIPAddress") == pin)
@@ -121,8 +119,8 @@ fn ha_ports_are_taken(view: &View<'_>, service: &Service) -> bool {
 fn label_is_taken(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
     let Some(label) = service.get(DNS_LABEL).filter(|_| !service.is_on(INTERNAL)) else { return false };
     view.azure.documents(Kind::PublicIp).any(|(id, ip)| {
-        let holder = ip["tags"]["k8s-azure-dns-label-service"].text("");
-        let is_others = !holder.is_empty() && holder != service.key();
+        let label_owner = ip["tags"]["k8s-azure-dns-label-service"].text("");
+        let is_others = !label_owner.is_empty() && label_owner != service.key();
         let is_own = id.name().contains(&service.prefix()) && !is_shared;
         (is_shared && is_others)
             || (!label.is_empty() && ip.text("/properties/dnsSettings/domainNameLabel") == label && !is_own)
@@ -149,7 +147,7 @@ fn private_link_is_blocked(view: &View<'_>, service: &Service, is_shared: bool) 
             || service.get(PRIVATE_LINK_NAME).or(service.get(PRIVATE_LINK_ADDRESSES)).is_some()
             || !id
                 .resource_group()
-                .eq_ignore_ascii_case(service.get(PRIVATE_LINK_RESOURCE_GROUP).unwrap_or(GROUP))
+                .eq_ignore_ascii_case(service.get(PRIVATE_LINK_RESOURCE_GROUP).unwrap_or(RESOURCE_GROUP))
     };
     service.is_on(PRIVATE_LINK)
         && (is_impossible || view.azure.documents(Kind::PrivateLinkService).any(is_in_the_way))

@@ -14,7 +14,7 @@ use crate::histories::environment::azure::{OTHER_SUBNET_PREFIXES, POLICY_VALUE, 
 use crate::histories::environment::kubernetes::{Port, Service};
 use crate::histories::{Family, PoolMode, Variation};
 use crate::json::Json;
-use crate::simulator::{Flow, GROUP, Id, Kind};
+use crate::simulator::{Flow, Id, Kind, RESOURCE_GROUP};
 
 impl Checker {
     pub(super) fn matches_spec(&self, view: &View<'_>, service: &Service) -> CheckResult {
@@ -51,7 +51,7 @@ impl Checker {
         let frontend = view.frontend_at(address);
         require!(frontend.is_some(), Converges, "{name} has no frontend at {address}");
         let is_in = |id: &Id, resource_group: &Option<String>| {
-            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(GROUP))
+            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(RESOURCE_GROUP))
         };
         let fits = match (&origin, public_ip_at(view.azure, address)) {
             (Origin::Private { pin: Some(pin), .. }, None) => *pin == address.to_string(),

@@ -22,7 +22,8 @@ pub(super) struct Guarantee {
     pub open: Vec<Connection>,
     /// Connections that must fail.
     pub closed: Vec<Connection>,
-    /// Connections that the Service has given up. The NSG must allow them while the load balancer forwards them.
+    /// Connections that the Service has given up. The NSG must allow them while the load balancer forwards
+    /// them.
     pub closing: Vec<Connection>,
     /// How many writes Azure has refused while the Service had a bad source range.
     pub refusals: usize,
@@ -137,7 +138,8 @@ fn still_asks_for(earlier: &Service, current: &Service, address: IpAddr) -> bool
             old == new && pin == address.to_string()
         }
         (Origin::Private { subnet: old, .. }, Origin::Private { subnet: new, pin: None }) => {
-            // A Service that shared another's address, and no longer pins it, moves to the subnet that it names.
+            // A Service that shared another's address, and no longer pins it, moves to the subnet that it
+            // names.
             let is_in_other = OTHER_SUBNET_PREFIXES
                 .iter()
                 .any(|prefix| prefix.parse::<IpNet>().is_ok_and(|net| net.contains(&address)));

@@ -1,6 +1,5 @@
 //! Checks that a deleted Service leaves nothing behind, beyond the limits that `docs/reliability.md` lists.
 
-use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use serde_json::Value;
@@ -14,7 +13,7 @@ use crate::histories::environment::azure::{
 };
 use crate::histories::environment::kubernetes::Service;
 use crate::json::Json;
-use crate::simulator::{GROUP, Id, Kind};
+use crate::simulator::{Id, Kind, RESOURCE_GROUP};
 
 impl Checker {
     /// Notes what a Service has at the moment when its finalizer is removed by hand.
@@ -50,7 +49,7 @@ impl Checker {
         for (id, ip) in view
             .azure
             .documents(Kind::PublicIp)
-            .filter(|(id, _)| !id.resource_group().eq_ignore_ascii_case(GROUP))
+            .filter(|(id, _)| !id.resource_group().eq_ignore_ascii_case(RESOURCE_GROUP))
         {
             let tag = ip["tags"]["k8s-azure-service"].text("");
             let is_named = view.services().any(|service| {
@@ -196,8 +195,8 @@ impl Checker {
     fn may_stay_open(&self, view: &View<'_>, rule: &Value, destination: &str) -> bool {
         let Ok(address) = destination.parse::<IpAddr>() else { return false };
         let node = view.kubernetes.nodes.iter().find(|node| node.addresses().any(|own| own == address));
-        // An address that was given up while no controller ran looks like another cluster's. It is pruned only
-        // when the NSG has to be written anyway.
+        // An address that was given up while no controller ran looks like another cluster's. It is pruned
+        // only when the NSG has to be written anyway.
         let is_untraceable = destination.starts_with("198.51.100.") || node.is_some_and(|node| node.is_gone);
         destination == OTHER_CLUSTERS_ADDRESS
             || (self.has_restarted && is_untraceable)

@@ -1,19 +1,11 @@
 //! Keeps each Service's guarantee up to date, and checks its traffic and its status against it.
 
-use std::collections::BTreeSet;
-use std::net::IpAddr;
-
-use ipnet::IpNet;
-
 use super::guarantee::Guarantee;
 use super::spec::is_private;
-use super::view::{Connection, STOPPED_BY_NSG, arm_protocol, public_ip_at};
+use super::view::{STOPPED_BY_NSG, arm_protocol, public_ip_at};
 use super::{CheckResult, Checker, Rule, View, require, violation};
-use crate::histories::annotations::*;
-use crate::histories::environment::azure::OTHER_SUBNET_PREFIXES;
 use crate::histories::environment::kubernetes::Service;
-use crate::histories::{Edit, Family, OtherWriter, PoolMode};
-use crate::simulator::Id;
+use crate::histories::{Edit, OtherWriter};
 
 impl Checker {
     /// Gives a guarantee to each Service that works, and relaxes those that this edit may disturb. New ones
@@ -36,7 +28,8 @@ impl Checker {
         let adds_member =
             matches!(edit, Edit::AddNode(_) | Edit::ExcludeNode(_, false) | Edit::SetEndpoints(..));
         for guarantee in self.guarantees.values_mut() {
-            // Azure's default rules open a new member's ports to the virtual network until the NSG is written.
+            // Azure's default rules open a new member's ports to the virtual network until the NSG is
+            // written.
             guarantee.closed.retain(|connection| {
                 !(adds_member && connection.is_to_nodes && is_private(connection.client))
             });

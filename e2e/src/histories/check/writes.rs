@@ -12,26 +12,26 @@ use crate::json::Json;
 use crate::simulator::{Id, Kind, Method, Request};
 
 impl Checker {
-    /// `holder` is the resource that is written, or whose child is. `before` is its body before the write,
+    /// `container` is the resource that is written, or whose child is. `before` is its body before the write,
     /// and `had_succeeded` says whether that body was in effect.
     pub fn write_accepted(
         &mut self,
         view: &View<'_>,
         request: &Request,
-        holder: &Id,
+        container: &Id,
         before: Option<&Value>,
         had_succeeded: bool,
     ) -> CheckResult {
-        let (name, kind) = (holder.name(), holder.kind());
-        self.foreign_parts.retain(|part| before.is_some() || part.resource != *holder);
-        let is_whole = request.path.eq_ignore_ascii_case(holder.as_str());
+        let (name, kind) = (container.name(), container.kind());
+        self.foreign_parts.retain(|part| before.is_some() || part.resource != *container);
+        let is_whole = request.path.eq_ignore_ascii_case(container.as_str());
         let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
         let is_overruled = is_whole
             && request.method == Method::PUT
-            && view.azure.stored(holder).is_some_and(|kept| {
-                body.has("/tags") && self.overruled_tags.note(holder, &body["tags"], &kept["tags"])
+            && view.azure.stored(container).is_some_and(|kept| {
+                body.has("/tags") && self.overruled_tags.note(container, &body["tags"], &kept["tags"])
             });
-        let (Some(before), Some(after)) = (before, view.azure.stored(holder)) else { return Ok(()) };
+        let (Some(before), Some(after)) = (before, view.azure.stored(container)) else { return Ok(()) };
         require!(
             name != OUTBOUND_LOAD_BALANCER,
             Rule::OthersAreLeftAlone,
@@ -42,13 +42,13 @@ impl Checker {
             require!(is_conditional, Rule::UpdatesAreConditional, "{name} is written without If-Match");
             if had_succeeded && before == after {
                 require!(is_overruled, Rule::NoNeedlessWrite, "{name} is written with no change");
-                self.overruled_tags.written_without_effect(holder, &body["tags"])?;
+                self.overruled_tags.written_without_effect(container, &body["tags"])?;
             }
         }
         if kind == Some(Kind::ScaleSet) {
             require!(!body.has("/sku"), Rule::OthersAreLeftAlone, "the write of {name} sets its size");
         }
-        for part in self.foreign_parts.iter().filter(|part| part.resource == *holder) {
+        for part in self.foreign_parts.iter().filter(|part| part.resource == *container) {
             let (expected, found) = (&part.value, part.read(after));
             require!(
                 found == Some(expected),
@@ -59,7 +59,7 @@ impl Checker {
             require!(!takes_frontend, Rule::OthersAreLeftAlone, "{name} is deleted with an outbound rule");
         }
         match kind {
-            Some(Kind::PublicIp) => self.public_ip_written(view, request, holder, before, after)?,
+            Some(Kind::PublicIp) => self.public_ip_written(view, request, container, before, after)?,
             Some(Kind::SecurityGroup)
                 if had_succeeded && before != after && before["tags"] == after["tags"] =>
             {
@@ -68,7 +68,7 @@ impl Checker {
             }
             _ => {}
         }
-        self.orphans_are_intact(view, (request.method == Method::DELETE && is_whole).then_some(holder))
+        self.orphans_are_intact(view, (request.method == Method::DELETE && is_whole).then_some(container))
     }
 
     fn public_ip_written(
@@ -89,9 +89,9 @@ impl Checker {
             );
         }
         if let Some(address) = address_of(before).filter(|_| is_deleted) {
-            let is_promised =
+            let is_guaranteed =
                 self.guarantees.values().any(|guarantee| guarantee.addresses.contains(&address));
-            require!(!is_promised, Rule::AddressIsKept, "{address} is released while its Service wants it");
+            require!(!is_guaranteed, Rule::AddressIsKept, "{address} is released while its Service wants it");
             let is_named = view.nsg_names(address);
             require!(!is_named, Rule::AddressLeavesNsgFirst, "{address} is released while the NSG names it");
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::histories::{Family, OtherWriter, PoolMode, Setup, Variation};
+use crate::histories::{Family, PoolMode, Setup, Variation};
 use crate::json::Json;
 use crate::simulator::{
     self as sim, Azure, Id, Kind, MachineSpec, PrivateLink, Settings, TagPolicy, Timings, cluster_resource,
@@ -80,12 +80,12 @@ pub fn initial_state(setup: Setup) -> Azure {
         ..Settings::default()
     });
     if setup.has(Variation::OutboundLoadBalancer) {
-        azure.add_outbound_balancer(OUTBOUND_LOAD_BALANCER).expect("the load balancer is valid");
+        azure.add_outbound_load_balancer(OUTBOUND_LOAD_BALANCER).expect("the load balancer is valid");
     }
     if setup.tight_limits {
         (azure.settings.limits.frontends, azure.settings.limits.rules) = (2, 3);
     }
-    azure.add_group("elsewhere");
+    azure.add_resource_group("elsewhere");
     let subnet = azure.node_subnet().root().child("subnets", "other");
     let body = json!({"properties": {"addressPrefixes": OTHER_SUBNET_PREFIXES}});
     azure.provision(&subnet, body).expect("the subnet is valid");

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use crate::simulator::refusal::{Outcome, require};
+use crate::simulator::model::refusal::{ArmResult, require};
 use crate::simulator::{Azure, Id, Kind, Refusal};
 
 impl Azure {
     /// Azure answers 400 or 404 for an instance that is gone. Here every third instance id gets the 404.
-    pub(in crate::simulator) fn check_instance_is_active(&self, id: &Id) -> Outcome {
+    pub(in crate::simulator) fn check_instance_is_active(&self, id: &Id) -> ArmResult {
         let is_gone = id.kind() == Some(Kind::Instance)
             && self.store.record(id).is_none()
             && self.store.record(&id.root()).is_some();
@@ -21,7 +21,7 @@ impl Azure {
     }
 
     /// Only the requests must follow each other. The operations that they start may overlap.
-    pub(in crate::simulator) fn check_scale_set_is_accepting(&self, id: &Id, kind: Kind) -> Outcome {
+    pub(in crate::simulator) fn check_scale_set_is_accepting(&self, id: &Id, kind: Kind) -> ArmResult {
         if kind == Kind::Instance
             && self.accepting_until.get(&id.root()).is_some_and(|until| self.now < *until)
         {

@@ -5,10 +5,10 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use super::scale_set::MODEL_NICS;
-use super::{MachineKind, MachineSpec, Power};
+use super::spec::{MachineKind, MachineSpec};
 use crate::json::Json;
-use crate::simulator::refusal::Outcome;
-use crate::simulator::{Azure, Id, Kind, LOCATION, Refusal, cluster_resource};
+use crate::simulator::model::refusal::ArmResult;
+use crate::simulator::{Azure, Id, Kind, LOCATION, Power, Refusal, cluster_resource};
 
 pub const NICS: &str = "/properties/networkProfile/networkInterfaces";
 const SIZE: &str = "Standard_D4s_v5";
@@ -24,6 +24,14 @@ pub struct Machine {
     pub private_ip: IpAddr,
     pub private_ipv6: Option<IpAddr>,
     pub public_ip: Option<IpAddr>,
+}
+
+impl Machine {
+    /// The provider ID of its Node, which has the resource group in lower case.
+    pub fn provider_id(&self) -> String {
+        let resource_group = self.id.resource_group();
+        format!("azure://{}", self.id.as_str().replacen(resource_group, &resource_group.to_lowercase(), 1))
+    }
 }
 
 impl Azure {
@@ -55,7 +63,8 @@ impl Azure {
                 )
             }
             (_, Some(set)) => {
-                body["properties"]["virtualMachineScaleSet"] = set.with_upper_case_group().reference();
+                body["properties"]["virtualMachineScaleSet"] =
+                    set.with_upper_case_resource_group().reference();
                 // The host name's suffix has nothing to do with the VM name's.
                 let name = format!("{}_{:08x}", spec.name, 0x5eed_0000 + ordinal);
                 (
@@ -77,7 +86,7 @@ impl Azure {
                 json!({"sku": {"name": "Aligned"}, "properties": {"platformFaultDomainCount": 2}}),
             )?;
             body["properties"]["platformFaultDomain"] = json!(self.next_ordinal(&set) % 2);
-            body["properties"]["availabilitySet"] = set.with_upper_case_group().reference();
+            body["properties"]["availabilitySet"] = set.with_upper_case_resource_group().reference();
         }
         if let Some(zone) = spec.zone {
             body["zones"] = json!([zone.to_string()]);
@@ -107,7 +116,7 @@ impl Azure {
         let nics: Vec<_> = body.items(NICS).iter().filter_map(|nic| Id::at(nic, "")).collect();
         let set = id.parent().or_else(|| Id::at(body, "/properties/virtualMachineScaleSet"));
         self.store.remove(id);
-        self.lag.catch_up(id);
+        self.stale_reads.catch_up(id);
         nics.iter().for_each(|nic| self.store.remove(nic));
         set.iter().for_each(|set| self.record_capacity(set));
     }
@@ -157,7 +166,7 @@ impl Azure {
         machine: &Id,
         spec: &MachineSpec,
         templates: Vec<Value>,
-    ) -> Outcome<(Id, Vec<Value>)> {
+    ) -> ArmResult<(Id, Vec<Value>)> {
         let (mut primary, mut references, are_several) = (None, Vec::new(), templates.len() > 1);
         for template in templates {
             let is_primary = template.flag("/properties/primary");
@@ -173,7 +182,7 @@ impl Azure {
         Ok((primary.expect("a machine has a primary interface"), references))
     }
 
-    fn add_nic(&mut self, machine: &Id, spec: &MachineSpec, mut nic: Value) -> Outcome<Id> {
+    fn add_nic(&mut self, machine: &Id, spec: &MachineSpec, mut nic: Value) -> ArmResult<Id> {
         let uniform = spec.kind == MachineKind::Uniform;
         let (id, kind) = if uniform {
             (machine.child("networkInterfaces", nic.text("/name")), Kind::InstanceNic)

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::Outcome;
-use crate::simulator::store::State;
-use crate::simulator::{Azure, Id, Kind, shape};
+use crate::simulator::model::refusal::ArmResult;
+use crate::simulator::state::store::State;
+use crate::simulator::{Azure, Id, Kind, validation};
 
 pub const MODEL_NICS: &str =
     "/properties/virtualMachineProfile/networkProfile/networkInterfaceConfigurations";
@@ -55,8 +55,8 @@ impl Azure {
         machines
     }
 
-    pub(super) fn insert_nic(&mut self, id: &Id, kind: Kind, mut body: Value) -> Outcome {
-        shape::adopt(id, &mut body)?;
+    pub(super) fn insert_nic(&mut self, id: &Id, kind: Kind, mut body: Value) -> ArmResult {
+        validation::normalise(id, &mut body)?;
         self.admit_nic(id, &mut body, &Value::Null)?;
         self.insert(id, kind, body);
         Ok(())

@@ -8,34 +8,18 @@ use ring::digest::{Algorithm, SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
 use serde_json::Value;
 
-use super::{Application, Proof};
 use crate::json::Json;
-use crate::simulator::CLIENT_ID;
+use crate::simulator::{Application, CLIENT_ID, Certificate, CredentialKind, Federation};
 
 const CLOCK_SKEW_SECONDS: i64 = 300;
 
-type Verdict<T = ()> = Result<T, &'static str>;
-
-#[derive(Clone, Debug)]
-pub struct Certificate {
-    pub der: Vec<u8>,
-    /// PKCS#1 DER.
-    pub rsa_public_key: Vec<u8>,
-}
-
-/// Trust in one subject of an OpenID issuer, such as a Kubernetes service account.
-#[derive(Clone, Debug)]
-pub struct Federation {
-    pub issuer: String,
-    pub subject: String,
-    /// An uncompressed P-256 point.
-    pub public_key: Vec<u8>,
-}
+/// The error is the description that Entra ID sends.
+type AssertionResult<T = ()> = Result<T, &'static str>;
 
 impl Federation {
     pub const AUDIENCE: &str = "api://AzureADTokenExchange";
 
-    fn check(&self, jwt: &Jwt) -> Verdict {
+    fn check(&self, jwt: &Jwt) -> AssertionResult {
         let known = jwt.claims.text("/iss") == self.issuer
             && jwt.claims.text("/sub") == self.subject
             && jwt.is_for(Self::AUDIENCE);
@@ -47,7 +31,7 @@ impl Federation {
 }
 
 impl Certificate {
-    fn check(&self, jwt: &Jwt, endpoint: &str) -> Verdict {
+    fn check(&self, jwt: &Jwt, endpoint: &str) -> AssertionResult {
         if endpoint.ends_with("/adfs/oauth2/token")
             && (jwt.header["alg"] != "RS256" || !jwt.header.has("/x5t"))
         {
@@ -76,7 +60,12 @@ impl Certificate {
 
 impl Application {
     /// `now` is Unix time.
-    pub(super) fn check_assertion(&self, assertion: &str, endpoint: &str, now: Duration) -> Verdict<Proof> {
+    pub(super) fn check_assertion(
+        &self,
+        assertion: &str,
+        endpoint: &str,
+        now: Duration,
+    ) -> AssertionResult<CredentialKind> {
         let jwt = Jwt::parse(assertion).ok_or("AADSTS50027: The assertion is not a JWT.")?;
         let now = now.as_secs() as i64;
         let has_begun = jwt.claims.number("/nbf").is_none_or(|start| start <= now + CLOCK_SKEW_SECONDS);
@@ -86,11 +75,11 @@ impl Application {
         if jwt.claims.text("/iss") == CLIENT_ID {
             let certificate =
                 self.certificate.as_ref().ok_or("AADSTS700027: The application has no certificate.")?;
-            certificate.check(&jwt, endpoint).map(|()| Proof::Certificate)
+            certificate.check(&jwt, endpoint).map(|()| CredentialKind::Certificate)
         } else {
             let federation =
                 self.federation.as_ref().ok_or("AADSTS70025: The application trusts no issuer.")?;
-            federation.check(&jwt).map(|()| Proof::FederatedToken)
+            federation.check(&jwt).map(|()| CredentialKind::FederatedToken)
         }
     }
 }
@@ -115,7 +104,7 @@ impl<'a> Jwt<'a> {
         self.claims["aud"] == audience || self.claims.items("/aud").iter().any(|item| item == audience)
     }
 
-    fn verify(&self, algorithm: &'static dyn VerificationAlgorithm, public_key: &[u8]) -> Verdict {
+    fn verify(&self, algorithm: &'static dyn VerificationAlgorithm, public_key: &[u8]) -> AssertionResult {
         let verified =
             UnparsedPublicKey::new(algorithm, public_key).verify(self.signed.as_bytes(), &self.signature);
         verified.map_err(|_| "AADSTS700027: The assertion's signature is wrong.")

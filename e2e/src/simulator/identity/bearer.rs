@@ -1,10 +1,10 @@
 //! The tokens on an ARM call: one for the subscription, and one for each other tenant that it links to.
 
-use crate::simulator::refusal::Outcome;
+use crate::simulator::model::refusal::ArmResult;
 use crate::simulator::{AUDIENCE, Azure, Refusal, Request, Response, SUBSCRIPTIONS, TENANT, tenant_of};
 
 impl Azure {
-    pub(super) fn authorise(&self, request: &Request) -> Outcome {
+    pub(super) fn authorise(&self, request: &Request) -> ArmResult {
         let tenant = self.tenant_of_token(request.header("authorization").unwrap_or_default())?;
         let subscription = request.path.split('/').nth(2).unwrap_or_default();
         if tenant_of(subscription).is_some_and(|owner| owner != tenant) {
@@ -14,7 +14,7 @@ impl Azure {
         let auxiliary =
             request.header("x-ms-authorization-auxiliary").into_iter().flat_map(|list| list.split(','));
         let mut tenants =
-            auxiliary.map(|token| self.tenant_of_token(token.trim())).collect::<Outcome<Vec<_>>>()?;
+            auxiliary.map(|token| self.tenant_of_token(token.trim())).collect::<ArmResult<Vec<_>>>()?;
         tenants.push(tenant);
 
         let body = String::from_utf8_lossy(&request.body).to_ascii_lowercase();
@@ -28,7 +28,7 @@ impl Azure {
         Ok(())
     }
 
-    pub(super) fn turn_away(&mut self, request: &Request, refusal: Refusal) -> Response {
+    pub(super) fn reject(&mut self, request: &Request, refusal: Refusal) -> Response {
         let mut response = Response::from(refusal);
         if response.status == 401 {
             response = response.with_header("www-authenticate", "Bearer error=\"invalid_token\"");
@@ -37,7 +37,7 @@ impl Azure {
         response
     }
 
-    fn tenant_of_token(&self, header: &str) -> Outcome<&str> {
+    fn tenant_of_token(&self, header: &str) -> ArmResult<&str> {
         let refuse = |code, message| Err(Refusal::new(401, code, message));
         let token = header.strip_prefix("Bearer ");
         match self.logins.iter().rfind(|login| token == Some(&login.token)) {

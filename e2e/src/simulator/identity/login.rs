@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::{Proof, oauth_error};
-use crate::simulator::{Azure, CLIENT_ID, Effect, NETWORK_TENANT, Request, Response, Surface, TENANT};
+use super::tokens::oauth_error;
+use crate::simulator::{
+    Azure, AzureService, CLIENT_ID, CredentialKind, Effect, NETWORK_TENANT, Request, Response, TENANT,
+};
 
 const ASSERTION_TYPE: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
@@ -19,7 +21,7 @@ impl Form {
 
 impl Azure {
     pub(super) fn sign_in(&mut self, authority: &str, request: &Request) -> Response {
-        if let Some(Effect::Refuse(refusal)) = self.take_fault(Surface::Login, request) {
+        if let Some(Effect::Refuse(refusal)) = self.take_fault(AzureService::Login, request) {
             return oauth_error(refusal.status, "temporarily_unavailable", &refusal.message);
         }
         let endpoint = match authority {
@@ -41,10 +43,10 @@ impl Azure {
         let Some(audience) = scope.or(form.get("resource").filter(|_| authority == "adfs")) else {
             return oauth_error(400, "invalid_scope", "AADSTS1002012: The scope must end in /.default.");
         };
-        match self.check_proof(&form, &format!("{}{endpoint}", self.settings.origin)) {
-            Ok(proof) => {
+        match self.check_credential(&form, &format!("{}{endpoint}", self.settings.origin)) {
+            Ok(credential) => {
                 let lifetime = self.settings.token_lifetime.as_secs();
-                let token = self.grant(proof, authority, audience);
+                let token = self.issue_token(credential, authority, audience);
                 let mut body = json!({"token_type": "Bearer", "expires_in": lifetime, "access_token": token});
                 if authority != "adfs" {
                     body["ext_expires_in"] = json!(lifetime);
@@ -55,9 +57,9 @@ impl Azure {
         }
     }
 
-    fn check_proof(&self, form: &Form, endpoint: &str) -> Result<Proof, &'static str> {
+    fn check_credential(&self, form: &Form, endpoint: &str) -> Result<CredentialKind, &'static str> {
         match (form.get("client_secret"), form.get("client_assertion")) {
-            (Some(secret), None) if secret == self.application.secret => Ok(Proof::Secret),
+            (Some(secret), None) if secret == self.application.secret => Ok(CredentialKind::Secret),
             (Some(_), None) => Err("AADSTS7000215: The client secret is wrong."),
             (None, Some(assertion)) if form.get("client_assertion_type") == Some(ASSERTION_TYPE) => {
                 self.application.check_assertion(assertion, endpoint, self.settings.epoch + self.now)

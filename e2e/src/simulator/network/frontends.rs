@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{check_zones, id_of, is_standard, zones};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{check_zones, id_of, is_standard, zones};
 use crate::simulator::{Azure, Id, Refusal};
 
 const FRONTENDS: &str = "/properties/frontendIPConfigurations";
 
 impl Azure {
-    pub(super) fn admit_frontends(&self, id: &Id, body: &mut Value, previous: &Value) -> Outcome {
+    pub(super) fn admit_frontends(&self, id: &Id, body: &mut Value, previous: &Value) -> ArmResult {
         let standard = is_standard(body);
         let mut public_ips = BTreeSet::new();
         for frontend in body.items_mut(FRONTENDS) {
@@ -60,15 +60,15 @@ impl Azure {
         self.assign_private_addresses(id, body.items_mut(FRONTENDS), previous.items(FRONTENDS))
     }
 
-    fn check_attachable(&self, public_ip: &Id, frontend: &Id, standard: bool) -> Outcome {
-        let balancer = frontend.root();
+    fn check_attachable(&self, public_ip: &Id, frontend: &Id, standard: bool) -> ArmResult {
+        let load_balancer = frontend.root();
         let document = self.store.find(public_ip).ok_or_else(|| Refusal::dangling(public_ip, frontend))?;
         require!(
             is_standard(document) == standard,
             "DifferentSkuLoadBalancersAndPublicIPAddressNotAllowed",
-            "Load balancer {balancer} and public IP {public_ip} have different SKUs."
+            "Load balancer {load_balancer} and public IP {public_ip} have different SKUs."
         );
-        match self.store.referrers(public_ip).find(|user| !balancer.contains(user)) {
+        match self.store.referrers(public_ip).find(|user| !load_balancer.contains(user)) {
             Some(user) => Err(Refusal::invalid(
                 "PublicIPAddressInUse",
                 format!(

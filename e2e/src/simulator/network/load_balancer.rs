@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::rules;
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, id_of, is_standard};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, is_standard, normalise_children};
 use crate::simulator::{Azure, Id};
 
 const COLLECTIONS: [&str; 7] = [
@@ -19,7 +19,7 @@ const COLLECTIONS: [&str; 7] = [
 ];
 
 impl Azure {
-    pub(super) fn admit_load_balancer(&self, id: &Id, body: &mut Value, previous: &Value) -> Outcome {
+    pub(super) fn admit_load_balancer(&self, id: &Id, body: &mut Value, previous: &Value) -> ArmResult {
         body.fill(json!({"sku": {"name": "Basic", "tier": "Regional"}}));
         require!(
             previous.is_null() || is_standard(previous) == is_standard(body),
@@ -27,7 +27,7 @@ impl Azure {
             "The SKU of load balancer {id} cannot be changed."
         );
         for collection in COLLECTIONS {
-            adopt_children(id, body, collection)?;
+            normalise_children(id, body, collection)?;
         }
         self.check_counts(id, body)?;
         self.admit_frontends(id, body, previous)?;
@@ -37,7 +37,7 @@ impl Azure {
         self.check_rules_per_nic(id, body)
     }
 
-    fn check_counts(&self, id: &Id, body: &Value) -> Outcome {
+    fn check_counts(&self, id: &Id, body: &Value) -> ArmResult {
         let limits = &self.settings.limits;
         let count = |collection: &str| body["properties"][collection].items("").len();
         let (frontends, rules, outbound) = if is_standard(body) {
@@ -64,7 +64,7 @@ impl Azure {
     }
 
     /// A rule cannot lead from a frontend of one IP family to backends of the other.
-    fn check_rule_families(&self, body: &Value) -> Outcome {
+    fn check_rule_families(&self, body: &Value) -> ArmResult {
         for rule in body.items("/properties/loadBalancingRules") {
             let child =
                 |collection: &str, reference: &str| body.named(collection, Id::at(rule, reference)?.name());
@@ -87,24 +87,28 @@ impl Azure {
         Ok(())
     }
 
-    fn check_rules_per_nic(&self, id: &Id, body: &Value) -> Outcome {
+    fn check_rules_per_nic(&self, id: &Id, body: &Value) -> ArmResult {
         let limit = self.settings.limits.rules_per_nic;
         let rules_on = |pool: &Id| {
-            let holder = if id.contains(pool) { Some(body) } else { self.store.find(&pool.root()) };
+            let owner = if id.contains(pool) { Some(body) } else { self.store.find(&pool.root()) };
             let lists = [
                 "/properties/loadBalancingRules",
                 "/properties/inboundNatRules",
                 "/properties/outboundRules",
             ];
-            let rules = holder.into_iter().flat_map(|holder| lists.map(|list| holder.items(list))).flatten();
+            let rules = owner.into_iter().flat_map(|owner| lists.map(|list| owner.items(list))).flatten();
             rules.filter(|rule| Id::at(rule, "/properties/backendAddressPool").as_ref() == Some(pool)).count()
         };
         for pool in body.items("/properties/backendAddressPools") {
             for (nic, record) in
-                self.nic_members(&id_of(pool)).iter().filter_map(|member| self.store.holder(member))
+                self.nic_members(&id_of(pool)).iter().filter_map(|member| self.store.container(member))
             {
-                let pools = record.outline.links.iter().filter(|link| link.to.is_in("backendAddressPools"));
-                let rules: usize = pools.map(|link| rules_on(&link.to)).sum();
+                let pools = record
+                    .outline
+                    .references
+                    .iter()
+                    .filter(|reference| reference.to.is_in("backendAddressPools"));
+                let rules: usize = pools.map(|reference| rules_on(&reference.to)).sum();
                 require!(
                     rules <= limit,
                     "RulesPerNicLimitReached",

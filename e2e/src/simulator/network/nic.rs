@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, id_of};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, normalise_children};
 use crate::simulator::{Azure, Id};
 
 const CONFIGURATIONS: &str = "/properties/ipConfigurations";
 const JOINED: &str = "/properties/loadBalancerBackendAddressPools";
 
 impl Azure {
-    pub(in crate::simulator) fn admit_nic(&self, id: &Id, body: &mut Value, previous: &Value) -> Outcome {
-        adopt_children(id, body, "ipConfigurations")?;
+    pub(in crate::simulator) fn admit_nic(&self, id: &Id, body: &mut Value, previous: &Value) -> ArmResult {
+        normalise_children(id, body, "ipConfigurations")?;
         body["properties"].fill(json!({"enableIPForwarding": false, "enableAcceleratedNetworking": false}));
         if let [only] = body.items_mut(CONFIGURATIONS) {
             only["properties"]["primary"] = json!(true);
@@ -39,12 +39,13 @@ impl Azure {
     }
 
     /// Also used for the network configurations of scale sets and their instances.
-    pub(in crate::simulator) fn check_joined_pools(&self, id: &Id, configurations: &[Value]) -> Outcome {
-        let mut balancer_by_kind = BTreeMap::new();
+    pub(in crate::simulator) fn check_joined_pools(&self, id: &Id, configurations: &[Value]) -> ArmResult {
+        let mut load_balancer_by_kind = BTreeMap::new();
         for pool in
             configurations.iter().flat_map(|item| item.items(JOINED)).filter_map(|pool| Id::at(pool, ""))
         {
-            let (Some(document), Some(balancer)) = (self.store.find(&pool), self.store.find(&pool.root()))
+            let (Some(document), Some(load_balancer)) =
+                (self.store.find(&pool), self.store.find(&pool.root()))
             else {
                 continue;
             };
@@ -55,9 +56,9 @@ impl Azure {
                 "{id} cannot join pool {pool}, whose members are IP addresses."
             );
 
-            let internal = balancer.has("/properties/frontendIPConfigurations/0/properties/subnet");
-            if balancer.has("/properties/frontendIPConfigurations/0") {
-                let other = balancer_by_kind.insert(internal, pool.root());
+            let internal = load_balancer.has("/properties/frontendIPConfigurations/0/properties/subnet");
+            if load_balancer.has("/properties/frontendIPConfigurations/0") {
+                let other = load_balancer_by_kind.insert(internal, pool.root());
                 require!(
                     other.is_none_or(|other| other == pool.root()),
                     "NetworkInterfaceUsesMultipleLoadBalancersOfSameType",

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, id_of, is_standard};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, is_standard, normalise_children};
 use crate::simulator::{Azure, Id, Kind, Refusal, Request, Response};
 
 const POOLS: &str = "/properties/backendAddressPools";
@@ -20,9 +20,9 @@ const JOINED: &str = "/properties/loadBalancerBackendAddressPools";
 pub fn keep_only_echoed_members(body: &mut Value, previous: &Value) {
     for pool in body.items_mut(POOLS) {
         let echoed: BTreeSet<_> = pool.items(MEMBERS).iter().map(|member| member.text(ADDRESS)).collect();
-        let held = previous.named(POOLS, pool.text("/name")).map_or(&[][..], |old| old.items(MEMBERS));
+        let existing = previous.named(POOLS, pool.text("/name")).map_or(&[][..], |old| old.items(MEMBERS));
         let kept: Vec<_> =
-            held.iter().filter(|member| echoed.contains(member.text(ADDRESS))).cloned().collect();
+            existing.iter().filter(|member| echoed.contains(member.text(ADDRESS))).cloned().collect();
         pool["properties"]["loadBalancerBackendAddresses"] = json!(kept);
     }
 }
@@ -33,12 +33,12 @@ impl Azure {
         self.store.referrers(pool).filter(|member| member.is_in("ipConfigurations")).cloned().collect()
     }
 
-    pub(super) fn admit_pool(&self, id: &Id, pool: &mut Value, balancer: &Value) -> Outcome {
+    pub(super) fn admit_pool(&self, id: &Id, pool: &mut Value, load_balancer: &Value) -> ArmResult {
         let nics: BTreeSet<_> = self.nic_members(id).into_iter().collect();
         let listed: BTreeSet<_> =
             pool.items(MEMBERS).iter().filter_map(|member| Id::at(member, NIC_MEMBER)).collect();
         pool.retain_items(MEMBERS, |member| !member.has(NIC_MEMBER));
-        adopt_children(id, pool, "loadBalancerBackendAddresses")?;
+        normalise_children(id, pool, "loadBalancerBackendAddresses")?;
         let members = pool.items(MEMBERS);
         require!(
             listed == nics && (nics.is_empty() || members.is_empty()),
@@ -47,7 +47,7 @@ impl Azure {
              members that are specified with a network interface IP configuration."
         );
         require!(
-            members.is_empty() || is_standard(balancer),
+            members.is_empty() || is_standard(load_balancer),
             "IpBasedPoolNotSupportedForBasicLoadBalancer",
             "Pool {id} cannot hold IP addresses."
         );
@@ -93,7 +93,7 @@ impl Azure {
         &mut self,
         id: &Id,
         request: &Request,
-    ) -> Outcome<Response> {
+    ) -> ArmResult<Response> {
         let wanted = self.parse_body(request)?;
         let record = self
             .store
@@ -115,7 +115,7 @@ impl Azure {
         if let Some(missing) = pools.iter().find(|pool| self.store.find(pool).is_none()) {
             return Err(self.not_found(missing));
         }
-        self.lag.catch_up(id);
+        self.stale_reads.catch_up(id);
         pools.iter().for_each(|pool| self.convert_members(pool));
         Ok(Response::new(200, json!({"migratedPools": wanted["pools"]})))
     }
@@ -136,24 +136,26 @@ impl Azure {
             }));
             self.leave_pool(&member, pool);
         }
-        self.store.amend(&pool.root(), |balancer| {
-            let stored = balancer.items_mut(POOLS).iter_mut().find(|other| id_of(other) == *pool);
+        self.store.amend(&pool.root(), |load_balancer| {
+            let stored = load_balancer.items_mut(POOLS).iter_mut().find(|other| id_of(other) == *pool);
             if let Some(Value::Array(members)) = stored.and_then(|stored| stored.pointer_mut(MEMBERS)) {
                 members.extend(converted);
             }
         });
     }
 
-    pub(in crate::simulator) fn release_nics_from_missing_pools(&mut self, balancer: &Id) {
-        if balancer.kind() != Some(Kind::LoadBalancer) {
+    pub(in crate::simulator) fn release_nics_from_missing_pools(&mut self, load_balancer: &Id) {
+        if load_balancer.kind() != Some(Kind::LoadBalancer) {
             return;
         }
-        let links = self.store.records(Kind::Nic).flat_map(|(_, nic)| &nic.outline.links);
-        let dangling: Vec<_> = links
-            .filter(|link| balancer.contains(&link.to) && self.store.find(&link.to).is_none())
+        let references = self.store.records(Kind::Nic).flat_map(|(_, nic)| &nic.outline.references);
+        let dangling: Vec<_> = references
+            .filter(|reference| {
+                load_balancer.contains(&reference.to) && self.store.find(&reference.to).is_none()
+            })
             .cloned()
             .collect();
-        dangling.iter().for_each(|link| self.leave_pool(&link.from, &link.to));
+        dangling.iter().for_each(|reference| self.leave_pool(&reference.from, &reference.to));
     }
 
     fn leave_pool(&mut self, member: &Id, pool: &Id) {

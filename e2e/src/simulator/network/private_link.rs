@@ -3,16 +3,21 @@
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, is_standard};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{is_standard, normalise_children};
 use crate::simulator::{Azure, Id, Kind, LOCATION, PrivateLink, Refusal};
 
 const CONFIGURATIONS: &str = "/properties/ipConfigurations";
 const NOT_WITH_IP_POOLS: &str = "PrivateLinkServiceIsNotSupportedForIPBasedLoadBalancer";
 
 impl Azure {
-    pub(super) fn admit_private_link_service(&self, id: &Id, body: &mut Value, previous: &Value) -> Outcome {
-        adopt_children(id, body, "ipConfigurations")?;
+    pub(super) fn admit_private_link_service(
+        &self,
+        id: &Id,
+        body: &mut Value,
+        previous: &Value,
+    ) -> ArmResult {
+        normalise_children(id, body, "ipConfigurations")?;
         let properties = &mut body["properties"];
         properties.fill(json!({"fqdns": [], "enableProxyProtocol": false}));
         properties["alias"] = json!(format!("{}.{LOCATION}.azure.privatelinkservice", id.name()));
@@ -74,14 +79,15 @@ impl Azure {
     }
 
     /// The same limit from the other side.
-    pub(super) fn check_may_have_ip_members(&self, balancer: &Id) -> Outcome {
-        let mut links = self.store.records(Kind::PrivateLinkService);
-        let is_linked =
-            links.any(|(_, link)| link.outline.links.iter().any(|link| balancer.contains(&link.to)));
+    pub(super) fn check_may_have_ip_members(&self, load_balancer: &Id) -> ArmResult {
+        let mut private_links = self.store.records(Kind::PrivateLinkService);
+        let has_private_link = private_links.any(|(_, record)| {
+            record.outline.references.iter().any(|reference| load_balancer.contains(&reference.to))
+        });
         require!(
-            self.settings.private_link == PrivateLink::Anywhere || !is_linked,
+            self.settings.private_link == PrivateLink::Anywhere || !has_private_link,
             NOT_WITH_IP_POOLS,
-            "Load balancer {balancer} has a private link service, so its pools cannot hold IP addresses."
+            "Load balancer {load_balancer} has a private link service, so its pools cannot hold IP addresses."
         );
         Ok(())
     }

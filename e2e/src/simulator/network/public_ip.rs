@@ -7,8 +7,8 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{check_zones, in_range, is_standard, one_of, zones};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{check_zones, in_range, is_standard, one_of, zones};
 use crate::simulator::{Azure, Id, Kind, LOCATION, Refusal};
 
 const ADDRESS: &str = "/properties/ipAddress";
@@ -17,7 +17,7 @@ const PREFIX: &str = "/properties/publicIPPrefix";
 const LABEL: &str = "/properties/dnsSettings/domainNameLabel";
 
 impl Azure {
-    pub(super) fn admit_public_ip(&self, id: &Id, body: &mut Value, previous: &Value) -> Outcome {
+    pub(super) fn admit_public_ip(&self, id: &Id, body: &mut Value, previous: &Value) -> ArmResult {
         body.fill(json!({
             "sku": {"name": "Basic", "tier": "Regional"},
             "properties": {
@@ -53,7 +53,7 @@ impl Azure {
         self.admit_dns_label(id, body)
     }
 
-    fn check_room_for(&self, id: &Id, body: &Value) -> Outcome {
+    fn check_room_for(&self, id: &Id, body: &Value) -> ArmResult {
         let limit = self.settings.limits.public_ips;
         require!(
             self.store.records(Kind::PublicIp).count() < limit,
@@ -75,7 +75,7 @@ impl Azure {
         Ok(())
     }
 
-    fn check_unchanged(&self, id: &Id, body: &Value, previous: &Value) -> Outcome {
+    fn check_unchanged(&self, id: &Id, body: &Value, previous: &Value) -> ArmResult {
         require!(
             zones(body) == zones(previous),
             "ResourceAvailabilityZonesCannotBeModified",
@@ -106,7 +106,7 @@ impl Azure {
         Ok(())
     }
 
-    fn admit_dns_label(&self, id: &Id, body: &mut Value) -> Outcome {
+    fn admit_dns_label(&self, id: &Id, body: &mut Value) -> ArmResult {
         if !body.has("/properties/dnsSettings") {
             return Ok(());
         }
@@ -137,10 +137,10 @@ impl Azure {
     /// A dynamic IP has an address only while it is attached, and a new one each time.
     pub(in crate::simulator) fn follow_attachments(&mut self) {
         for id in self.dynamic_ips.clone() {
-            let holder = self.store.referrers(&id).next().map(Id::root);
-            match holder {
+            let attached_to = self.store.referrers(&id).next().map(Id::root);
+            match attached_to {
                 _ if !self.is_dynamic(&id) => drop(self.dynamic_ips.remove(&id)),
-                Some(holder) if self.has_succeeded(&holder) => self.allocate_public_address(&id),
+                Some(attached_to) if self.has_succeeded(&attached_to) => self.allocate_public_address(&id),
                 Some(_) => {}
                 None => self.store.amend(&id, |body| body["properties"].unset("ipAddress")),
             }
@@ -188,7 +188,7 @@ impl Azure {
     }
 }
 
-pub fn admit_prefix(body: &mut Value, previous: &Value) -> Outcome {
+pub fn admit_prefix(body: &mut Value, previous: &Value) -> ArmResult {
     body.fill(json!({
         "sku": {"name": "Standard", "tier": "Regional"},
         "properties": {"publicIPAddressVersion": "IPv4", "ipTags": []},

@@ -7,14 +7,14 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, id_of, one_of};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, normalise_children, one_of};
 use crate::simulator::{Id, Limits, Refusal};
 
 const ROUTES: &str = "/properties/routes";
 
-pub fn admit(id: &Id, body: &mut Value, limits: &Limits) -> Outcome {
-    adopt_children(id, body, "routes")?;
+pub fn admit(id: &Id, body: &mut Value, limits: &Limits) -> ArmResult {
+    normalise_children(id, body, "routes")?;
     body["properties"].fill(json!({"disableBgpRoutePropagation": false}));
     require!(
         body.items(ROUTES).len() <= limits.routes,
@@ -41,7 +41,7 @@ pub fn admit(id: &Id, body: &mut Value, limits: &Limits) -> Outcome {
     Ok(())
 }
 
-fn admit_route(route: &mut Value) -> Outcome {
+fn admit_route(route: &mut Value) -> ArmResult {
     let id = id_of(route);
     route["properties"].fill(json!({"hasBgpOverride": false}));
     let hop_type = one_of(

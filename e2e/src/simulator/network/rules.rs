@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{id_of, in_range, is_standard, one_of};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, in_range, is_standard, one_of};
 use crate::simulator::{Id, Refusal};
 
 const RULES: &str = "/properties/loadBalancingRules";
 const FRONTEND: &str = "/properties/frontendIPConfiguration";
 const POOL: &str = "/properties/backendAddressPool";
 
-pub fn admit(body: &mut Value) -> Outcome {
+pub fn admit(body: &mut Value) -> ArmResult {
     let standard = is_standard(body);
     let internal = body.has("/properties/frontendIPConfigurations/0/properties/subnet");
     for probe in body.items_mut("/properties/probes") {
@@ -27,7 +27,7 @@ pub fn admit(body: &mut Value) -> Outcome {
     check_outbound_frontends(body)
 }
 
-fn admit_probe(probe: &mut Value, standard: bool) -> Outcome {
+fn admit_probe(probe: &mut Value, standard: bool) -> ArmResult {
     probe["properties"].fill(json!({"intervalInSeconds": 15, "numberOfProbes": 2, "probeThreshold": 1}));
     let protocols: &[&str] = if standard { &["Tcp", "Http", "Https"] } else { &["Tcp", "Http"] };
     let protocol = one_of(probe, "protocol", protocols)?;
@@ -50,7 +50,7 @@ fn admit_probe(probe: &mut Value, standard: bool) -> Outcome {
     Ok(())
 }
 
-fn admit_rule(rule: &mut Value, standard: bool, internal: bool) -> Outcome {
+fn admit_rule(rule: &mut Value, standard: bool, internal: bool) -> ArmResult {
     let id = id_of(rule);
     rule["properties"].fill(json!({
         "idleTimeoutInMinutes": 4,
@@ -95,7 +95,7 @@ fn admit_rule(rule: &mut Value, standard: bool, internal: bool) -> Outcome {
     Ok(())
 }
 
-fn check_frontend_ports(body: &Value) -> Outcome {
+fn check_frontend_ports(body: &Value) -> ArmResult {
     let mut claims: BTreeMap<Option<Id>, Vec<(&Value, i64, i64)>> = BTreeMap::new();
     let lists = [RULES, "/properties/inboundNatRules", "/properties/inboundNatPools"];
     for rule in lists.iter().flat_map(|list| body.items(list)) {
@@ -124,7 +124,7 @@ fn check_frontend_ports(body: &Value) -> Outcome {
     Ok(())
 }
 
-fn check_backend_ports(body: &Value) -> Outcome {
+fn check_backend_ports(body: &Value) -> ArmResult {
     let mut claims = BTreeMap::new();
     for rule in body.items(RULES).iter().filter(|rule| !rule.flag("/properties/enableFloatingIP")) {
         let Some(pool) = Id::at(rule, POOL) else { continue };
@@ -145,7 +145,7 @@ fn check_backend_ports(body: &Value) -> Outcome {
     Ok(())
 }
 
-fn check_outbound_frontends(body: &Value) -> Outcome {
+fn check_outbound_frontends(body: &Value) -> ArmResult {
     let outbound: Vec<_> = (body.items("/properties/outboundRules").iter())
         .flat_map(|rule| rule.items("/properties/frontendIPConfigurations"))
         .map(|frontend| Id::at(frontend, ""))

@@ -7,8 +7,8 @@ use ipnet::IpNet;
 use serde_json::{Value, json};
 
 use crate::json::Json;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, id_of, in_range, one_of};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, in_range, normalise_children, one_of};
 use crate::simulator::{Id, Limits, Refusal};
 
 const RULES: &str = "/properties/securityRules";
@@ -28,10 +28,10 @@ const SERVICE_TAGS: [&str; 10] = [
     "VirtualNetwork",
 ];
 
-pub fn admit(id: &Id, body: &mut Value, limits: &Limits) -> Outcome {
-    adopt_children(id, body, "securityRules")?;
+pub fn admit(id: &Id, body: &mut Value, limits: &Limits) -> ArmResult {
+    normalise_children(id, body, "securityRules")?;
     body["properties"]["defaultSecurityRules"] = default_rules();
-    adopt_children(id, body, "defaultSecurityRules")?;
+    normalise_children(id, body, "defaultSecurityRules")?;
 
     let mut priorities = BTreeMap::new();
     for rule in body.items_mut(RULES) {
@@ -79,18 +79,18 @@ fn plural(singular: &str) -> String {
     format!("{singular}{}", if singular.ends_with('x') { "es" } else { "s" })
 }
 
-fn admit_rule(rule: &mut Value) -> Outcome {
+fn admit_rule(rule: &mut Value) -> ArmResult {
     let id = id_of(rule);
     one_of(rule, "access", &["Allow", "Deny"])?;
     one_of(rule, "protocol", &["Tcp", "Udp", "Icmp", "Esp", "Ah", "*"])?;
     for field in ADDRESS_FIELDS.into_iter().chain(PORT_FIELDS) {
         let properties = &mut rule["properties"];
         properties[plural(field)].fill(json!([]));
-        let groups = field.replace("AddressPrefix", "ApplicationSecurityGroups");
+        let application_groups = field.replace("AddressPrefix", "ApplicationSecurityGroups");
         let forms = [
             !properties[field].text("").is_empty(),
             properties[plural(field)].has("/0"),
-            properties.has(&format!("/{groups}/0")),
+            properties.has(&format!("/{application_groups}/0")),
         ];
         require!(
             forms.iter().filter(|given| **given).count() == 1,
@@ -116,7 +116,7 @@ fn admit_rule(rule: &mut Value) -> Outcome {
     Ok(())
 }
 
-fn parse_networks(rule: &Value, field: &str) -> Outcome<Vec<IpNet>> {
+fn parse_networks(rule: &Value, field: &str) -> ArmResult<Vec<IpNet>> {
     let id = id_of(rule);
     // Tags and `*` are allowed only in the singular form.
     let single = rule["properties"][field].text("");

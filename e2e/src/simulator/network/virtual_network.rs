@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use crate::json::Json;
 use crate::simulator::Id;
-use crate::simulator::refusal::{Outcome, require};
-use crate::simulator::shape::{adopt_children, id_of};
+use crate::simulator::model::refusal::{ArmResult, require};
+use crate::simulator::validation::{id_of, normalise_children};
 
-pub fn admit(id: &Id, body: &mut Value) -> Outcome {
-    adopt_children(id, body, "subnets")?;
+pub fn admit(id: &Id, body: &mut Value) -> ArmResult {
+    normalise_children(id, body, "subnets")?;
     let space: Vec<IpNet> = parse_all(body.items("/properties/addressSpace/addressPrefixes")).collect();
     let mut used: Vec<IpNet> = Vec::new();
     for subnet in body.items_mut("/properties/subnets") {

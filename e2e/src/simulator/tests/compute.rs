@@ -1,6 +1,6 @@
 //! Machines, scale sets and instance metadata.
 
-use super::*;
+use super::support::*;
 
 const POOLS: &str = "loadBalancerBackendAddressPools";
 const FIRST_CONFIGURATION: &str = "networkInterfaceConfigurations/0/properties/ipConfigurations/0/properties";
@@ -11,7 +11,7 @@ pub fn join(body: &mut Value, profile: &str) {
 }
 
 #[test]
-fn the_three_kinds_are_named_as_in_azure() {
+fn each_kind_of_machine_is_named_as_in_azure() {
     let mut azure = azure();
     let uniform = azure.add_machine(&MachineSpec::uniform("pool")).unwrap();
     assert_eq!((uniform.id.name(), uniform.node_name.as_str()), ("10", "pool00000a"));
@@ -29,7 +29,7 @@ fn the_three_kinds_are_named_as_in_azure() {
 #[test]
 fn a_model_reaches_only_new_instances_and_pins_its_pool() {
     let mut azure = azure();
-    let address = azure.add_public_balancer();
+    let address = azure.add_public_load_balancer();
     let backends = |azure: &Azure| azure.trace(address, "Tcp", 80).unwrap().backends;
     let old = azure.add_machine(&MachineSpec::uniform("pool")).unwrap();
     assert_eq!(azure.try_edit(&old.id.root(), |body| join(body, "virtualMachineProfile/networkProfile")), "");
@@ -39,7 +39,7 @@ fn a_model_reaches_only_new_instances_and_pins_its_pool() {
     assert_eq!(azure.try_edit(&old.id, |body| join(body, "networkProfileConfiguration")), "");
     assert_eq!(backends(&azure), [old.private_ip, new.private_ip].into());
     assert_eq!(
-        azure.outcome(Request::delete(&balancer())),
+        azure.outcome(Request::delete(&load_balancer())),
         "LoadBalancerBackendAddressPoolInUseByVirtualMachineScaleSet"
     );
 }

@@ -9,7 +9,7 @@ use ring::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair, KeyPair as 
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
 
-use super::*;
+use super::support::*;
 use crate::pki;
 
 const SECRET: (&str, &str) = ("client_secret", CLIENT_SECRET);
@@ -21,12 +21,12 @@ fn token_path(tenant: &str) -> String {
 }
 
 /// The bearer header, or the start of the error's description.
-fn sign_in(azure: &mut Azure, path: &str, proof: &[(&str, &str)]) -> String {
+fn sign_in(azure: &mut Azure, path: &str, credential: &[(&str, &str)]) -> String {
     let scope = format!("{AUDIENCE}/.default");
     let mut form = url::form_urlencoded::Serializer::new(String::new());
     form.extend_pairs([("grant_type", "client_credentials"), ("client_id", CLIENT_ID), ("scope", &scope)]);
     let request =
-        Request { body: form.extend_pairs(proof).finish().into(), ..Request::new(Method::POST, path) };
+        Request { body: form.extend_pairs(credential).finish().into(), ..Request::new(Method::POST, path) };
     let body = azure.serve(&request).body;
     match body["access_token"].as_str() {
         Some(token) => format!("Bearer {token}"),
@@ -51,7 +51,7 @@ fn served(azure: &mut Azure, request: Request, bearer: &str) -> String {
 }
 
 #[test]
-fn a_secret_buys_a_token_that_expires() {
+fn a_secret_gets_a_token_that_expires() {
     let mut azure = azure();
     let read = Request::get(&azure.node_subnet());
     assert_eq!(sign_in(&mut azure, &token_path(TENANT), &[("client_secret", "wrong")]), "AADSTS7000215");
@@ -76,7 +76,7 @@ fn ad_fs_has_no_second_version_of_its_endpoint() {
 #[test]
 fn a_certificate_assertion_needs_the_right_thumbprint_claims_and_signature() {
     let mut azure = azure();
-    let certificate = pki::client_certificate().unwrap();
+    let certificate = Certificate::from_fixture().unwrap();
     let key =
         KeyPair::try_from(&PrivatePkcs8KeyDer::from_pem_slice(pki::CLIENT_PEM.as_bytes()).unwrap()).unwrap();
     let sign = |message: &[u8]| key.sign(message).unwrap();
@@ -101,7 +101,10 @@ fn a_certificate_assertion_needs_the_right_thumbprint_claims_and_signature() {
     );
     assert_eq!(assert_with(&mut azure, &header, &with(&claims, json!({"exp": 0})), sign), "AADSTS700024");
     assert!(assert_with(&mut azure, &header, &claims, sign).starts_with("Bearer"));
-    assert_eq!(azure.logins().iter().map(|login| login.proof).collect::<Vec<_>>(), [Proof::Certificate]);
+    assert_eq!(
+        azure.logins().iter().map(|login| login.credential).collect::<Vec<_>>(),
+        [CredentialKind::Certificate]
+    );
 }
 
 #[test]
@@ -132,7 +135,7 @@ fn a_federated_token_needs_the_trusted_issuer_subject_audience_and_key() {
 }
 
 #[test]
-fn a_link_into_another_tenant_needs_an_auxiliary_token() {
+fn a_reference_into_another_tenant_needs_an_auxiliary_token() {
     let mut azure =
         Azure::with_cluster_network(Settings { separate_network_tenant: true, ..Default::default() });
     let machine = azure.add_machine(&MachineSpec::uniform("pool")).unwrap();

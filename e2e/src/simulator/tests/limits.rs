@@ -1,6 +1,6 @@
 //! Limits that hold in every subscription.
 
-use super::*;
+use super::support::*;
 
 const NOT_WITH_IP_POOLS: &str = "PrivateLinkServiceIsNotSupportedForIPBasedLoadBalancer";
 
@@ -68,9 +68,9 @@ fn network_counts_writes_and_reads_over_five_minutes() {
 #[test]
 fn the_echo_of_five_thousand_members_is_too_large_a_request() {
     let mut azure = azure();
-    azure.add_public_balancer();
+    azure.add_public_load_balancer();
     azure.add_machine(&MachineSpec::uniform("pool").in_pool(&pool())).unwrap();
-    let mut echo = azure.body(&balancer());
+    let mut echo = azure.body(&load_balancer());
     let shown = &mut echo["properties"]["backendAddressPools"][0]["properties"];
     assert!(
         ["/id", "/etag", "/type"].iter().all(|field| shown["loadBalancerBackendAddresses"][0].has(field))
@@ -78,9 +78,9 @@ fn the_echo_of_five_thousand_members_is_too_large_a_request() {
     for list in ["backendIPConfigurations", "loadBalancerBackendAddresses"] {
         shown[list] = json!(vec![&shown[list][0]; 5000]);
     }
-    assert_eq!(azure.try_put(&balancer(), &echo), "RequestContentTooLarge");
+    assert_eq!(azure.try_put(&load_balancer(), &echo), "RequestContentTooLarge");
     echo["properties"]["backendAddressPools"][0].unset("properties");
-    assert_eq!(azure.try_put(&balancer(), &echo), "");
+    assert_eq!(azure.try_put(&load_balancer(), &echo), "");
     assert!(azure.body(&pool()).has("/properties/backendIPConfigurations/0"));
 }
 
@@ -98,39 +98,42 @@ fn a_gone_instance_answers_400_or_404() {
 fn private_link_and_ip_pools_exclude_each_other() {
     let mut azure = azure();
     let subnet = azure.node_subnet();
-    azure.provision(&balancer(), balancer_body(json!({"subnet": subnet.reference()}))).unwrap();
+    azure.provision(&load_balancer(), load_balancer_body(json!({"subnet": subnet.reference()}))).unwrap();
     azure
         .edit(&subnet, |body| body["properties"]["privateLinkServiceNetworkPolicies"] = json!("Disabled"))
         .unwrap();
-    let link = cluster_resource(Kind::PrivateLinkService, "link");
-    let link_body = json!({"location": LOCATION, "properties": {
+    let private_link = cluster_resource(Kind::PrivateLinkService, "link");
+    let private_link_body = json!({"location": LOCATION, "properties": {
         "loadBalancerFrontendIpConfigurations": [frontend().reference()],
         "ipConfigurations": [{"name": "nat", "properties": {"subnet": subnet.reference()}}],
     }});
     let addresses = members(&azure, &["10.224.0.9"]);
-    assert_eq!(azure.try_put(&link, &link_body), "");
+    assert_eq!(azure.try_put(&private_link, &private_link_body), "");
     assert_eq!(azure.try_put(&pool(), &addresses), NOT_WITH_IP_POOLS);
     let migrate =
-        Request::new(Method::POST, &with_newest_version(&format!("{}/migrateToIpBased", balancer())));
+        Request::new(Method::POST, &with_newest_version(&format!("{}/migrateToIpBased", load_balancer())));
     assert_eq!(azure.outcome(migrate.with_body(&json!({"pools": ["pool"]}))), NOT_WITH_IP_POOLS);
 
-    azure.remove(&link).unwrap();
+    azure.remove(&private_link).unwrap();
     assert_eq!(azure.try_put(&pool(), &addresses), "");
-    assert_eq!(azure.try_put(&link, &link_body), NOT_WITH_IP_POOLS);
+    assert_eq!(azure.try_put(&private_link, &private_link_body), NOT_WITH_IP_POOLS);
     azure.settings.private_link = PrivateLink::Anywhere;
-    assert_eq!([azure.try_put(&link, &link_body), azure.try_put(&pool(), &addresses)], ["", ""]);
+    assert_eq!(
+        [azure.try_put(&private_link, &private_link_body), azure.try_put(&pool(), &addresses)],
+        ["", ""]
+    );
 }
 
 #[test]
 fn every_resource_and_child_needs_a_valid_name() {
     let mut azure = azure();
-    azure.add_public_balancer();
+    azure.add_public_load_balancer();
     let group = cluster_resource(Kind::SecurityGroup, SECURITY_GROUP);
     let collections = [
-        (balancer(), "frontendIPConfigurations"),
-        (balancer(), "backendAddressPools"),
-        (balancer(), "loadBalancingRules"),
-        (balancer(), "probes"),
+        (load_balancer(), "frontendIPConfigurations"),
+        (load_balancer(), "backendAddressPools"),
+        (load_balancer(), "loadBalancingRules"),
+        (load_balancer(), "probes"),
         (pool(), "loadBalancerBackendAddresses"),
         (group, "securityRules"),
         (cluster_resource(Kind::RouteTable, ROUTE_TABLE), "routes"),
@@ -140,7 +143,7 @@ fn every_resource_and_child_needs_a_valid_name() {
             assert_eq!(azure.try_put(&cluster_resource(kind, name), &ip_body()), "InvalidResourceName");
         }
         assert_eq!(
-            azure.try_put(&balancer().child("backendAddressPools", name), &json!({})),
+            azure.try_put(&load_balancer().child("backendAddressPools", name), &json!({})),
             "InvalidResourceName"
         );
         for (id, collection) in &collections {

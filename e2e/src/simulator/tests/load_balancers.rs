@@ -1,6 +1,6 @@
 //! Frontends, rules and pools.
 
-use super::*;
+use super::support::*;
 
 const RULES: &str = "loadBalancingRules";
 
@@ -13,24 +13,25 @@ fn join(nic: &mut Value) {
 fn references_must_exist_and_keep_their_targets_alive() {
     let mut azure = azure();
     let ip = cluster_resource(Kind::PublicIp, "ip");
-    let body = balancer_body(json!({"publicIPAddress": ip.reference()}));
-    assert_eq!(azure.try_put(&balancer(), &body), "InvalidResourceReference");
+    let body = load_balancer_body(json!({"publicIPAddress": ip.reference()}));
+    assert_eq!(azure.try_put(&load_balancer(), &body), "InvalidResourceReference");
     azure.call(&Request::put(&ip, &ip_body()));
-    assert_eq!(azure.try_put(&balancer(), &body), "RetryableError");
+    assert_eq!(azure.try_put(&load_balancer(), &body), "RetryableError");
 
     let detached = azure.body(&ip);
-    assert_eq!(azure.try_put(&balancer(), &body), "");
+    assert_eq!(azure.try_put(&load_balancer(), &body), "");
     assert_ne!(azure.body(&ip)["etag"], detached["etag"]);
     assert_eq!(azure.outcome(Request::delete(&ip)), "PublicIPAddressCannotBeDeleted");
     let without_pool = |body: &mut Value| body["properties"].unset("backendAddressPools");
-    assert_eq!(azure.try_edit(&balancer(), without_pool), "InvalidResourceReference");
+    assert_eq!(azure.try_edit(&load_balancer(), without_pool), "InvalidResourceReference");
 }
 
 #[test]
 fn clashing_ports_and_limits_refuse_the_whole_write() {
     let mut azure = azure();
-    azure.add_public_balancer();
-    let mut with_rules = |rules: Value| azure.try_edit(&balancer(), |body| body["properties"][RULES] = rules);
+    azure.add_public_load_balancer();
+    let mut with_rules =
+        |rules: Value| azure.try_edit(&load_balancer(), |body| body["properties"][RULES] = rules);
     assert_eq!(with_rules(json!([rule("a", 80), rule("b", 80)])), "RulesUseSameFrontendPortAndProtocol");
     let to_one_port = |name, port| {
         let mut rule = rule(name, port);
@@ -44,7 +45,7 @@ fn clashing_ports_and_limits_refuse_the_whole_write() {
     assert_eq!(with_rules(json!([rule("ends-", 80)])), "InvalidResourceName");
     let too_many: Vec<_> = (1..=1501).map(|port| rule(&format!("r{port}"), port)).collect();
     assert_eq!(with_rules(json!(too_many)), "LoadBalancerRuleCountLimitReached");
-    assert_eq!(azure.body(&balancer()).items("/properties/loadBalancingRules").len(), 1);
+    assert_eq!(azure.body(&load_balancer()).items("/properties/loadBalancingRules").len(), 1);
 }
 
 #[test]
@@ -52,16 +53,19 @@ fn skus_do_not_mix_and_basic_has_no_ip_pools() {
     let mut azure = azure();
     let ip = cluster_resource(Kind::PublicIp, "basic");
     azure.provision(&ip, json!({})).unwrap();
-    let mut body = balancer_body(json!({"publicIPAddress": ip.reference()}));
-    assert_eq!(azure.try_put(&balancer(), &body), "DifferentSkuLoadBalancersAndPublicIPAddressNotAllowed");
+    let mut body = load_balancer_body(json!({"publicIPAddress": ip.reference()}));
+    assert_eq!(
+        azure.try_put(&load_balancer(), &body),
+        "DifferentSkuLoadBalancersAndPublicIPAddressNotAllowed"
+    );
     body.unset("sku");
-    assert_eq!(azure.try_put(&balancer(), &body), "");
+    assert_eq!(azure.try_put(&load_balancer(), &body), "");
     assert_eq!(
         azure.try_put(&pool(), &members(&azure, &["10.224.0.9"])),
         "IpBasedPoolNotSupportedForBasicLoadBalancer"
     );
     assert_eq!(azure.try_put(&ip, &ip_body()), "PublicIPAddressSkuCannotBeChanged");
-    azure.remove(&balancer()).unwrap();
+    azure.remove(&load_balancer()).unwrap();
     assert_eq!(azure.try_put(&ip, &ip_body()), "");
 }
 
@@ -71,41 +75,42 @@ fn a_private_address_is_given_once_and_kept() {
     let machine = azure.add_machine(&MachineSpec::plain("vm")).unwrap();
     let subnet = azure.node_subnet().reference();
     let fixed = |address: &str| {
-        balancer_body(
+        load_balancer_body(
             json!({"subnet": subnet, "privateIPAllocationMethod": "Static", "privateIPAddress": address}),
         )
     };
     assert_eq!(
-        azure.try_put(&balancer(), &fixed(&machine.private_ip.to_string())),
+        azure.try_put(&load_balancer(), &fixed(&machine.private_ip.to_string())),
         "PrivateIPAddressIsAllocated"
     );
-    assert_eq!(azure.try_put(&balancer(), &fixed("10.9.0.9")), "PrivateIPAddressNotInSubnet");
-    assert_eq!(azure.try_put(&balancer(), &fixed("10.224.0.2")), "PrivateIPAddressInReservedRange");
-    assert_eq!(azure.try_put(&balancer(), &fixed("10.224.7.7")), "");
-    assert_eq!(azure.try_put(&balancer(), &balancer_body(json!({"subnet": subnet}))), "");
+    assert_eq!(azure.try_put(&load_balancer(), &fixed("10.9.0.9")), "PrivateIPAddressNotInSubnet");
+    assert_eq!(azure.try_put(&load_balancer(), &fixed("10.224.0.2")), "PrivateIPAddressInReservedRange");
+    assert_eq!(azure.try_put(&load_balancer(), &fixed("10.224.7.7")), "");
+    assert_eq!(azure.try_put(&load_balancer(), &load_balancer_body(json!({"subnet": subnet}))), "");
     assert!(azure.trace("10.224.7.7".parse().unwrap(), "Tcp", 80).is_ok());
 }
 
 #[test]
 fn ip_members_are_added_by_the_pool_and_lost_unless_echoed() {
     let mut azure = azure();
-    let address = azure.add_public_balancer();
+    let address = azure.add_public_load_balancer();
     let backends = |azure: &Azure| azure.trace(address, "Tcp", 80).unwrap().backends.len();
     let wanted = members(&azure, &["10.224.0.9"]);
     assert_eq!(
-        azure
-            .try_edit(&balancer(), |body| body["properties"]["backendAddressPools"][0].merge(wanted.clone())),
+        azure.try_edit(&load_balancer(), |body| body["properties"]["backendAddressPools"][0]
+            .merge(wanted.clone())),
         ""
     );
     assert_eq!(backends(&azure), 0);
 
-    let before = azure.body(&balancer());
+    let before = azure.body(&load_balancer());
     assert_eq!(azure.try_put(&pool(), &wanted), "");
-    assert_ne!(azure.body(&balancer())["etag"], before["etag"]);
-    assert_eq!(azure.try_edit(&balancer(), |_| {}), "");
+    assert_ne!(azure.body(&load_balancer())["etag"], before["etag"]);
+    assert_eq!(azure.try_edit(&load_balancer(), |_| {}), "");
     assert_eq!(backends(&azure), 1);
     assert_eq!(
-        azure.try_edit(&balancer(), |body| body["properties"]["backendAddressPools"][0].unset("properties")),
+        azure.try_edit(&load_balancer(), |body| body["properties"]["backendAddressPools"][0]
+            .unset("properties")),
         ""
     );
     assert_eq!(backends(&azure), 0);
@@ -114,27 +119,27 @@ fn ip_members_are_added_by_the_pool_and_lost_unless_echoed() {
 #[test]
 fn a_load_balancer_write_cancels_a_running_pool_write() {
     let mut azure = azure();
-    azure.add_public_balancer();
+    azure.add_public_load_balancer();
     let overtaken = azure.call(&Request::put(&pool(), &members(&azure, &["10.224.0.9"])));
-    assert_eq!(azure.try_edit(&balancer(), |_| {}), "");
+    assert_eq!(azure.try_edit(&load_balancer(), |_| {}), "");
     assert_eq!(azure.poll_status(&overtaken)["status"], "Canceled");
 }
 
 #[test]
 fn nic_members_change_only_through_the_nic_or_by_migration() {
     let mut azure = azure();
-    let address = azure.add_public_balancer();
+    let address = azure.add_public_load_balancer();
     let machine = azure.add_machine(&MachineSpec::plain("vm")).unwrap();
-    let before = azure.body(&balancer());
+    let before = azure.body(&load_balancer());
     assert_eq!(azure.try_edit(&machine.nic, join), "");
-    assert_ne!(azure.body(&balancer())["etag"], before["etag"]);
+    assert_ne!(azure.body(&load_balancer())["etag"], before["etag"]);
     assert_eq!(
         azure.try_put(&pool(), &members(&azure, &["10.224.0.9"])),
         "ModificationOfNICIpConfigBackendPoolNotSupported"
     );
 
     let migrate =
-        Request::new(Method::POST, &format!("{}/migrateToIpBased?api-version=2025-05-01", balancer()));
+        Request::new(Method::POST, &format!("{}/migrateToIpBased?api-version=2025-05-01", load_balancer()));
     assert_eq!(azure.outcome(migrate.with_body(&json!({"pools": ["pool"]}))), "");
     assert_eq!(azure.trace(address, "Tcp", 80).unwrap().backends, [machine.private_ip].into());
     assert!(!azure.body(&pool()).has("/properties/backendIPConfigurations"));
@@ -144,18 +149,18 @@ fn nic_members_change_only_through_the_nic_or_by_migration() {
 #[test]
 fn one_failed_nic_blocks_writes_to_its_load_balancer() {
     let mut azure = azure();
-    azure.add_public_balancer();
+    azure.add_public_load_balancer();
     let machine = azure.add_machine(&MachineSpec::plain("vm")).unwrap();
     azure.inject(Fault::new(Effect::FailOperation(Refusal::internal())).times(1));
     azure.try_edit(&machine.nic, join);
-    assert_eq!(azure.try_edit(&balancer(), |_| {}), "ReferencedResourceNotProvisioned");
+    assert_eq!(azure.try_edit(&load_balancer(), |_| {}), "ReferencedResourceNotProvisioned");
 }
 
 #[test]
 fn a_watched_flow_reports_even_a_short_outage() {
     let mut azure = azure();
-    let body = balancer_body(json!({"subnet": azure.node_subnet().reference()}));
-    azure.provision(&balancer(), body).unwrap();
+    let body = load_balancer_body(json!({"subnet": azure.node_subnet().reference()}));
+    azure.provision(&load_balancer(), body).unwrap();
     azure.provision(&pool(), members(&azure, &["10.224.0.9"])).unwrap();
     let address = "10.224.0.4".parse().unwrap();
     azure.watch_flow(azure.client_of(address), address, 80);

@@ -1,6 +1,6 @@
 //! Public IPs, security groups, routes and Private Link services.
 
-use super::*;
+use super::support::*;
 
 fn allow(name: &str, priority: u16, sources: &[&str]) -> Value {
     json!({"name": name, "properties": {
@@ -78,13 +78,13 @@ fn a_busy_route_table_answers_429_with_no_retry_after() {
 fn a_dynamic_ip_has_an_address_only_while_it_is_attached() {
     let (mut azure, ip) = (azure(), cluster_resource(Kind::PublicIp, "ip"));
     azure.provision(&ip, json!({"properties": {}})).unwrap();
-    let mut body = balancer_body(json!({"publicIPAddress": ip.reference()}));
+    let mut body = load_balancer_body(json!({"publicIPAddress": ip.reference()}));
     body["sku"]["name"] = json!("Basic");
     let [first, second] = [(); 2].map(|()| {
         assert!(!azure.body(&ip).has("/properties/ipAddress"));
-        assert_eq!(azure.try_put(&balancer(), &body), "");
+        assert_eq!(azure.try_put(&load_balancer(), &body), "");
         let address: IpAddr = azure.body(&ip).text("/properties/ipAddress").parse().unwrap();
-        assert_eq!(azure.outcome(Request::delete(&balancer())), "");
+        assert_eq!(azure.outcome(Request::delete(&load_balancer())), "");
         address
     });
     assert_ne!(first, second);
@@ -125,7 +125,7 @@ fn prefixes_run_out_and_dns_labels_are_unique() {
 #[test]
 fn a_private_link_service_needs_its_subnet_prepared_and_pins_its_frontend() {
     let mut azure = azure();
-    azure.add_public_balancer();
+    azure.add_public_load_balancer();
     let (service, subnet) = (cluster_resource(Kind::PrivateLinkService, "pls"), azure.node_subnet());
     let body = json!({"location": LOCATION, "properties": {
         "loadBalancerFrontendIpConfigurations": [frontend().reference()],
@@ -140,9 +140,9 @@ fn a_private_link_service_needs_its_subnet_prepared_and_pins_its_frontend() {
     let connection = service.child("privateEndpointConnections", "consumer");
     azure.provision(&connection, json!({})).unwrap();
     assert_eq!(
-        azure.outcome(Request::delete(&balancer())),
+        azure.outcome(Request::delete(&load_balancer())),
         "CannotDeleteLoadBalancerFrontendWithPrivateLinkService"
     );
     assert!(azure.outcome(Request::delete(&service)).ends_with("ConnectionsCannotBeDeleted"));
-    assert_eq!([connection, service, balancer()].map(|id| azure.outcome(Request::delete(&id))), [""; 3]);
+    assert_eq!([connection, service, load_balancer()].map(|id| azure.outcome(Request::delete(&id))), [""; 3]);
 }

@@ -1,6 +1,6 @@
 //! Operations, ETags, paging, quota and faults.
 
-use super::*;
+use super::support::*;
 
 fn ip(name: &str) -> Id {
     cluster_resource(Kind::PublicIp, name)
@@ -44,14 +44,14 @@ fn a_poll_url_must_come_back_verbatim() {
 }
 
 #[test]
-fn each_kind_of_absence_has_its_own_code() {
+fn each_kind_of_not_found_has_its_own_error_code() {
     let mut azure = azure();
-    assert_eq!(azure.outcome(Request::get(&balancer())), "ResourceNotFound");
+    assert_eq!(azure.outcome(Request::get(&load_balancer())), "ResourceNotFound");
     assert_eq!(azure.outcome(Request::get(&pool())), "ParentResourceNotFound");
     assert_eq!(azure.outcome(Request::get(&azure.node_subnet().root().child("subnets", "x"))), "NotFound");
     assert_eq!(azure.outcome(Request::get(&Id::new("gone", Kind::Vm, "x"))), "ResourceGroupNotFound");
     assert_eq!(
-        azure.outcome(Request::get(&Id::in_subscription("0", GROUP, Kind::Vm, "x"))),
+        azure.outcome(Request::get(&Id::in_subscription("0", RESOURCE_GROUP, Kind::Vm, "x"))),
         "SubscriptionNotFound"
     );
 }
@@ -64,12 +64,12 @@ fn a_list_comes_in_pages_that_skip_nothing_that_stayed() {
     for name in ["a", "b", "c", "d", "e"] {
         azure.provision(&ip(name), ip_body()).unwrap();
     }
-    let mut link = with_newest_version(ip("a").as_str().trim_end_matches("/a"));
+    let mut private_link = with_newest_version(ip("a").as_str().trim_end_matches("/a"));
     let mut pages = Vec::new();
-    while !link.is_empty() {
-        let page = azure.call(&Request::new(Method::GET, &link)).body;
+    while !private_link.is_empty() {
+        let page = azure.call(&Request::new(Method::GET, &private_link)).body;
         pages.push(page.items("/value").iter().map(|item| item.text("/name")).collect::<String>());
-        link = page.text("/nextLink").into();
+        private_link = page.text("/nextLink").into();
         if pages.len() == 2 {
             azure.remove(&ip("a")).unwrap();
         }
@@ -108,10 +108,10 @@ fn compute_has_a_quota_for_each_machine_and_one_for_all() {
 #[test]
 fn a_version_must_be_the_providers_own_and_an_old_one_has_no_probe_threshold() {
     let mut azure = azure();
-    azure.add_public_balancer();
-    let at = |method, version| Request::new(method, &format!("{}?api-version={version}", balancer()));
+    azure.add_public_load_balancer();
+    let at = |method, version| Request::new(method, &format!("{}?api-version={version}", load_balancer()));
     assert_eq!(azure.outcome(at(Method::GET, "2025-04-01")), "InvalidApiVersionParameter");
-    let mut body = azure.body(&balancer());
+    let mut body = azure.body(&load_balancer());
     body["properties"]["probes"] =
         json!([{"name": "p", "properties": {"protocol": "Tcp", "port": 80, "probeThreshold": 2}}]);
     assert_eq!(azure.outcome(at(Method::PUT, "2018-11-01").with_body(&body)), "InvalidRequestFormat");
@@ -140,18 +140,18 @@ fn a_lost_reply_hides_a_write_that_landed() {
 #[test]
 fn a_failed_write_shows_settings_that_carry_no_traffic() {
     let mut azure = azure();
-    let address = azure.add_public_balancer();
+    let address = azure.add_public_load_balancer();
     azure.inject(Fault::new(Effect::FailOperation(Refusal::internal())).times(1));
-    let mut body = azure.body(&balancer());
+    let mut body = azure.body(&load_balancer());
     body["properties"]["loadBalancingRules"] = json!([rule("tls", 443)]);
-    let accepted = azure.call(&Request::put(&balancer(), &body));
+    let accepted = azure.call(&Request::put(&load_balancer(), &body));
     azure.settle();
 
     assert_eq!(azure.poll_status(&accepted).text("/error/code"), "InternalServerError");
-    assert_eq!(azure.body(&balancer()).text("/properties/provisioningState"), "Failed");
-    assert_eq!(azure.body(&balancer()).text("/properties/loadBalancingRules/0/name"), "tls");
+    assert_eq!(azure.body(&load_balancer()).text("/properties/provisioningState"), "Failed");
+    assert_eq!(azure.body(&load_balancer()).text("/properties/loadBalancingRules/0/name"), "tls");
     assert!(azure.trace(address, "Tcp", 80).is_ok() && azure.trace(address, "Tcp", 443).is_err());
-    assert_eq!(azure.try_edit(&balancer(), |_| {}), "");
+    assert_eq!(azure.try_edit(&load_balancer(), |_| {}), "");
     assert!(azure.trace(address, "Tcp", 443).is_ok());
 }
 
@@ -159,7 +159,7 @@ fn a_failed_write_shows_settings_that_carry_no_traffic() {
 fn the_same_calls_give_the_same_documents() {
     let run = || {
         let mut azure = azure();
-        azure.add_public_balancer();
+        azure.add_public_load_balancer();
         azure.add_machine(&MachineSpec::flexible("set").public_ip()).unwrap();
         [Kind::LoadBalancer, Kind::PublicIp, Kind::Vm, Kind::Nic].map(|kind| azure.resources(kind))
     };

@@ -15,7 +15,7 @@ async fn run_live(cluster: &Cluster, copies_data: bool) -> Result<Result<String>
     cluster.revoke_upstream_roles().await?;
     cluster.add_snapshot_kinds().await?;
     cluster.apply_chart(json!({"storageProfile": {}})).await?;
-    let machine = cluster.add_new_node(MachineSpec::uniform("pool").zone(2)).await?;
+    let machine = cluster.add_uninitialised_node(MachineSpec::uniform("pool").zone(2)).await?;
     let _programs = [cluster.node_manager(&machine).start()?, cluster.controller().start()?];
 
     let listener = TcpListener::bind("127.0.0.1:0").await?;
@@ -51,7 +51,7 @@ async fn the_live_scenarios_pass_on_a_healthy_cluster() -> Result<()> {
 }
 
 #[tokio::test]
-async fn they_fail_and_clean_up_when_a_restored_disk_is_empty() -> Result<()> {
+async fn the_live_scenarios_fail_and_clean_up_when_a_restored_disk_is_empty() -> Result<()> {
     let cluster = cluster().await?;
     let failure = run_live(&cluster, false).await?.unwrap_err();
     assert!(failure.to_string().contains("the pod read-restored failed"), "{failure}");

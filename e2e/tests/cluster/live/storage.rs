@@ -1,4 +1,5 @@
-//! Stands in for the disk driver and the kubelet. It runs no script: it only tracks which claims hold the data.
+//! Stands in for the disk driver and the kubelet. It runs no script: it only tracks which claims hold the
+//! data.
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -1,10 +1,12 @@
-use super::{Writes, assert_has, writes};
+//! `--dry-run`, beside a controller that writes.
+
+use super::support::{Writes, assert_has, writes};
 use crate::support::*;
 
 async fn until_differences(cluster: &Cluster, port: u16, kind: &str, count: usize) -> Result<()> {
     let line = format!("azure_ccm_dry_run_differences{{kind=\"{kind}\"}} {count}\n");
     let check = async || {
-        ensure!(cluster.scrape(port, User::Guest).await?.contains(&line), "it does not");
+        ensure!(cluster.scrape(port, User::Unprivileged).await?.contains(&line), "it does not");
         Ok(())
     };
     cluster.until(&format!("/metrics shows {line}"), check).await
@@ -15,8 +17,8 @@ async fn a_dry_run_follows_another_controller_and_writes_nothing() -> Result<()>
     let cluster = cluster().await?;
     cluster.add_node(MachineSpec::uniform("pool")).await?;
     // The node controllers would initialise this one.
-    cluster.add_new_node(MachineSpec::plain("vm-0")).await?;
-    cluster.allow_scraping(User::Guest).await?;
+    cluster.add_uninitialised_node(MachineSpec::plain("vm-0")).await?;
+    cluster.allow_scraping(User::Unprivileged).await?;
     let port = free_port()?;
     let launch = cluster.controller().routes("10.244.0.0/16").serving(port).flag("controllers", "*");
     let launch = launch.flag("leader-elect", true).flag("use-service-account-credentials", true);

@@ -1,8 +1,10 @@
-use super::{assert_has, printed, writes};
+//! `explain`.
+
+use super::support::{Writes, assert_has, printed, writes};
 use crate::support::*;
 
 #[tokio::test]
-async fn an_explanation_has_the_path_its_origins_and_the_traps() -> Result<()> {
+async fn explain_shows_the_traffic_path_where_each_setting_comes_from_and_likely_mistakes() -> Result<()> {
     let cluster = cluster().await?;
     let explain = |name| cluster.controller().subcommand("explain").argument(name);
     let ports = json!({"ports": [{"port": 443, "appProtocol": "http"}], "loadBalancerSourceRanges": ["192.0.2.0/24"]});
@@ -13,7 +15,7 @@ async fn an_explanation_has_the_path_its_origins_and_the_traps() -> Result<()> {
         &text,
         &["waiting for a controller", "address (new address)", "pool kubernetes has no member"],
     );
-    assert_eq!(writes(&cluster)?, super::Writes { azure: 0, kubernetes: Vec::new() });
+    assert_eq!(writes(&cluster)?, Writes { azure: 0, kubernetes: Vec::new() });
 
     let node = cluster.add_node(MachineSpec::uniform("pool")).await?;
     let controller = cluster.controller().start()?;

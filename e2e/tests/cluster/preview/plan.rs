@@ -1,6 +1,8 @@
+//! `plan`, with and without a manifest.
+
 use std::collections::BTreeSet;
 
-use super::{assert_has, printed, writes};
+use super::support::{assert_has, printed, writes};
 use crate::support::*;
 
 const MANIFEST: &str = "\u{feff}kind: ConfigMap\r\napiVersion: v1\r\n---\r\n\
@@ -82,7 +84,7 @@ async fn a_plan_shows_what_the_controller_then_does_and_writes_nothing() -> Resu
         (plan().config(json!({"loadBalancerResourceGroup": "typo"})), "ResourceGroupNotFound"),
         (plan().flag("filename", "-"), "standard input: it holds no Service"),
         (
-            plan().flag("kubeconfig", cluster.control_plane.kubeconfig(User::Guest).display()),
+            plan().flag("kubeconfig", cluster.control_plane.kubeconfig(User::Unprivileged).display()),
             "cannot list nodes: nodes is forbidden",
         ),
     ] {

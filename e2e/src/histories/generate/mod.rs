@@ -1,0 +1,10 @@
+//! Makes the history of a seed. It uses few Services, ports and addresses, so that they often collide.
+//!
+//! The order of the random draws decides what each seed means. Any change to it gives the seeds that once
+//! failed other histories. It may use only the modules that hold a history as plain data.
+
+mod faults;
+mod generator;
+mod seed;
+mod services;
+mod steps;

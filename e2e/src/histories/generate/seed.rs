@@ -1,0 +1,71 @@
+//! The whole history of a seed: its setup, its theme and its steps.
+
+use super::generator::{Generator, Theme};
+use crate::histories::random::Random;
+use crate::histories::{
+    Change, Edit, History, Pause, PoolMode, Setup, Step, Variation, Variations, annotations,
+};
+
+impl History {
+    /// The steps of a seed, in a cluster with variations. These come from a random stream of their own, so a
+    /// new variation changes no seed's steps.
+    pub fn of_seed(seed: u64) -> Self {
+        let mut history = Self::plain(seed);
+        let mut random = Random::new(!seed);
+        if random.percent(10) {
+            history.steps.extend(label_and_move(&mut random));
+        }
+        history.setup.variations = Variations::draw(&mut random);
+        history
+    }
+
+    /// The steps of a seed, in a cluster with no variation that could block a Service.
+    pub fn plain(seed: u64) -> Self {
+        let mut random = Random::new(seed);
+        let setup = Setup {
+            pools: random.pick(&[
+                PoolMode::ByAddress,
+                PoolMode::ByAddress,
+                PoolMode::ByInterface,
+                PoolMode::MultipleLoadBalancers,
+            ]),
+            dual_stack: random.percent(20),
+            shared_probe: random.percent(15),
+            config_tags: random.percent(15),
+            tight_limits: random.percent(10),
+            slow_nsg: random.percent(25),
+            variations: Variations::from_iter([Variation::PrivateLinkWithIpPools]),
+        };
+        let length = 3 + random.below(7);
+        let theme =
+            random.pick(&[Theme::Anything, Theme::Anything, Theme::SharedAddresses, Theme::Interruptions]);
+        let mut generator =
+            Generator { theme, random, setup, services: Default::default(), is_stopped: false };
+        let mut steps = if theme == Theme::SharedAddresses { generator.shared_address() } else { Vec::new() };
+        while steps.len() < length {
+            steps.extend(if theme == Theme::Interruptions {
+                generator.interrupted()
+            } else {
+                vec![generator.step()]
+            });
+        }
+        Self { setup, steps }
+    }
+}
+
+/// A Service takes a DNS label, and then another public IP.
+fn label_and_move(random: &mut Random) -> [Step; 3] {
+    let moves = [
+        (annotations::IP_NAME, "user-ip"),
+        (annotations::IPV4, "@user"),
+        (annotations::IP_RESOURCE_GROUP, "elsewhere"),
+        (annotations::IP_PREFIX, "@prefix"),
+    ];
+    let (key, value) = random.pick(&moves);
+    let edits = [
+        Edit::Create(0, Vec::new()),
+        Edit::Update(0, vec![Change::Set(annotations::DNS_LABEL, "shop")]),
+        Edit::Update(0, vec![Change::Set(key, value)]),
+    ];
+    edits.map(|edit| Step { edit, then: Pause::UntilIdle })
+}

@@ -1,0 +1,143 @@
+//! Moves the clock from one event to the next, and lets the controller take a step at each.
+
+use std::time::Duration;
+
+use cloud_controller_manager::load_balancer::engine::{LockState, Read, WriteTask};
+use cloud_controller_manager::load_balancer::intent::Uid;
+use cloud_controller_manager::load_balancer::status::patch_for;
+use serde_json::Value;
+
+use super::arm_client;
+use super::controller::{Answer, Controller};
+use super::state::{Simulation, view};
+use crate::histories::check::{CheckResult, require};
+use crate::histories::{CrashMoment, CrashPoint, Pause, Rule};
+
+/// A controller with no call to make for this long counts as idle.
+const IDLE: Duration = Duration::from_secs(10);
+const MAX_WAIT_FOR_IDLE: Duration = Duration::from_secs(60);
+const MAX_PLANS: usize = 5000;
+
+impl Simulation {
+    /// Lets Azure and the controller run, and checks the rules whenever an operation ends.
+    pub fn pause(&mut self, pause: Pause) -> CheckResult {
+        let length = match pause {
+            Pause::Millis(millis) => Duration::from_millis(millis),
+            Pause::UntilIdle => MAX_WAIT_FOR_IDLE,
+        };
+        let end = self.azure.now() + length;
+        loop {
+            let (now, completion) = (self.azure.now(), self.azure.next_completion());
+            let events =
+                [completion, self.controller.as_ref().and_then(Controller::next_event), self.locked_until];
+            let next = events.into_iter().flatten().min().unwrap_or(Duration::MAX);
+            if pause == Pause::UntilIdle && next > now + IDLE {
+                return Ok(());
+            }
+            if next > end {
+                self.azure.advance_to(end);
+                return Ok(());
+            }
+            self.azure.advance_to(next);
+            if completion == Some(next) {
+                self.checker.after_operation(view!(self))?;
+                self.checker.pools_keep_members(view!(self))?;
+                self.collect_operations();
+            }
+            self.step()?;
+        }
+    }
+
+    /// Lets the controller plan, if it has a reason to, and carries out what it asks for.
+    fn step(&mut self) -> CheckResult {
+        let now = self.azure.now();
+        if let Some(controller) = &mut self.controller {
+            for task in controller.instance_queue.take_waiting() {
+                self.send(task)?;
+            }
+        }
+        let is_unlocked = self.locked_until.take_if(|until| *until <= now).is_some();
+        let Some(controller) = &mut self.controller else { return Ok(()) };
+        if is_unlocked {
+            controller.engine.distrust_snapshot(controller.instant(now));
+        } else if controller.next_event().is_none_or(|at| at > now) {
+            return Ok(());
+        }
+        self.plans += 1;
+        require!(self.plans < MAX_PLANS, Rule::Converges, "the controller never comes to rest");
+        let lock_state = if self.locked_until.is_some() { LockState::Pending } else { LockState::Held };
+        let step = controller.step(now, &lock_state);
+        self.note_step(&step);
+        for read in step.reads {
+            self.read(read);
+        }
+        let patches = self.service_patches();
+        self.write_until_crash(step.tasks, patches)
+    }
+
+    fn read(&mut self, read: Read) {
+        let sabotage = self.options.sabotage;
+        for _ in 0..sabotage.extra_reads() {
+            _ = arm_client::read(&mut self.azure, &read.query);
+        }
+        let found = sabotage.on_read(arm_client::read(&mut self.azure, &read.query));
+        let now = self.azure.now();
+        self.running_controller().answer_later(now, Answer::Read(read, found));
+    }
+
+    /// The patches that bring each Service's finalizer and status up to date with the last plan.
+    fn service_patches(&mut self) -> Vec<(Uid, Value)> {
+        let sabotage = self.options.sabotage;
+        let controller = self.running_controller();
+        let mut patches = Vec::new();
+        for (uid, outcome) in &controller.outcomes {
+            let Some(known) = controller.engine.cluster().services.get(uid) else { continue };
+            let state = sabotage.on_outcome(&known.service, &outcome.state);
+            if let Some(patch) = patch_for(&known.service, &state) {
+                patches.push((uid.clone(), patch));
+            }
+        }
+        patches
+    }
+
+    /// Makes the writes of one step. If the controller crashes at one of them, the rest are never made.
+    fn write_until_crash(&mut self, tasks: Vec<WriteTask>, patches: Vec<(Uid, Value)>) -> CheckResult {
+        for task in tasks {
+            self.writes += 1;
+            if self.crash_if_due(CrashMoment::Before) {
+                return Ok(());
+            }
+            if self.is_crash_due(CrashMoment::After) {
+                self.crash_after = Some(task.started);
+            }
+            self.send(task)?;
+            if self.crash_if_due(CrashMoment::During) {
+                return Ok(());
+            }
+        }
+        for (uid, patch) in patches {
+            self.writes += 1;
+            if self.crash_if_due(CrashMoment::Before) {
+                return Ok(());
+            }
+            self.patch(&uid, &patch)?;
+            if self.crash_if_due(CrashMoment::During) || self.crash_if_due(CrashMoment::After) {
+                return Ok(());
+            }
+        }
+        Ok(())
+    }
+
+    fn is_crash_due(&self, moment: CrashMoment) -> bool {
+        self.options.crash == Some(CrashPoint { write: self.writes - 1, moment })
+    }
+
+    /// Returns whether the controller has just been replaced.
+    fn crash_if_due(&mut self, moment: CrashMoment) -> bool {
+        let is_due = self.is_crash_due(moment);
+        if is_due {
+            self.crash();
+        }
+        is_due
+    }
+}

@@ -1,0 +1,29 @@
+//! Plays a history: a cluster, its Azure and its controller, on one simulated clock.
+//!
+//! The controller is the product's engine. This folder stands in for all that surrounds it in the real
+//! program: the watches, the ARM client and the passing of time. It may use every other part of `histories`
+//! but the runner.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `state` | The [`Simulation`] itself, and stopping and starting its controller |
+//! | `play` | A whole history, from its first step to the final deletion |
+//! | `edits`, `service_edits`, `node_edits` | One step of a history |
+//! | `event_loop`, `writes` | Moving the clock, and carrying out what the controller asks for |
+//! | `controller`, `arm_client` | One controller process, and its calls to the simulator |
+//! | `preview` | What a new controller, or `plan`, would do now |
+//! | `journal` | The record of what happened |
+
+mod arm_client;
+mod controller;
+mod edits;
+mod event_loop;
+mod journal;
+mod node_edits;
+mod play;
+mod preview;
+mod service_edits;
+mod state;
+mod writes;
+
+pub use state::Simulation;

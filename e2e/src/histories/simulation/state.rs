@@ -1,0 +1,130 @@
+//! The state of a history that is being played, and the stops and starts of its controller.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use azure_cloud::config::{CloudConfig, Loaded};
+use cloud_controller_manager::load_balancer::snapshot::Tick;
+
+use super::controller::Controller;
+use crate::histories::check::Checker;
+use crate::histories::environment::azure::{cloud_config, cluster_name, initial_state};
+use crate::histories::environment::kubernetes::Kubernetes;
+use crate::histories::{RunOptions, Setup, annotations};
+use crate::simulator::{Azure, Kind, RESOURCE_GROUP};
+
+pub struct Simulation {
+    pub azure: Azure,
+    pub kubernetes: Kubernetes,
+    pub journal: Vec<String>,
+    /// How many Azure writes and Service patches the controller has asked for.
+    pub writes: usize,
+    pub(super) setup: Setup,
+    pub(super) config: Arc<CloudConfig>,
+    pub(super) options: RunOptions,
+    /// `None` while the controller is stopped.
+    pub(super) controller: Option<Controller>,
+    pub(super) checker: Checker,
+    /// Until when another writer holds the resource lock.
+    pub(super) locked_until: Option<Duration>,
+    pub(super) services_created: i64,
+    pub(super) plans: usize,
+    /// The write at whose end the controller is to crash, by the tick at which it started.
+    pub(super) crash_after: Option<Tick>,
+    /// What the journal last showed of the Services and orphans.
+    pub(super) reported: BTreeSet<String>,
+}
+
+/// The checker's view of a simulation. Unlike a method, it leaves the checker itself free to be borrowed.
+macro_rules! view {
+    ($simulation:expr) => {
+        &$crate::histories::check::View {
+            setup: $simulation.setup,
+            azure: &$simulation.azure,
+            kubernetes: &$simulation.kubernetes,
+        }
+    };
+}
+pub(super) use view;
+
+impl Simulation {
+    /// A cluster with its first nodes, no Services and a running controller.
+    pub fn new(setup: Setup, options: RunOptions) -> Self {
+        let config = Loaded::from_bytes(cloud_config(setup).to_string().as_bytes(), &|_| None);
+        let mut simulation = Self {
+            azure: initial_state(setup),
+            kubernetes: Kubernetes { setup, ..Kubernetes::default() },
+            journal: Vec::new(),
+            writes: 0,
+            setup,
+            config: Arc::new(config.expect("the config is valid").cloud),
+            options,
+            controller: None,
+            checker: Checker::default(),
+            locked_until: None,
+            services_created: 0,
+            plans: 0,
+            crash_after: None,
+            reported: BTreeSet::new(),
+        };
+        simulation.add_permanent_nodes();
+        simulation.restart();
+        simulation
+    }
+
+    pub(super) fn new_controller(&self) -> Controller {
+        let mut controller = Controller::start(&self.config, cluster_name(self.setup), self.options.sabotage);
+        controller.observe_services(&self.kubernetes, self.azure.now());
+        controller.observe_nodes(&self.kubernetes, self.azure.now());
+        controller
+    }
+
+    pub(super) fn running_controller(&mut self) -> &mut Controller {
+        self.controller.as_mut().expect("a controller runs")
+    }
+
+    pub(super) fn stop(&mut self) {
+        self.controller = None;
+        self.checker.controller_stopped();
+    }
+
+    pub(super) fn restart(&mut self) {
+        if self.controller.is_some() {
+            self.stop();
+        }
+        // Only the process that sent a write can recognise a read that lags behind it. In a real cluster the
+        // lag is over by the time that a new process has the Lease.
+        self.azure.end_lag();
+        self.delete_untraceable_private_links();
+        self.checker.controller_started(view!(self));
+        self.controller = Some(self.new_controller());
+    }
+
+    /// Replaces the controller at the run's crash point, which is then used up.
+    pub(super) fn crash(&mut self) {
+        self.options.crash = None;
+        self.note("crash");
+        self.restart();
+    }
+
+    /// Plays the operator who works around a documented limit. A new controller cannot find a Private Link
+    /// service in a resource group that its owner no longer names, and Azure keeps its frontend meanwhile.
+    pub(super) fn delete_untraceable_private_links(&mut self) {
+        let mut untraceable = Vec::new();
+        for (id, body) in self.azure.documents(Kind::PrivateLinkService) {
+            let mut services = self.kubernetes.services.values();
+            let owner = services.find(|service| body["tags"]["k8s-azure-owner-service"] == service.key());
+            let is_named = owner.is_some_and(|owner| {
+                owner.get(annotations::PRIVATE_LINK_RESOURCE_GROUP) == Some(id.resource_group())
+            });
+            if !is_named && !id.resource_group().eq_ignore_ascii_case(RESOURCE_GROUP) {
+                untraceable.push(id.clone());
+            }
+        }
+        for id in untraceable {
+            self.note(format_args!("an operator deletes {}", id.name()));
+            self.azure.remove(&id).expect("it has no connections");
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Azure Resource Manager: the path of a call, from its arrival to the end of its operation.
+//!
+//! `router` applies faults and quotas, and hands the call to `read`, `write` or `polling`. A write is checked
+//! by `network` or `compute`, and takes effect when `operations` ends it. It may use `model`, `state` and
+//! `validation`.
+
+mod operations;
+mod permissions;
+mod polling;
+mod providers;
+mod read;
+mod read_lag;
+mod references;
+mod render;
+mod restrictions;
+mod router;
+mod version_checks;
+mod write;

@@ -1,0 +1,66 @@
+//! Whether the cluster's NSG lets an inbound packet through.
+
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+
+use ipnet::IpNet;
+use serde_json::Value;
+
+use crate::json::Json;
+use crate::simulator::network::security_rule_values;
+use crate::simulator::{Azure, Kind, SECURITY_GROUP};
+
+impl Azure {
+    /// A client in the virtual network for a private address, and one on the Internet for a public one.
+    pub fn client_of(&self, server: IpAddr) -> IpAddr {
+        match (server, self.is_in_virtual_network(server)) {
+            (IpAddr::V4(_), true) => Ipv4Addr::new(10, 239, 0, 77).into(),
+            (IpAddr::V4(_), false) => Ipv4Addr::new(192, 0, 2, 77).into(),
+            (IpAddr::V6(_), true) => Ipv6Addr::new(0xfd00, 0x224, 0, 0xffff, 0, 0, 0, 0x77).into(),
+            (IpAddr::V6(_), false) => Ipv6Addr::new(0x2001, 0xdb8, 0xffff, 0, 0, 0, 0, 0x77).into(),
+        }
+    }
+
+    /// The matching rule with the lowest priority decides, Azure's default rules included.
+    pub fn admits(&self, source: IpAddr, destination: IpAddr, protocol: &str, port: i64) -> bool {
+        let Some(nsg) = self.in_effect(&self.network_resource(Kind::SecurityGroup, SECURITY_GROUP)) else {
+            return true;
+        };
+        let applies = |rule: &&Value| {
+            let values = |field| security_rule_values(rule, field).into_iter();
+            rule.text("/properties/direction") == "Inbound"
+                && [protocol, "*"].contains(&rule.text("/properties/protocol"))
+                && values("sourceAddressPrefix").any(|prefix| self.covers(prefix, source))
+                && values("destinationAddressPrefix").any(|prefix| self.covers(prefix, destination))
+                && values("destinationPortRange").any(|range| covers_port(range, port))
+        };
+        let lists = ["/properties/securityRules", "/properties/defaultSecurityRules"];
+        let matching = lists.iter().flat_map(|list| nsg.items(list)).filter(applies);
+        let first = matching.min_by_key(|rule| rule.number("/properties/priority"));
+        first.is_some_and(|rule| rule.text("/properties/access") == "Allow")
+    }
+
+    /// Other service tags than these two cover no simulated client.
+    fn covers(&self, prefix: &str, address: IpAddr) -> bool {
+        match prefix {
+            "*" => true,
+            "VirtualNetwork" => self.is_in_virtual_network(address),
+            "Internet" => !self.is_in_virtual_network(address),
+            _ => {
+                prefix.parse() == Ok(address)
+                    || prefix.parse::<IpNet>().is_ok_and(|net| net.contains(&address))
+            }
+        }
+    }
+
+    fn is_in_virtual_network(&self, address: IpAddr) -> bool {
+        let network = self.in_effect(&self.node_subnet().root());
+        let space =
+            network.map_or(&[][..], |network| network.items("/properties/addressSpace/addressPrefixes"));
+        space.iter().any(|prefix| self.covers(prefix.text(""), address))
+    }
+}
+
+fn covers_port(range: &str, port: i64) -> bool {
+    let (low, high) = range.split_once('-').unwrap_or((range, range));
+    range == "*" || (low.parse().unwrap_or(1)..=high.parse().unwrap_or(0)).contains(&port)
+}

@@ -1,0 +1,6 @@
+//! `plan`, `explain` and `--dry-run`, none of which may write.
+
+mod dry_run;
+mod explain;
+mod plan;
+mod support;
