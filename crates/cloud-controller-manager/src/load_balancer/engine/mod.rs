@@ -1,241 +1,310 @@
-//! The reconcile loop without its I/O: it is told what happened, and says what to do next.
+//! The reconcile loop without its I/O. The caller tells [`Engine`] what happened, and [`Engine::step`]
+//! says which reads and writes to start next.
+//!
+//! `Engine` only passes events on, in the right order. Each piece of state has one owner:
+//!
+//! | Owner | Knows |
+//! |---|---|
+//! | `ClusterTracker` | The Services and Nodes, including deleted ones that still need cleaning up |
+//! | `AzureCache` | The snapshot, when to read each part of it again, and which reads to trust |
+//! | `InFlight` | The writes that are running, or whose result has not been read yet |
+//! | `LateWrites` | The writes that timed out and may still land |
+//! | `WriteHistory` | What earlier writes showed that no read can: refused tags, new pools and so on |
+//! | `Retries` | How long a failed write waits |
+//! | `BatchQuarantine` | Which Service got a shared write refused, and is left out of the next one |
+//! | `Scheduler` | Which planned writes may start now |
+//! | `DriftDetector` | Which writes undo someone else's change, and when to back off from that |
+//! | `OrphanTimers` | How long each orphan has been seen |
+//!
+//! The engine uses `plan`, `snapshot` and `intent`. It has no client, and the caller passes in the time.
 
-mod addresses;
+mod azure_cache;
+mod clock;
+mod cluster_tracker;
 mod drift;
-mod gathering;
-mod grace;
-mod holds;
+mod history;
+mod in_flight;
 mod late_writes;
-mod memory;
-mod read_lag;
-mod reads;
-mod request;
+mod orphan_timers;
+mod outcomes;
+mod quarantine;
 mod retries;
-mod schedule;
-mod tags;
-mod tracking;
-mod writes;
+mod scheduler;
+mod step;
+mod tag_writes;
+#[cfg(test)]
+mod test_support;
+mod view;
+mod write_result;
+mod write_task;
 
-use std::{
-    collections::{BTreeMap, HashMap, HashSet},
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
-use azure_cloud::arm::{ArmError, ErrorKind, ResourceId};
-
-pub use drift::Repair;
-pub use reads::Read;
-pub use request::{Request, WriteTask};
-pub use writes::WriteResult;
+use azure_cloud::arm::{ArmError, ErrorKind};
 
 use self::{
-    drift::Drift, gathering::Gathering, holds::Holds, memory::Memory, reads::Reads, retries::Retries,
+    azure_cache::AzureCache, clock::Clock, cluster_tracker::ClusterTracker, drift::DriftDetector,
+    history::WriteHistory, in_flight::InFlight, late_writes::LateWrites, orphan_timers::OrphanTimers,
+    outcomes::report_failure, quarantine::BatchQuarantine, retries::Retries, scheduler::Scheduler,
+    view::View, write_result::is_for_failed_reference,
+};
+pub use self::{
+    azure_cache::Read,
+    drift::Repair,
+    step::{LockState, Step},
+    write_result::WriteResult,
+    write_task::{Request, WriteTask},
 };
 use super::{
-    intent::Uid,
-    notice::Notice,
-    plan::{self, Action, Blocker, Cluster, Failure, Options, Orphan, Outcome, Plan, Settings, State},
-    snapshot::{Query, QueryResult, Snapshot, Tick, is_gone_instance},
+    intent::{Service, Uid},
+    plan::{
+        self, Action, Cluster, EndpointNodes, EngineState, Failure, Options, Plan, Quarantine, Settings,
+        Write,
+    },
+    snapshot::{Query, QueryResult, is_gone_instance},
 };
+use crate::cluster::NodeInfo;
 
 pub struct Engine {
     settings: Settings,
     options: Options,
-    cluster: Cluster,
-    snapshot: Snapshot,
-    memory: Memory,
-    clock: Tick,
-    reads: Reads,
-    read_lag: read_lag::ReadLag,
+    clock: Clock,
+    tracker: ClusterTracker,
+    azure: AzureCache,
+    in_flight: InFlight,
+    late_writes: LateWrites,
+    history: WriteHistory,
     retries: Retries,
-    holds: Holds,
-    refused_addresses: addresses::RefusedAddresses,
-    drift: Drift,
-    late_writes: late_writes::LateWrites,
-    /// Since when each orphan that may be deleted has been seen without a break.
-    orphans_seen: HashMap<ResourceId, Instant>,
-    /// Departed Services of which nothing is left.
-    finished: Vec<Uid>,
-    nodes_deleted: HashMap<String, Instant>,
-    migrations_started: HashMap<ResourceId, Instant>,
-    /// Writes that have ended, and the tick after which a read shows what they did.
-    unconfirmed: HashMap<ResourceId, Tick>,
-    /// Resources and lists whose ETags have moved since this tick. They are read before they are written.
-    outdated: HashMap<ResourceId, Tick>,
-    /// What each write for newcomers is waiting for.
-    gatherings: HashMap<ResourceId, Gathering>,
-    /// How long the last public IP took to create.
-    ip_creation: Duration,
-    node_added_at: Option<Instant>,
-    /// Load balancers that were written last, so that it is their pools' turn.
-    yielding: HashSet<ResourceId>,
-    /// When each pool that needs another write was last given one.
-    pools_written: HashMap<ResourceId, Tick>,
+    quarantine: BatchQuarantine,
+    scheduler: Scheduler,
+    drift: DriftDetector,
+    orphan_timers: OrphanTimers,
 }
 
-/// Whether this process holds the lock that writes need.
-#[derive(Clone, Debug, PartialEq)]
-pub enum LockState {
-    Held,
-    Pending,
-    Refused(String),
-}
-
-pub struct Step {
-    pub reads: Vec<Read>,
-    pub tasks: Vec<WriteTask>,
-    /// Some write is running, or would start with permission.
-    pub needs_lock: bool,
-    pub outcomes: BTreeMap<Uid, Outcome>,
-    pub orphans: Vec<Orphan>,
-    /// Those that have ended since the last step.
-    pub repairs: Vec<Repair>,
-    /// The kind of each resource that another writer keeps undoing, so that its write is held back.
-    pub contested: Vec<&'static str>,
-    /// When to step again if nothing else happens.
-    pub wake_at: Option<Instant>,
-}
-
+/// Deciding what to do next.
 impl Engine {
     pub fn new(settings: Settings, options: Options) -> Self {
         Self {
             settings,
             options,
-            cluster: Cluster::default(),
-            snapshot: Snapshot::default(),
-            memory: Memory::default(),
-            clock: 0,
-            reads: Reads::new(options.refresh_period),
-            read_lag: Default::default(),
+            clock: Clock::default(),
+            tracker: ClusterTracker::default(),
+            azure: AzureCache::new(options.refresh_period),
+            in_flight: InFlight::default(),
+            late_writes: LateWrites::default(),
+            history: WriteHistory::default(),
             retries: Retries::default(),
-            holds: Holds::default(),
-            refused_addresses: HashMap::new(),
-            drift: Drift::new(options.refresh_period),
-            late_writes: Default::default(),
-            orphans_seen: HashMap::new(),
-            finished: Vec::new(),
-            nodes_deleted: HashMap::new(),
-            migrations_started: HashMap::new(),
-            unconfirmed: HashMap::new(),
-            outdated: HashMap::new(),
-            gatherings: HashMap::new(),
-            ip_creation: Duration::ZERO,
-            node_added_at: None,
-            yielding: HashSet::new(),
-            pools_written: HashMap::new(),
+            quarantine: BatchQuarantine::default(),
+            scheduler: Scheduler::default(),
+            drift: DriftDetector::new(options.refresh_period),
+            orphan_timers: OrphanTimers::new(options.delete_orphans_after),
         }
     }
 
     pub fn cluster(&self) -> &Cluster {
-        &self.cluster
-    }
-
-    fn tick(&mut self) -> Tick {
-        self.clock += 1;
-        self.clock
+        self.tracker.cluster()
     }
 
     pub fn step(&mut self, now: Instant, lock_state: &LockState) -> Step {
-        self.forget_finished();
         self.expire(now);
-        self.reads.evict(now).iter().for_each(|query| self.snapshot.forget(query));
-        self.end_grace_periods(now);
-        self.note_changes(now);
-        self.review_tags(now);
-        self.memory.nsg_intact_at = self.drift.nsg_intact_at();
-        let mut plan = self.plan(now);
-        self.await_late_writes(&mut plan, now);
-        self.remember(&plan);
-        self.remember_addresses(&plan);
-        self.explain_failures(&mut plan);
-        self.retries.retain(
-            now,
-            plan.writes.iter().map(|write| &write.id).chain(self.memory.in_flight.keys()).collect(),
-        );
+        self.review_new_reads(now);
 
-        self.follow_drift(&mut plan, now);
-        let gathering_ends_at = self.gather(&mut plan.writes, now);
-        let startable = self.startable(std::mem::take(&mut plan.writes), &mut plan.read_requests, now);
-        let needs_lock = !startable.is_empty() || self.memory.in_flight.len() > self.unconfirmed.len();
-        let mut tasks = Vec::new();
-        for write in startable {
-            match lock_state {
-                LockState::Held => {
-                    self.watch_start(&write);
-                    tasks.extend(self.start(write, now));
-                }
-                LockState::Pending => {}
-                LockState::Refused(why) => {
-                    blame(&mut plan.outcomes, &write.services, &Failure::LockUnavailable(why.clone()))
-                }
-            }
-        }
-        self.demand_confirmations(&mut plan.read_requests);
-        let reads = self.reads.due(&plan.read_requests, now, &mut self.clock);
-        let times = [
-            self.reads.wake_at(),
-            self.retries.wake_at(now),
-            self.holds.wake_at(now),
-            self.next_tag_retry(),
-            self.drift.wake_at,
-            self.time_orphans(plan.deletable, now),
-            self.late_writes.wake_at(),
-            gathering_ends_at,
-        ];
+        let mut plan = self.plan_with_quarantine(now);
+        // A late write keeps a Service from counting as removed, so this comes before the plan is recorded.
+        self.late_writes.delay_removals(&mut plan, self.azure.snapshot(), self.clock.current(), now);
+        self.record_plan(&mut plan, now);
+
+        let startable = self.select_writes(&mut plan, now);
+        let needs_lock = !startable.is_empty() || self.in_flight.has_running();
+        let tasks = self.start_writes(startable, lock_state, &mut plan, now);
+
+        // Reads come last, because the steps above ask for some beside those of the plan.
+        self.in_flight.request_confirmations(&mut plan.read_requests);
+        let reads = self.azure.start_reads(plan.read_requests, &mut self.clock, now);
+
+        self.orphan_timers.observe(plan.deletable, now);
         Step {
             reads,
             tasks,
             needs_lock,
             outcomes: plan.outcomes,
             orphans: plan.orphans,
-            repairs: std::mem::take(&mut self.drift.repairs),
-            contested: std::mem::take(&mut self.drift.contested),
-            wake_at: times.into_iter().flatten().min(),
+            repairs: self.drift.take_finished_repairs(),
+            contested: self.drift.take_contested(),
+            wake_at: self.wake_at(now),
         }
     }
 
-    /// Plans until the set of Services that are held back stops changing.
-    fn plan(&mut self, now: Instant) -> Plan {
+    fn expire(&mut self, now: Instant) {
+        self.tracker.expire(&mut self.clock, now);
+        self.reset_changed_services();
+        self.history.end_migrations(self.azure.snapshot(), now);
+        self.azure.evict_unused(now);
+        self.orphan_timers.mark_due(&mut self.clock, now);
+    }
+
+    fn review_new_reads(&mut self, now: Instant) {
+        self.drift.detect_changes(self.azure.snapshot(), &mut self.clock, now);
+        self.history.review_tags(self.azure.snapshot(), &self.in_flight, now);
+    }
+
+    /// Plans until the set of quarantined Services stops changing.
+    fn plan_with_quarantine(&mut self, now: Instant) -> Plan {
         loop {
-            self.memory.quarantined = self.holds.in_force(now);
+            self.quarantine.start_due_retries(now);
+            let quarantined = self.quarantine.quarantined();
+            let (cluster, snapshot) = (self.tracker.cluster(), self.azure.snapshot());
             let mut plan =
-                plan::plan(&self.settings, &self.options, &self.cluster, &self.snapshot, &self.memory.view());
-            let mut is_changed =
-                self.holds.advance(plan.writes.iter().chain(self.memory.in_flight.values()), now);
-            for write in plan.writes.iter().filter(|write| !self.memory.in_flight.contains_key(&write.id)) {
-                if let Action::Overflow(limit) = &write.action {
-                    let error = ArmError::new(ErrorKind::Refused, limit);
-                    is_changed |= self.holds.refused(write, &error, &self.cluster, now);
-                    blame(
-                        &mut plan.outcomes,
-                        &write.services,
-                        &Failure::OverLimit { write: write.headline(), limit: limit.clone() },
-                    );
-                }
-            }
-            if !is_changed {
+                plan::plan(&self.settings, &self.options, cluster, snapshot, &self.state(&quarantined));
+            let has_released =
+                self.quarantine.advance(plan.writes.iter().chain(self.in_flight.writes()), now);
+            let has_quarantined = self.refuse_writes_over_limits(&mut plan, now);
+            if !has_released && !has_quarantined {
                 plan.writes.retain(|write| !matches!(write.action, Action::Overflow(_)));
                 return plan;
             }
         }
     }
 
-    fn remember(&mut self, plan: &Plan) {
-        self.memory.new_pools.retain(|pool| !plan.pools_in_sync.contains(pool));
-        for (uid, outcome) in &plan.outcomes {
-            self.follow(uid, outcome);
+    fn state<'a>(&'a self, quarantined: &'a BTreeMap<Uid, Quarantine>) -> EngineState<'a> {
+        let (addresses, pools, tags) = (self.history.addresses(), self.history.pools(), self.history.tags());
+        EngineState {
+            in_flight: self.in_flight.by_id(),
+            quarantined,
+            resumed: self.tracker.resumed(),
+            due_orphans: self.orphan_timers.due(),
+            nsg_intact_at: self.drift.nsg_intact_at(),
+            refused_for_failed_reference: self.history.refused_for_failed_reference(),
+            new_pools: pools.new_pools(),
+            migrations: pools.migrations(),
+            tags: tags.resource_tags(),
+            ip_tags: tags.ip_tags(),
+            new_ips: addresses.new_ips(),
+            stuck_dns_labels: addresses.stuck_dns_labels(),
+            taken_addresses: addresses.taken(),
+            settled_prefixes: addresses.settled_prefixes(),
         }
     }
 
-    /// A Service that is waiting for a write which keeps failing is told why.
-    fn explain_failures(&self, plan: &mut Plan) {
+    /// A write over one of Azure's limits counts as refused without being sent. Returns whether that
+    /// changed the quarantine.
+    fn refuse_writes_over_limits(&mut self, plan: &mut Plan, now: Instant) -> bool {
+        let mut is_changed = false;
+        for write in plan.writes.iter().filter(|write| !self.in_flight.contains(&write.id)) {
+            let Action::Overflow(limit) = &write.action else { continue };
+            let error = ArmError::new(ErrorKind::Refused, limit);
+            is_changed |= self.quarantine.refused(write, &error, self.tracker.cluster(), now);
+            let failure = Failure::OverLimit { write: write.headline(), limit: limit.clone() };
+            report_failure(&mut plan.outcomes, write, &failure);
+        }
+        is_changed
+    }
+
+    fn record_plan(&mut self, plan: &mut Plan, now: Instant) {
+        self.tracker.record_outcomes(&plan.outcomes);
+        self.history.record_plan(plan, self.tracker.cluster(), self.azure.snapshot());
         for write in &plan.writes {
-            if let Some(problem) = self.retries.problem(write) {
-                blame(&mut plan.outcomes, &write.services, problem);
+            if let Some(failure) = self.retries.failure_of(write) {
+                report_failure(&mut plan.outcomes, write, failure);
+            }
+        }
+        self.retries.forget_unneeded(&self.in_flight.ids_with(&plan.writes), now);
+    }
+
+    /// Takes the writes out of the plan, and returns those that may start now.
+    fn select_writes(&mut self, plan: &mut Plan, now: Instant) -> Vec<Write> {
+        let view = View {
+            tracker: &self.tracker,
+            azure: &self.azure,
+            in_flight: &self.in_flight,
+            retries: &self.retries,
+            quarantine: &self.quarantine,
+            tick: self.clock.current(),
+            now,
+        };
+        self.drift.review_plan(plan, &view);
+        self.scheduler.select(std::mem::take(&mut plan.writes), &mut plan.read_requests, &view)
+    }
+
+    fn start_writes(
+        &mut self,
+        writes: Vec<Write>,
+        lock_state: &LockState,
+        plan: &mut Plan,
+        now: Instant,
+    ) -> Vec<WriteTask> {
+        match lock_state {
+            LockState::Held => writes.into_iter().filter_map(|write| self.start_write(write, now)).collect(),
+            LockState::Pending => Vec::new(),
+            LockState::Refused(why) => {
+                let failure = Failure::LockUnavailable(why.clone());
+                writes.iter().for_each(|write| report_failure(&mut plan.outcomes, write, &failure));
+                Vec::new()
             }
         }
     }
 
+    fn start_write(&mut self, write: Write, now: Instant) -> Option<WriteTask> {
+        let snapshot = self.azure.snapshot();
+        self.drift.write_started(&write, &self.tracker, snapshot, self.clock.current());
+        let subject = snapshot.item(&write.subject());
+        let task = WriteTask::new(write, subject, &self.settings.config, self.clock.tick(), now)?;
+        self.in_flight.started(task.write.clone());
+        Some(task)
+    }
+
+    fn wake_at(&self, now: Instant) -> Option<Instant> {
+        let timers = [
+            self.azure.wake_at(),
+            self.retries.wake_at(now),
+            self.quarantine.wake_at(now),
+            self.history.tags().wake_at(),
+            self.drift.wake_at(),
+            self.orphan_timers.wake_at(now),
+            self.late_writes.wake_at(),
+            self.scheduler.wake_at(),
+        ];
+        timers.into_iter().flatten().min()
+    }
+}
+
+/// Events from Kubernetes.
+impl Engine {
+    /// Takes the whole list. A Service that is missing from it is left alone, unless it was being deleted.
+    pub fn observe_services<'s>(&mut self, services: impl IntoIterator<Item = &'s Arc<Service>>) {
+        self.tracker.observe_services(services, &mut self.clock);
+        self.reset_changed_services();
+    }
+
+    /// For a deletion that the watch saw happen. With its finalizer gone, only this process knows of it.
+    pub fn service_deleted(&mut self, uid: &str) {
+        self.tracker.service_deleted(uid, &mut self.clock);
+        self.reset_changed_services();
+    }
+
+    pub fn observe_nodes<'n>(&mut self, nodes: impl IntoIterator<Item = &'n Arc<NodeInfo>>, now: Instant) {
+        self.tracker.observe_nodes(nodes, self.clock.tick(), now);
+    }
+
+    pub fn observe_endpoints(&mut self, nodes: EndpointNodes) {
+        self.tracker.observe_endpoints(nodes);
+    }
+
+    pub fn observe_unready_endpoint_nodes(&mut self, nodes: EndpointNodes) {
+        self.tracker.observe_unready_endpoint_nodes(nodes);
+    }
+
+    /// What Azure said of a Service's old spec does not apply to its new one.
+    fn reset_changed_services(&mut self) {
+        for uid in self.tracker.take_changed() {
+            self.quarantine.release(&uid);
+            self.history.service_changed(&uid);
+        }
+    }
+}
+
+/// Events from Azure.
+impl Engine {
     pub fn read_finished(&mut self, read: &Read, outcome: Result<QueryResult, ArmError>, now: Instant) {
         let outcome = match (&read.query, outcome) {
             (Query::Get(id), Err(error)) if is_gone_instance(id, &error) => {
@@ -243,49 +312,76 @@ impl Engine {
             }
             (_, outcome) => outcome,
         };
-        self.watch_read(&read.query, &outcome);
-        let running = self.memory.in_flight.iter().filter(|(id, _)| !self.unconfirmed.contains_key(id));
-        let mut ignored: HashSet<_> = running.map(|(_, write)| write.subject()).collect();
-        self.read_lag.expire(now);
-        if let Ok(QueryResult::Resources(found)) = &outcome {
-            ignored.extend(self.read_lag.lagging_in(found).cloned());
-        }
-        let recorded = self.snapshot.record(&read.query, read.tick, outcome, |id| ignored.contains(id));
-        if let Err(error) = &recorded {
+        // Drift is found by comparing with the old snapshot, so the cache is updated after this.
+        self.drift.read_finished(&read.query, &outcome, self.azure.snapshot(), &self.in_flight);
+        if let Err(error) = self.azure.record_read(read, outcome, self.in_flight.running_subjects(), now) {
             tracing::warn!(query = ?read.query, %error, "cannot read; trying again");
-            self.late_writes.read_failed(&read.query, error);
+            self.late_writes.read_failed(&read.query, &error);
         }
-        let is_running = |id: &ResourceId| {
-            self.snapshot.item(id).is_some_and(|item| item.resource().state.is_busy())
-                && !ignored.contains(id)
-        };
-        self.read_lag.prolong(is_running, now);
-        self.reads.finished(read, recorded.err().as_ref(), now);
-        self.confirm_writes();
+        self.in_flight.confirm(|subject, ended| self.azure.shows_result(subject, ended));
+    }
+
+    pub fn write_finished(&mut self, task: &WriteTask, result: WriteResult, now: Instant) {
+        let (write, tick) = (&task.write, self.clock.tick());
+        let WriteResult { outcome, after } = result.without_harmless_errors(write);
+        let error = outcome.as_ref().err();
+
+        // These compare the write with the resource as it was before, so the cache is updated after them.
+        self.drift.write_finished(write, error, self.azure.snapshot(), now);
+        let workaround =
+            self.history.write_finished(write, error, self.tracker.cluster(), self.azure.snapshot(), now);
+
+        let is_confirmed = self.azure.record_write(task, error, after, tick, now);
+        self.in_flight.finished(&write.id, is_confirmed, tick);
+        self.scheduler.write_finished(task, error.is_none(), now);
+
+        let Some(error) = error else { return self.write_succeeded(task, now) };
+        self.late_writes.write_failed(task, error, self.azure.snapshot(), now);
+        match workaround {
+            // The next plan leaves out what Azure refused, so there is nothing to wait for.
+            Some(workaround) => {
+                workaround.readdressed_services().iter().for_each(|uid| self.quarantine.release(uid));
+                self.retries.clear(&write.id);
+            }
+            None => self.write_failed(task, error, now),
+        }
+    }
+
+    fn write_succeeded(&mut self, task: &WriteTask, now: Instant) {
+        let write = &task.write;
+        self.retries.succeeded(write, task.started, now);
+        self.history.write_succeeded(
+            write,
+            self.tracker.any_changed_since(&write.services, task.started),
+            now,
+        );
+        if write.is_batch() {
+            self.quarantine.accepted(write);
+        }
+    }
+
+    fn write_failed(&mut self, task: &WriteTask, error: &ArmError, now: Instant) {
+        let write = &task.write;
+        self.history.write_failed(write, error);
+        // A refusal often means that something which the write refers to has changed.
+        if is_for_failed_reference(write, error)
+            || matches!(error.kind, ErrorKind::Refused | ErrorKind::NotFound)
+        {
+            self.azure.refresh_early(now);
+        }
+        let next_batch_differs = write.is_batch()
+            && error.kind == ErrorKind::Refused
+            && (self.tracker.any_changed_since(&write.services, task.started)
+                || self.quarantine.refused(write, error, self.tracker.cluster(), now));
+        if next_batch_differs {
+            self.retries.clear(&write.id)
+        } else {
+            self.retries.failed(write, error, task.started, now)
+        }
     }
 
     /// Someone else has had the lock, and may have changed anything.
     pub fn distrust_snapshot(&mut self, now: Instant) {
-        let tick = self.tick();
-        self.outdated.extend(self.reads.ids().map(|id| (id.clone(), tick)));
-        self.reads.refresh_early(now);
-    }
-}
-
-fn blame<'u>(
-    outcomes: &mut BTreeMap<Uid, Outcome>,
-    services: impl IntoIterator<Item = &'u Uid>,
-    problem: &Failure,
-) {
-    const REASON: &str = "UpdateLoadBalancerFailed";
-    for uid in services {
-        let Some(outcome) = outcomes.get_mut(uid) else { continue };
-        match &mut outcome.state {
-            State::Blocked(blocker @ Blocker::Waiting(_)) => *blocker = Blocker::Failed(problem.clone()),
-            State::Ready(_) if outcome.notices.iter().all(|notice| notice.reason != REASON) => {
-                outcome.notices.push(Notice::warning(REASON, problem.to_string()))
-            }
-            _ => {}
-        }
+        self.azure.mark_all_outdated(self.clock.tick(), now);
     }
 }

@@ -122,6 +122,11 @@ impl Service {
         format!("{}/{}", self.namespace, self.name)
     }
 
+    /// Whether there is no object of ours to patch: it has been deleted, or belongs to another controller.
+    pub fn is_gone_or_foreign(&self) -> bool {
+        self.version.is_empty()
+    }
+
     pub fn is_paused(&self) -> bool {
         self.lenient.is_paused && self.goal != Goal::Foreign
     }

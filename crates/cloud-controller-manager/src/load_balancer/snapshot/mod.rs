@@ -5,7 +5,7 @@ mod item;
 use std::collections::{BTreeMap, HashMap};
 
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, ProvisioningState, Resource, ResourceId, ResourceType, Undo},
+    arm::{ArmError, ErrorKind, Precondition, ProvisioningState, Resource, ResourceId, ResourceType, Undo},
     network::without_back_references,
 };
 use serde_json::Value;
@@ -25,6 +25,28 @@ pub enum Query {
     Zones,
     /// Read like the rest, because the roles that clusters have for it allow a get but no watch.
     Namespace(String),
+}
+
+impl Query {
+    /// The Azure resource or collection that it reads.
+    pub fn id(&self) -> Option<&ResourceId> {
+        match self {
+            Self::List(id) | Self::Get(id) => Some(id),
+            Self::Zones | Self::Namespace(_) => None,
+        }
+    }
+
+    /// Whether it is read seldom: VMs and interfaces are many and their quotas small, and zones hardly change.
+    pub fn is_slow(&self) -> bool {
+        use ResourceType::{NetworkInterface, ScaleSet, VirtualMachine};
+        match self {
+            Self::List(id) => {
+                matches!(id.resource_type(), Some(NetworkInterface | ScaleSet | VirtualMachine))
+            }
+            Self::Zones => true,
+            Self::Get(_) | Self::Namespace(_) => false,
+        }
+    }
 }
 
 /// What a read found.
@@ -87,6 +109,21 @@ impl Snapshot {
 
     pub fn items(&self, collection: &ResourceId) -> impl Iterator<Item = &Item> + use<'_> {
         self.items.get(collection).into_iter().flat_map(BTreeMap::values)
+    }
+
+    /// Whether it has this resource, or any in this collection.
+    pub fn has_any(&self, id: &ResourceId) -> bool {
+        self.item(id).is_some() || self.items(id).next().is_some()
+    }
+
+    /// Whether Azure was still running an operation on the resource when it was last read.
+    pub fn is_busy(&self, id: &ResourceId) -> bool {
+        self.item(id).is_some_and(|found| found.resource().state.is_busy())
+    }
+
+    /// The precondition that a write of the resource would carry now.
+    pub fn version_of(&self, id: &ResourceId) -> Precondition {
+        Precondition::of(self.item(id).map(Item::resource))
     }
 
     /// When what is known of a resource was read.

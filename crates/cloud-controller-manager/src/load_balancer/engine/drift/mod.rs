@@ -1,254 +1,210 @@
-//! Tells repairs from other writes, and puts off those that another writer keeps undoing.
+//! Tells repairs of drift from other writes, and backs off from those that someone else keeps undoing.
 //!
 //! The planner repairs drift without knowing it. A write is a repair where it touches a part that changed
 //! between two reads with no write of ours in between, so neither an edit nor a restart can look like one.
+//!
+//! | Between two reads | The next write | Is |
+//! |---|---|---|
+//! | Someone deletes a rule | Puts it back | A repair |
+//! | Someone deletes a rule, then its Service is edited | Puts the new rule | No repair |
+//! | Someone deletes a rule that we have just repaired three times | Puts it back | Postponed |
+//! | The same, and a new Service arrives | Carries both | A repair, and goes at once |
 
-mod account;
-mod members;
-mod parts;
+mod change_log;
+mod diff;
+mod missing_members;
+mod part;
+mod repair;
+#[cfg(test)]
+mod tests;
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     time::{Duration, Instant},
 };
 
-pub use account::Repair;
 use azure_cloud::{
     arm::{ArmError, ErrorKind, ProvisioningState, ResourceId, ResourceType},
     repair_backoff::RepairBackoff,
 };
 
-use self::{
-    account::Account,
-    members::Absentees,
-    parts::{Part, Place},
+pub use self::repair::Repair;
+use self::{change_log::ChangeLog, missing_members::MissingMembers, part::PartId, repair::PlannedRepair};
+use super::{
+    clock::Clock, cluster_tracker::ClusterTracker, in_flight::InFlight, outcomes::report_contested,
+    view::View,
 };
-use super::Engine;
 use crate::load_balancer::{
-    intent::Uid,
-    notice::Notice,
-    plan::{Action, Blocker, Failure, Outcome, Plan, State, Write},
-    snapshot::{Item, Query, QueryResult, Snapshot, Tick, is_missing},
+    plan::{Action, Plan, Write},
+    snapshot::{Query, QueryResult, Snapshot, Tick, is_missing},
 };
 
-/// While some Service waits, the write that undoes a change may be yet to come. It is not awaited for longer.
-const CHANGE_MEMORY: Duration = Duration::from_secs(1800);
-
-struct Change {
-    what: String,
-    /// When it was noticed, and when its resource was last read without it.
-    tick: Tick,
-    intact_at: Tick,
-    noticed_at: Instant,
+pub struct DriftDetector {
+    changes: ChangeLog,
+    missing_members: MissingMembers,
+    /// The repairs that are being written, by the id of the write.
+    running: HashMap<ResourceId, PlannedRepair>,
+    finished: Vec<Repair>,
+    backoff: RepairBackoff<PartId>,
+    /// For each part that is backing off, the tick at which its last repair was planned.
+    last_repair_planned: HashMap<PartId, Tick>,
+    /// The kind of each write in the last plan that someone else keeps undoing.
+    contested: Vec<&'static str>,
+    wake_at: Option<Instant>,
 }
 
-/// A resource as it was before a read that may have changed it.
-enum Before {
-    Item(Box<Item>),
-    Pools(Vec<ResourceId>),
-}
-
-pub struct Drift {
-    before: HashMap<ResourceId, (Before, Tick)>,
-    has_read_balancers: bool,
-    absentees: Absentees,
-    /// What others have changed, by the id of the write that would undo it.
-    changes: HashMap<ResourceId, HashMap<Part, Change>>,
-    running: HashMap<ResourceId, Account>,
-    repair_backoff: RepairBackoff<Place>,
-    /// For each place whose next repair must wait, the tick up to which its last one had every edit.
-    repaired_as_of: HashMap<Place, Tick>,
-    pub repairs: Vec<Repair>,
-    /// The kind of each write that the last step put off.
-    pub contested: Vec<&'static str>,
-    pub wake_at: Option<Instant>,
-}
-
-impl Drift {
+impl DriftDetector {
     pub fn new(refresh_period: Duration) -> Self {
         Self {
-            before: HashMap::new(),
-            has_read_balancers: false,
-            absentees: Absentees::default(),
-            changes: HashMap::new(),
+            changes: ChangeLog::default(),
+            missing_members: MissingMembers::default(),
             running: HashMap::new(),
-            repair_backoff: RepairBackoff::new(refresh_period),
-            repaired_as_of: HashMap::new(),
-            repairs: Vec::new(),
+            finished: Vec::new(),
+            backoff: RepairBackoff::new(refresh_period),
+            last_repair_planned: HashMap::new(),
             contested: Vec::new(),
             wake_at: None,
         }
     }
 
-    fn keep(&mut self, item: &Item, snapshot: &Snapshot) {
-        let before = match (item, item.member()) {
-            (_, Some(member)) => Before::Pools(member.pools().cloned().collect()),
-            (Item::LoadBalancer(_) | Item::SecurityGroup(_) | Item::PublicIp(_), _) => {
-                Before::Item(Box::new(item.clone()))
-            }
-            _ => return,
-        };
-        let id = &item.resource().id;
-        self.before.entry(id.clone()).or_insert((before, snapshot.tick_of(id)));
-    }
-
-    /// While the security group has changes to put back: when it was last read without them.
-    pub fn nsg_intact_at(&self) -> Option<Tick> {
-        let groups =
-            self.changes.iter().filter(|(id, _)| id.resource_type() == Some(ResourceType::SecurityGroup));
-        groups.flat_map(|(_, changes)| changes.values()).map(|change| change.intact_at).max()
-    }
-}
-
-impl Engine {
-    /// Call it before the snapshot takes the read in.
-    pub(super) fn watch_read(&mut self, query: &Query, outcome: &Result<QueryResult, ArmError>) {
-        let (Query::List(id) | Query::Get(id)) = query else { return };
+    /// The snapshot must not have this read yet.
+    pub fn read_finished(
+        &mut self,
+        query: &Query,
+        outcome: &Result<QueryResult, ArmError>,
+        snapshot: &Snapshot,
+        in_flight: &InFlight,
+    ) {
+        let Some(id) = query.id() else { return };
         let found = match outcome {
             Ok(QueryResult::Resources(found)) => found.as_slice(),
             Err(error) if is_missing(error) => &[],
             _ => return,
         };
-        self.drift.has_read_balancers |= id.resource_type() == Some(ResourceType::LoadBalancer);
-        let moved = found.iter().filter_map(|new| {
-            self.snapshot.item(&new.id).filter(|old| new.etag.is_none() || old.resource().etag != new.etag)
+        if id.resource_type() == Some(ResourceType::LoadBalancer) {
+            self.missing_members.load_balancers_were_read();
+        }
+        let changed = found.iter().filter_map(|new| {
+            snapshot.item(&new.id).filter(|old| new.etag.is_none() || old.resource().etag != new.etag)
         });
-        let deleted = self.snapshot.item(id).filter(|_| found.is_empty());
-        let being_written: HashSet<_> = self.memory.in_flight.values().map(Write::subject).collect();
-        for item in moved.chain(deleted).filter(|item| !being_written.contains(&item.resource().id)) {
-            self.drift.keep(item, &self.snapshot);
+        let deleted = snapshot.item(id).filter(|_| found.is_empty());
+        let being_written: HashSet<_> = in_flight.writes().map(Write::subject).collect();
+        for old in changed.chain(deleted).filter(|old| !being_written.contains(&old.resource().id)) {
+            self.changes.keep_old_version(old, snapshot);
         }
     }
 
-    /// Call it before the snapshot takes in the read that followed the write.
-    pub(super) fn watch_write(&mut self, write: &Write, outcome: &Result<(), ArmError>, now: Instant) {
-        let drift = &mut self.drift;
-        let account = drift.running.remove(&write.id);
-        match (outcome, self.snapshot.item(&write.subject())) {
-            (Err(error), Some(item)) if matches!(error.kind, ErrorKind::Conflict | ErrorKind::NotFound) => {
-                drift.keep(item, &self.snapshot)
-            }
-            (Err(_), _) => {}
-            (Ok(()), _) => {
-                if let Action::EditMember(edit) = &write.action {
-                    edit.join.iter().for_each(|(_, pool)| drift.absentees.written(&write.id, pool));
-                }
-                if let Some(Account { repair, places, as_of, .. }) = account {
-                    for (place, _) in places {
-                        drift.changes.get_mut(&place.0).and_then(|changes| changes.remove(&place.1));
-                        drift.repaired_as_of.insert(place.clone(), as_of);
-                        drift.repair_backoff.repaired(place, now);
-                    }
-                    drift.repairs.push(repair);
-                }
-            }
-        }
+    /// Compares the resources that have changed since the last step with their old versions.
+    pub fn detect_changes(&mut self, snapshot: &Snapshot, clock: &mut Clock, now: Instant) {
+        self.changes.compare_old_versions(snapshot, clock, now);
     }
 
-    pub(super) fn watch_start(&mut self, write: &Write) {
-        let account = self.account_for(write);
-        self.drift.running.extend(account.map(|account| (write.id.clone(), account)));
-    }
+    /// Takes the repairs that must wait out of the plan, and tells their Services why.
+    pub fn review_plan(&mut self, plan: &mut Plan, view: &View<'_>) {
+        self.missing_members.request_reads(view.azure, view.tick, &mut plan.read_requests);
+        self.backoff.expire(view.now);
+        self.last_repair_planned.retain(|part, _| self.backoff.put_off_until(part, view.now).is_some());
+        self.changes.forget_harmless(plan, view);
 
-    /// Takes the writes that are put off out of the plan.
-    pub(super) fn follow_drift(&mut self, plan: &mut Plan, now: Instant) {
-        let drift = &mut self.drift;
-        if std::mem::take(&mut drift.has_read_balancers) {
-            drift.absentees.look_for(&self.snapshot, self.reads.ids(), self.clock);
-        }
-        drift.absentees.demand_reads(&self.snapshot, &mut plan.read_requests);
-        drift.repair_backoff.expire(now);
-        drift.repaired_as_of.retain(|place, _| drift.repair_backoff.put_off_until(place, now).is_some());
-        self.forget_harmless_changes(plan, now);
-
-        let (mut contested, mut wake_at) = (Vec::new(), None::<Instant>);
+        let (mut contested, mut ends) = (Vec::new(), Vec::new());
         plan.writes.retain(|write| {
-            let put_off = self.put_off(write, now);
-            if let Some((repair, until)) = &put_off {
-                wake_at = Some(wake_at.map_or(*until, |at| at.min(*until)));
-                repair.changes.iter().for_each(|(uid, what)| tell_of_contest(&mut plan.outcomes, uid, what));
-            } else if self.retries.is_undone_at_once(write) {
-                let what = format!("{} does not keep what is written to it", write.id.short());
-                write.services.iter().for_each(|uid| tell_of_contest(&mut plan.outcomes, uid, &what));
-            } else {
-                return true;
+            if let Some((repair, until)) = self.postponed_repair(write, view) {
+                repair
+                    .changes
+                    .iter()
+                    .for_each(|(uid, changes)| report_contested(&mut plan.outcomes, uid, changes));
+                contested.push(repair.kind);
+                ends.push(until);
+                return false;
             }
-            contested.push(Repair::kind_of(write));
-            put_off.is_none()
+            // This one stays in the plan, since `Retries` already spaces it out.
+            if view.retries.is_undone_at_once(write) {
+                let changes = format!("{} does not keep what is written to it", write.id.short());
+                write.services.iter().for_each(|uid| report_contested(&mut plan.outcomes, uid, &changes));
+                contested.push(Repair::kind_of(write));
+            }
+            true
         });
-        (self.drift.contested, self.drift.wake_at) = (contested, wake_at);
+        (self.contested, self.wake_at) = (contested, ends.into_iter().min());
     }
 
-    pub(super) fn note_changes(&mut self, now: Instant) {
-        for (id, (before, intact_at)) in std::mem::take(&mut self.drift.before) {
-            let after = self.snapshot.item(&id);
-            let changes = match before {
-                _ if self.snapshot.was_left_failed(&id) => continue,
-                Before::Item(before) => parts::changed_between(&before, after),
-                Before::Pools(pools) => {
-                    let left = pools.into_iter().filter(|pool| {
-                        after.and_then(Item::member).is_some_and(|member| !member.is_in(pool))
-                    });
-                    let tell = |pool: ResourceId| {
-                        let what = format!("{} was removed from backend pool {}", id.short(), pool.name());
-                        ((id.clone(), Part::Membership(pool)), what)
-                    };
-                    left.map(tell).collect()
-                }
-            };
-            let tick = self.tick();
-            for ((id, part), what) in changes {
-                self.drift
-                    .changes
-                    .entry(id)
-                    .or_default()
-                    .insert(part, Change { what, tick, intact_at, noticed_at: now });
-            }
+    /// A write waits only if it does nothing but repair, and every part that it repairs is backing off.
+    fn postponed_repair(&self, write: &Write, view: &View<'_>) -> Option<(Repair, Instant)> {
+        let snapshot = view.azure.snapshot();
+        let planned = PlannedRepair::of(write, &self.changes, view.tracker, snapshot, view.tick)?;
+        let is_failed = snapshot
+            .item(&write.subject())
+            .is_some_and(|subject| subject.resource().state == ProvisioningState::Failed);
+        // A write heals a failed resource, and quarantined Services wait for Azure's answer to it.
+        if !planned.does_nothing_else || is_failed || view.quarantine.is_searching(&write.id) {
+            return None;
+        }
+        let backoff_end = |(part, last_edit): &(PartId, Option<Tick>)| {
+            // The other writer's change may have come to light only when an edit's write met it.
+            let is_edited = *last_edit > self.last_repair_planned.get(part).copied();
+            self.backoff.put_off_until(part, view.now).filter(|_| !is_edited)
+        };
+        // `None` sorts first, so one part that is not backing off lets the write go.
+        let until = planned.parts.iter().map(backoff_end).min().flatten()?;
+        Some((planned.repair, until))
+    }
+
+    pub fn write_started(
+        &mut self,
+        write: &Write,
+        tracker: &ClusterTracker,
+        snapshot: &Snapshot,
+        tick: Tick,
+    ) {
+        if let Some(planned) = PlannedRepair::of(write, &self.changes, tracker, snapshot, tick) {
+            self.running.insert(write.id.clone(), planned);
         }
     }
 
-    fn forget_harmless_changes(&mut self, plan: &Plan, now: Instant) {
-        if self.drift.changes.is_empty() {
+    /// The snapshot must not have the read that followed the write yet.
+    pub fn write_finished(
+        &mut self,
+        write: &Write,
+        error: Option<&ArmError>,
+        snapshot: &Snapshot,
+        now: Instant,
+    ) {
+        let planned = self.running.remove(&write.id);
+        if let Some(error) = error {
+            // Someone else got there first, and the read after the write shows what they did.
+            if matches!(error.kind, ErrorKind::Conflict | ErrorKind::NotFound)
+                && let Some(old) = snapshot.item(&write.subject())
+            {
+                self.changes.keep_old_version(old, snapshot);
+            }
             return;
         }
-        let wanted: HashSet<_> =
-            plan.writes.iter().map(|write| &write.id).chain(self.memory.in_flight.keys()).collect();
-        let is_paused = |uid| self.cluster.services.get(uid).is_some_and(|known| known.service.is_paused());
-        let may_follow = plan.outcomes.iter().any(|(uid, outcome)| outcome.is_waiting() && !is_paused(uid));
-        self.drift.changes.retain(|id, changes| {
-            let is_wanted = wanted.contains(id);
-            changes.retain(|_, change| is_wanted || (may_follow && now < change.noticed_at + CHANGE_MEMORY));
-            !changes.is_empty()
-        });
+        if let Action::EditMember(edit) = &write.action {
+            edit.join.iter().for_each(|(_, pool)| self.missing_members.joined(&write.id, pool));
+        }
+        let Some(PlannedRepair { repair, parts, planned_at, .. }) = planned else { return };
+        for (part, _) in parts {
+            self.changes.repaired(&part);
+            self.last_repair_planned.insert(part.clone(), planned_at);
+            self.backoff.repaired(part, now);
+        }
+        self.finished.push(repair);
     }
 
-    /// A write that anything else needs goes at once, and the contested repairs ride along.
-    fn put_off(&self, write: &Write, now: Instant) -> Option<(Repair, Instant)> {
-        let account = self.account_for(write).filter(|account| account.does_nothing_else)?;
-        let needs_healing = self
-            .snapshot
-            .item(&write.subject())
-            .is_some_and(|item| item.resource().state == ProvisioningState::Failed);
-        // Those who are held back wait for this write's answer.
-        let is_urgent = needs_healing || self.holds.is_searching(&write.id);
-        let end = |(place, edited): &(Place, Option<Tick>)| {
-            // The other writer's change may have come to light only when an edit's write met it.
-            let is_edited = *edited > self.drift.repaired_as_of.get(place).copied();
-            self.drift.repair_backoff.put_off_until(place, now).filter(|_| !is_edited)
-        };
-        let until = account.places.iter().map(end).min().flatten().filter(|_| !is_urgent)?;
-        Some((account.repair, until))
+    /// While the security group has changes to repair: when it was last read without them.
+    pub fn nsg_intact_at(&self) -> Option<Tick> {
+        self.changes.intact_at(ResourceType::SecurityGroup)
     }
-}
 
-fn tell_of_contest(outcomes: &mut BTreeMap<Uid, Outcome>, uid: &Uid, what: &str) {
-    const REASON: &str = "DriftContested";
-    let failure = Failure::RepairsBackingOff { changes: what.into() };
-    let Some(outcome) = outcomes.get_mut(uid) else { return };
-    if outcome.is_waiting() {
-        outcome.state = State::Blocked(Blocker::Failed(failure.clone()));
+    pub fn take_finished_repairs(&mut self) -> Vec<Repair> {
+        std::mem::take(&mut self.finished)
     }
-    if outcome.notices.iter().all(|notice| notice.reason != REASON) {
-        outcome.notices.push(Notice::warning(REASON, failure.to_string()));
+
+    pub fn take_contested(&mut self) -> Vec<&'static str> {
+        std::mem::take(&mut self.contested)
+    }
+
+    pub fn wake_at(&self) -> Option<Instant> {
+        self.wake_at
     }
 }

@@ -21,6 +21,7 @@ pub struct WriteTask {
     pub precondition: Precondition,
     /// Azure is not known to check the precondition of a create or a delete, so it is checked by a read first.
     pub must_confirm: bool,
+    /// On the logical clock, and in real time.
     pub started: Tick,
     pub started_at: Instant,
 }
@@ -33,7 +34,7 @@ pub enum Request {
 
 impl WriteTask {
     /// `subject` is what the snapshot has of the write's subject. `None` if the write makes no sense without it.
-    pub fn new(
+    pub(super) fn new(
         write: Write,
         subject: Option<&Item>,
         config: &CloudConfig,
@@ -46,32 +47,32 @@ impl WriteTask {
             apply(&mut body);
             put(body)
         };
-        let held = || subject.map(|item| item.resource().body());
+        let existing_body = || subject.map(|existing| existing.resource().body());
         let request = match (&write.action, subject) {
             (Action::CreateIp(ip), None) => put(ip.body()),
-            (Action::EditIp(edit), _) => edited(held()?, &|body| edit.apply(body)),
+            (Action::EditIp(edit), _) => edited(existing_body()?, &|body| edit.apply(body)),
             (Action::EditLoadBalancer(edit), _) => edited(
-                held().map_or_else(
+                existing_body().map_or_else(
                     || LoadBalancer::blank(&site, config.load_balancer.sku),
                     without_back_references,
                 ),
                 &|body| edit.apply(body),
             ),
-            (Action::EditPool(edit), Some(Item::LoadBalancer(balancer))) => {
-                put(edit.body(balancer, write.id.name())?)
+            (Action::EditPool(edit), Some(Item::LoadBalancer(load_balancer))) => {
+                put(edit.body(load_balancer, write.id.name())?)
             }
             (Action::MigratePool { .. }, Some(_)) => Request::Post {
                 resource: write.subject(),
                 action: "migrateToIpBased",
                 body: json!({"pools": [write.id.name()]}),
             },
-            (Action::EditMember(edit), Some(item)) => put(item.member()?.body_with(edit)),
-            (Action::EditSecurityGroup(edit), _) => edited(held()?, &|body| edit.apply(body)),
+            (Action::EditMember(edit), Some(existing)) => put(existing.member()?.body_with(edit)),
+            (Action::EditSecurityGroup(edit), _) => edited(existing_body()?, &|body| edit.apply(body)),
             (Action::AllowPrivateLink, Some(Item::Subnet(subnet))) => {
                 put(subnet.body_allowing_private_link())
             }
-            (Action::PutPrivateLink(settings), Some(Item::PrivateLink(link))) => {
-                put(link.body_with(settings))
+            (Action::PutPrivateLink(settings), Some(Item::PrivateLink(private_link))) => {
+                put(private_link.body_with(settings))
             }
             (Action::PutPrivateLink(settings), None) => put(settings.new_body(&site)),
             (Action::Delete, Some(_)) => Request::Delete,

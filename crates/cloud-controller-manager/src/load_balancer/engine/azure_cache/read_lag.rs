@@ -26,7 +26,7 @@ impl ReadLag {
         }
     }
 
-    /// After a deletion, its absence is news again.
+    /// After we delete a resource, a read that finds nothing no longer lags.
     pub fn deleted(&mut self, id: &ResourceId) {
         self.0
             .get_mut(id)
@@ -34,7 +34,7 @@ impl ReadLag {
             .for_each(|old| old.retain(|(version, _)| *version != Precondition::Absent));
     }
 
-    /// The lag begins when an operation ends, which for one that we lost track of is after it was last seen to run.
+    /// The lag begins when the operation ends, so it starts again while Azure shows one as running.
     pub fn prolong(&mut self, is_running: impl Fn(&ResourceId) -> bool, now: Instant) {
         let running = self.0.iter_mut().filter(|(id, _)| is_running(id));
         running.flat_map(|(_, versions)| versions).for_each(|(_, until)| *until = now + LONGEST_LAG);
@@ -52,7 +52,7 @@ impl ReadLag {
         self.0.get(id).is_some_and(|old| old.iter().any(|(version, _)| *version == Precondition::of(found)))
     }
 
-    /// The resources that a read of several shows as they were, if it covers them.
+    /// The resources on which a read that found these lags, if it covers them.
     pub fn lagging_in<'l>(&'l self, found: &'l [Resource]) -> impl Iterator<Item = &'l ResourceId> {
         let recent = found.iter().filter(|resource| self.0.contains_key(&resource.id));
         let recent: HashMap<_, _> = recent.map(|resource| (&resource.id, resource)).collect();
@@ -75,15 +75,15 @@ mod tests {
         let (mut lag, id, now) = (ReadLag::default(), ResourceId::from("/a"), Instant::now());
         lag.written(&id, &Precondition::Absent, now);
         lag.written(&id, &Precondition::of(Some(&version("1"))), now);
-        let verdicts =
+        let lagging =
             |lag: &ReadLag| [None, Some(&version("1")), Some(&version("2"))].map(|read| lag.lags(&id, read));
-        assert_eq!(verdicts(&lag), [true, true, false]);
+        assert_eq!(lagging(&lag), [true, true, false]);
         lag.deleted(&id);
-        assert_eq!(verdicts(&lag), [false, true, false]);
+        assert_eq!(lagging(&lag), [false, true, false]);
         lag.prolong(|_| true, now + LONGEST_LAG);
         lag.expire(now + LONGEST_LAG);
-        assert_eq!(verdicts(&lag), [false, true, false]);
+        assert_eq!(lagging(&lag), [false, true, false]);
         lag.expire(now + LONGEST_LAG * 2);
-        assert_eq!(verdicts(&lag), [false; 3]);
+        assert_eq!(lagging(&lag), [false; 3]);
     }
 }

@@ -1,0 +1,233 @@
+//! Keeps the planner's [`Cluster`] current, and keeps deleted Services and Nodes in it until they are cleaned up.
+
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::clock::Clock;
+use crate::{
+    cluster::NodeInfo,
+    load_balancer::{
+        intent::{Goal, Service, Uid},
+        plan::{Blocker, Cluster, EndpointNodes, KnownNode, KnownService, Outcome, State, UsedResources},
+        snapshot::Tick,
+    },
+};
+
+/// Long enough for a deleted Node to leave its pools and rules through any ordinary outage.
+const DELETED_NODE_RETENTION: Duration = Duration::from_secs(3600);
+
+#[derive(Default)]
+pub struct ClusterTracker {
+    cluster: Cluster,
+    /// Services that were added, edited or forgotten since [`Self::take_changed`].
+    changed: Vec<Uid>,
+    /// Deleted Services of which nothing is left to remove.
+    cleaned_up: Vec<Uid>,
+    /// When each Service's pause ended, until it is settled.
+    resumed: BTreeMap<Uid, Tick>,
+    nodes_deleted_at: HashMap<String, Instant>,
+    last_node_added_at: Option<Instant>,
+}
+
+impl ClusterTracker {
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    pub fn resumed(&self) -> &BTreeMap<Uid, Tick> {
+        &self.resumed
+    }
+
+    pub fn last_node_added_at(&self) -> Option<Instant> {
+        self.last_node_added_at
+    }
+
+    pub fn take_changed(&mut self) -> Vec<Uid> {
+        std::mem::take(&mut self.changed)
+    }
+
+    /// Whether any of these Services was edited or forgotten after the tick.
+    pub fn any_changed_since(&self, services: &BTreeSet<Uid>, tick: Tick) -> bool {
+        services.iter().any(|uid| self.cluster.services.get(uid).is_none_or(|known| known.seen > tick))
+    }
+
+    pub fn observe_services<'s>(
+        &mut self,
+        services: impl IntoIterator<Item = &'s Arc<Service>>,
+        clock: &mut Clock,
+    ) {
+        let mut listed = HashMap::new();
+        for service in services {
+            if !self.cluster.listed.get(&service.uid).is_some_and(|last| Arc::ptr_eq(last, service)) {
+                self.observe_service(service, clock);
+            }
+            listed.insert(service.uid.clone(), service.clone());
+        }
+        for uid in std::mem::replace(&mut self.cluster.listed, listed).into_keys() {
+            match self.cluster.services.get_mut(&uid) {
+                _ if self.cluster.listed.contains_key(&uid) => {}
+                Some(known) if known.service.goal == Goal::Remove => {
+                    known.service = tombstone(&known.service)
+                }
+                _ => self.forget_service(&uid),
+            }
+        }
+    }
+
+    pub fn service_deleted(&mut self, uid: &str, clock: &mut Clock) {
+        if let Some(service) = self.our_service(uid) {
+            self.update_service(tombstone(service), clock);
+        }
+    }
+
+    fn our_service(&self, uid: &str) -> Option<&Service> {
+        self.cluster
+            .services
+            .get(uid)
+            .map(|known| &*known.service)
+            .filter(|service| service.goal != Goal::Foreign)
+    }
+
+    fn observe_service(&mut self, service: &Arc<Service>, clock: &mut Clock) {
+        let is_foreign = service.goal == Goal::Foreign;
+        let has_addresses = !service.published.is_empty() || !service.lenient.additional_ips.is_empty();
+        match self.our_service(&service.uid) {
+            Some(last) if is_foreign => self.update_service(tombstone(last), clock),
+            // A foreign Service matters only for the security rules of its addresses.
+            None if is_foreign && !has_addresses => self.forget_service(&service.uid),
+            _ => self.update_service(service.clone(), clock),
+        }
+    }
+
+    fn update_service(&mut self, service: Arc<Service>, clock: &mut Clock) {
+        let uid = service.uid.clone();
+        let last = self.cluster.services.remove(&uid);
+        let seen = match &last {
+            Some(last) if last.service.asks_same_as(&service) => last.seen,
+            _ => {
+                self.changed.push(uid.clone());
+                clock.tick()
+            }
+        };
+        if last.as_ref().is_some_and(|last| last.service.is_paused()) && !service.is_paused() {
+            self.resumed.insert(uid.clone(), seen);
+        }
+        let used_resources = last
+            .filter(|_| service.goal != Goal::Foreign)
+            .map(|last| last.used_resources)
+            .unwrap_or_default();
+        self.cluster.services.insert(uid, KnownService { service, seen, used_resources });
+    }
+
+    fn forget_service(&mut self, uid: &Uid) {
+        if self.cluster.services.remove(uid).is_some() {
+            self.resumed.remove(uid);
+            self.changed.push(uid.clone());
+        }
+    }
+
+    pub fn record_outcomes(&mut self, outcomes: &BTreeMap<Uid, Outcome>) {
+        for (uid, outcome) in outcomes {
+            let Some(KnownService { service, used_resources, .. }) = self.cluster.services.get_mut(uid)
+            else {
+                continue;
+            };
+            if outcome.is_settled {
+                *used_resources = UsedResources::default();
+            }
+            let newly_used = &outcome.used_resources;
+            used_resources.addresses.extend(&newly_used.addresses);
+            used_resources.ip_lists.extend(newly_used.ip_lists.iter().cloned());
+            used_resources.private_link_lists.extend(newly_used.private_link_lists.iter().cloned());
+            // A failed Service may never settle, and would then hide the drift of its pool for good.
+            if outcome.is_settled || matches!(outcome.state, State::Blocked(Blocker::Failed(_))) {
+                self.resumed.remove(uid);
+            }
+            // Nobody can end the pause of a Service that has gone, so what it had is left as orphans.
+            if (outcome.state == State::Removed || service.is_paused()) && service.is_gone_or_foreign() {
+                self.cleaned_up.push(uid.clone());
+            }
+        }
+    }
+
+    /// Takes the whole list.
+    pub fn observe_nodes<'n>(
+        &mut self,
+        nodes: impl IntoIterator<Item = &'n Arc<NodeInfo>>,
+        tick: Tick,
+        now: Instant,
+    ) {
+        let (is_first_list, mut listed) = (self.cluster.nodes.is_empty(), HashSet::new());
+        for node in nodes {
+            listed.insert(&node.name);
+            let last = self.cluster.nodes.get(&node.name);
+            if last.is_some_and(|last| !last.is_deleted && Arc::ptr_eq(&last.node, node)) {
+                continue;
+            }
+            let seen = last.filter(|last| is_same_vm(&last.node, node)).map_or(tick, |last| last.seen);
+            if seen == tick {
+                self.last_node_added_at = self.last_node_added_at.max(Some(now));
+            }
+            let mut known = KnownNode::new(node.clone(), seen);
+            known.had_role_at_start = last.map_or(is_first_list, |last| {
+                last.had_role_at_start && !last.is_deleted && last.role == known.role
+            });
+            self.cluster.nodes.insert(node.name.clone(), known);
+            self.nodes_deleted_at.remove(&node.name);
+        }
+        for (name, known) in &mut self.cluster.nodes {
+            if !known.is_deleted && !listed.contains(name) {
+                (known.is_deleted, known.seen) = (true, tick);
+                self.nodes_deleted_at.insert(name.clone(), now);
+            }
+        }
+    }
+
+    pub fn observe_endpoints(&mut self, nodes: EndpointNodes) {
+        self.cluster.endpoints = nodes;
+    }
+
+    pub fn observe_unready_endpoint_nodes(&mut self, nodes: EndpointNodes) {
+        self.cluster.unready_endpoint_nodes = nodes;
+    }
+
+    /// Forgets old deleted Nodes, and the Services that the last step found cleaned up. Those were kept
+    /// until now so that the caller could look up the Service behind each outcome.
+    pub fn expire(&mut self, clock: &mut Clock, now: Instant) {
+        for uid in std::mem::take(&mut self.cleaned_up) {
+            if self.cluster.services.get(&uid).is_some_and(|known| known.service.is_gone_or_foreign()) {
+                self.forget_service(&uid);
+                // It may live on under another controller, with addresses to protect.
+                if let Some(service) = self.cluster.listed.get(&uid).cloned() {
+                    self.observe_service(&service, clock);
+                }
+            }
+        }
+        for (name, _) in self.nodes_deleted_at.extract_if(|_, at| now >= *at + DELETED_NODE_RETENTION) {
+            self.cluster.nodes.remove(&name);
+        }
+    }
+}
+
+/// Stands for a Service that is gone or no longer ours: its resources are removed, and nothing is patched.
+fn tombstone(service: &Service) -> Arc<Service> {
+    Arc::new(Service {
+        goal: Goal::Remove,
+        version: String::new(),
+        has_finalizer: false,
+        condition: None,
+        notices: Vec::new(),
+        ..service.clone()
+    })
+}
+
+/// A Node that turns Ready counts as a new VM: it may have just been started, and can now be written.
+fn is_same_vm(last: &NodeInfo, node: &NodeInfo) -> bool {
+    (&last.uid, &last.provider_id) == (&node.uid, &node.provider_id) && (last.ready || !node.ready)
+}

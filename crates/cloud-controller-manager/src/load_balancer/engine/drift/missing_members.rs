@@ -1,0 +1,91 @@
+//! Notices an interface that someone took out of a pool, and has it read early.
+//!
+//! Interfaces and instances are read seldom. Their load balancer is read often, and lists each pool's members.
+
+use std::collections::{HashMap, HashSet};
+
+use azure_cloud::{
+    arm::{ResourceId, ResourceType},
+    compute::PoolMember,
+};
+
+use crate::load_balancer::{
+    engine::azure_cache::AzureCache,
+    plan::ReadRequests,
+    snapshot::{Item, Query, Snapshot, Tick, is_instance},
+};
+
+#[derive(Default)]
+pub struct MissingMembers {
+    has_new_pools: bool,
+    /// Pairs of member and pool. Each causes only one read, since a stopped VM may be left out for good.
+    noticed: HashSet<(ResourceId, ResourceId)>,
+    /// Members that are to be read after this tick.
+    stale: HashMap<ResourceId, Tick>,
+}
+
+impl MissingMembers {
+    pub fn load_balancers_were_read(&mut self) {
+        self.has_new_pools = true;
+    }
+
+    pub fn joined(&mut self, member: &ResourceId, pool: &ResourceId) {
+        self.noticed.remove(&(member.clone(), pool.clone()));
+    }
+
+    pub fn request_reads(&mut self, azure: &AzureCache, tick: Tick, read_requests: &mut ReadRequests) {
+        if std::mem::take(&mut self.has_new_pools) {
+            self.compare_with_pools(azure, tick);
+        }
+        self.stale.retain(|member, since| {
+            let list = Query::List(member.collection());
+            if !read_requests.contains_key(&list) || azure.snapshot().tick_of(member) > *since {
+                return false;
+            }
+            let query = if is_instance(member) { Query::Get(member.clone()) } else { list };
+            read_requests.entry(query).or_default().require_after(*since);
+            true
+        });
+    }
+
+    fn compare_with_pools(&mut self, azure: &AzureCache, tick: Tick) {
+        use ResourceType::{NetworkInterface, ScaleSet};
+        let snapshot = azure.snapshot();
+        let lists =
+            azure.queried_ids().filter(|id| matches!(id.resource_type(), Some(NetworkInterface | ScaleSet)));
+        let members = lists.flat_map(|list| snapshot.items(list)).filter_map(Item::member);
+        let (mut pools, mut missing) = (HashMap::new(), HashSet::new());
+        for member in members.filter(|member| member.scale_set().is_none()) {
+            for pool in member.pools() {
+                let Some((listed, read_at)) = pools.entry(pool).or_insert_with(|| members_of(snapshot, pool))
+                else {
+                    continue;
+                };
+                if listed.contains(member.id()) {
+                    continue;
+                }
+                let pair = (member.id().clone(), pool.clone());
+                if self.noticed.contains(&pair) {
+                    missing.insert(pair);
+                } else if snapshot.tick_of(member.id()) < *read_at {
+                    self.stale.insert(member.id().clone(), tick);
+                    // One that was still being written may simply not have joined yet.
+                    if !member.resource.state.is_busy() {
+                        missing.insert(pair);
+                    }
+                }
+            }
+        }
+        self.noticed = missing;
+    }
+}
+
+/// With the tick of the read. `None` for a pool that is not known to be one of interfaces.
+fn members_of(snapshot: &Snapshot, id: &ResourceId) -> Option<(HashSet<ResourceId>, Tick)> {
+    let Item::LoadBalancer(load_balancer) = snapshot.item(&id.top())? else { return None };
+    let pool = load_balancer.pool(id).filter(|pool| pool.addresses.is_empty())?;
+    Some((
+        pool.interface_members.iter().map(PoolMember::owner_of).collect(),
+        snapshot.tick_of(load_balancer.id()),
+    ))
+}
