@@ -47,8 +47,8 @@ impl SliceNodes {
             unready.entry(slice.service.clone()).or_default().extend(slice.nodes.iter().cloned());
         }
         for slice in slices {
-            if let Some(hosts) = unready.get_mut(&slice.service) {
-                hosts.retain(|host| !slice.ready_nodes.contains(host));
+            if let Some(nodes) = unready.get_mut(&slice.service) {
+                nodes.retain(|node| !slice.ready_nodes.contains(node));
             }
         }
         unready
@@ -62,7 +62,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_host_is_unready_only_if_no_slice_has_a_ready_endpoint_on_it() {
+    fn a_node_is_unready_only_if_no_slice_has_a_ready_endpoint_on_it() {
         let slice = |endpoints: &[(&str, Value)]| {
             let endpoint = |(node, ready): &(&str, Value)| json!({"addresses": ["10.244.0.1"], "nodeName": node, "conditions": {"ready": ready}});
             let object = json!({

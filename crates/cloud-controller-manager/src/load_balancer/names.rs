@@ -1,5 +1,5 @@
-//! Names in Azure. They are upstream's to the byte wherever that is valid, because another name means
-//! another address.
+//! Names in Azure. They match upstream's exactly wherever its name is valid, because a public IP or
+//! frontend under another name gets another address.
 
 use azure_cloud::{
     family::Family,
@@ -12,6 +12,7 @@ pub const PREFIX_BYTES: usize = 32;
 /// Azure allows 80, and the IPv6 suffix takes 5.
 const STEM_BYTES: usize = 75;
 
+/// Truncates to at most this many bytes, on a character boundary.
 pub fn cut(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
@@ -35,17 +36,17 @@ pub fn prefix_of(name: &str) -> String {
     cut(name, PREFIX_BYTES).to_lowercase()
 }
 
-fn balancer_suffix(internal: bool) -> &'static str {
+fn load_balancer_suffix(internal: bool) -> &'static str {
     if internal { INTERNAL_SUFFIX } else { "" }
 }
 
 pub fn balancer(stem: &str, internal: bool) -> String {
-    fit_name(stem, balancer_suffix(internal))
+    fit_name(stem, load_balancer_suffix(internal))
 }
 
 /// For when a load balancer of the other kind has the usual name, as `a-internal` can be either.
 pub fn spare_balancer(stem: &str, internal: bool) -> String {
-    hashed_name(stem, stem, balancer_suffix(internal))
+    hashed_name(stem, stem, load_balancer_suffix(internal))
 }
 
 pub fn cluster_pool(cluster: &str, family: Family) -> String {
@@ -100,7 +101,7 @@ impl FamilyNames {
         stem
     }
 
-    /// The usual name, then spares for when another Service still depends on the frontend that has it.
+    /// The usual name, then numbered ones for when another Service still uses the frontend of that name.
     pub fn frontends(&self) -> impl Iterator<Item = String> + use<> {
         let (stem, suffix) = (self.frontend_stem(), self.suffix());
         let usual = format!("{stem}{suffix}");

@@ -1,4 +1,4 @@
-//! What the owner of a Service is told.
+//! The text of an Event on a Service.
 
 use crate::cluster::Severity;
 

@@ -17,7 +17,7 @@ pub struct Watches {
     services: Watched<Service>,
     deletions: mpsc::UnboundedReceiver<String>,
     nodes: Watched<NodeInfo>,
-    /// Only for draining, and for the pools of their own that several load balancers give Services.
+    /// Only for draining, and with several load balancers, where a Local Service has a pool of its own.
     slices: Option<Watched<SliceNodes>>,
 }
 

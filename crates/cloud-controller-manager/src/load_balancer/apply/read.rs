@@ -1,4 +1,4 @@
-//! Reads one source.
+//! Carries out one query.
 
 use azure_cloud::{
     arm::{ArmClient, ArmError, ErrorKind, Resource, ResourceId, ResourceType},

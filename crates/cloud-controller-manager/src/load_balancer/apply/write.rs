@@ -18,11 +18,11 @@ pub async fn write(context: &Context, task: &WriteTask) -> WriteResult {
     };
     if task.must_confirm {
         match read().await {
-            Ok(held) if Precondition::of(held.as_ref()) == task.precondition => {}
-            Ok(held) => {
+            Ok(current) if Precondition::of(current.as_ref()) == task.precondition => {}
+            Ok(current) => {
                 return WriteResult {
                     outcome: Err(ArmError::new(ErrorKind::Conflict, "it has changed since it was read")),
-                    after: Ok(held),
+                    after: Ok(current),
                 };
             }
             Err(error) => return WriteResult { outcome: Err(error.clone()), after: Err(error) },

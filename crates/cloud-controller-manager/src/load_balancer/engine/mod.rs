@@ -33,7 +33,7 @@ mod scheduler;
 mod step;
 mod tag_writes;
 #[cfg(test)]
-mod test_support;
+pub(super) mod test_support;
 mod view;
 mod write_result;
 mod write_task;

@@ -1,4 +1,4 @@
-//! Small values for the unit tests of the engine's parts.
+//! Small values for the unit tests of the engine's parts, and of what reads its steps.
 
 use std::{
     sync::Arc,

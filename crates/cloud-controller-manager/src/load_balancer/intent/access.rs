@@ -6,7 +6,7 @@ use azure_cloud::family::Family;
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::{annotations::*, reader::Reader};
+use super::{annotation_values::AnnotationValues, annotations::*};
 use crate::load_balancer::notice::{Notice, quoted};
 
 const SPEC_RANGES: &str = "spec.loadBalancerSourceRanges";
@@ -26,7 +26,7 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn read(spec: &ServiceSpec, reader: Reader<'_>, notices: &mut Vec<Notice>) -> Self {
+    pub fn read(spec: &ServiceSpec, annotations: AnnotationValues<'_>, notices: &mut Vec<Notice>) -> Self {
         let mut has_bad_range = false;
         let mut ranges_in = |items: Vec<&str>, field: &str, reason| {
             let bad: Vec<_> =
@@ -47,49 +47,52 @@ impl Access {
         let mut annotated = Vec::new();
         for annotation in [&ALLOWED_RANGES, &SOURCE_RANGES] {
             // A blank list closes the Service, as it does under upstream. Read as absent, it would open it.
-            let items =
-                reader.verbatim(annotation).map(|text| annotation.syntax.items(text)).unwrap_or_default();
+            let items = annotations
+                .verbatim(annotation)
+                .map(|text| annotation.syntax.items(text))
+                .unwrap_or_default();
             annotated.extend(ranges_in(
                 items,
-                &format!("annotation {}", reader.key(annotation)),
+                &format!("annotation {}", annotations.key(annotation)),
                 "InvalidAllowedIPRanges",
             ));
         }
 
-        let service_tags = reader.lenient(&SERVICE_TAGS).unwrap_or_default();
-        let rules_disabled = reader.is_on(&DISABLE_SECURITY_RULES);
+        let service_tags = annotations.lenient(&SERVICE_TAGS).unwrap_or_default();
+        let rules_disabled = annotations.is_on(&DISABLE_SECURITY_RULES);
         let contradiction = if !in_spec.is_empty() && !annotated.is_empty() {
             let annotation =
-                if reader.text(&ALLOWED_RANGES).is_some() { &ALLOWED_RANGES } else { &SOURCE_RANGES };
-            Some(reader.complaint(
+                if annotations.text(&ALLOWED_RANGES).is_some() { &ALLOWED_RANGES } else { &SOURCE_RANGES };
+            Some(annotations.complaint(
                 annotation,
                 &format!("{SPEC_RANGES} is set too; expected ranges in only one of them"),
             ))
         } else {
             // With nothing else to narrow it, an empty list read as absent would let the Internet in.
             let has_sources = !service_tags.is_empty() || !in_spec.is_empty() || !annotated.is_empty();
-            let is_open = !(has_sources || has_bad_range || rules_disabled || reader.is_on(&INTERNAL));
-            (is_open && reader.verbatim(&SERVICE_TAGS).is_some()).then(|| reader.refusal(&SERVICE_TAGS))
+            let is_open = !(has_sources || has_bad_range || rules_disabled || annotations.is_on(&INTERNAL));
+            (is_open && annotations.verbatim(&SERVICE_TAGS).is_some())
+                .then(|| annotations.syntax_error(&SERVICE_TAGS))
         };
         if !in_spec.is_empty() && !service_tags.is_empty() {
             let message = format!(
                 "{SPEC_RANGES} and service tags both apply; beside tags, prefer {}",
-                reader.key(&ALLOWED_RANGES)
+                annotations.key(&ALLOWED_RANGES)
             );
             notices.push(Notice::warning("ConflictConfiguration", message));
         }
         let ranges = IpNet::aggregate(&[in_spec, annotated].concat());
-        if reader.is_on(&DENY_ALL) && ranges.is_empty() && !has_bad_range {
+        if annotations.is_on(&DENY_ALL) && ranges.is_empty() && !has_bad_range {
             notices.push(Notice::warning(
                 "IgnoredAnnotation",
-                reader.complaint(&DENY_ALL, "it has no effect without a source range"),
+                annotations.complaint(&DENY_ALL, "it has no effect without a source range"),
             ));
         }
         Self {
             rules_disabled,
-            on_nodes: reader.is_on(&DISABLE_FLOATING_IP),
+            on_nodes: annotations.is_on(&DISABLE_FLOATING_IP),
             service_tags,
-            deny_all: has_bad_range || (reader.is_on(&DENY_ALL) && !ranges.is_empty()),
+            deny_all: has_bad_range || (annotations.is_on(&DENY_ALL) && !ranges.is_empty()),
             ranges,
             has_bad_range,
             contradiction,

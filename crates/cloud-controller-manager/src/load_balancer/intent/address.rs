@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use azure_cloud::{arm::ResourceId, family::Family};
 use k8s_openapi::api::core::v1::ServiceSpec;
 
-use super::{Draft, annotations::*, reader::Reader};
+use super::{annotation_values::AnnotationValues, annotations::*, input::Input, syntax::Syntax};
 use crate::load_balancer::{names::FamilyNames, notice::quoted};
 
 /// Azure's own virtual address for DNS and health probes.
@@ -20,28 +20,25 @@ pub enum AddressChoice {
     Pinned(IpAddr),
 }
 
-impl Draft<'_> {
-    pub(super) fn address(&self, names: &FamilyNames) -> Result<AddressChoice, String> {
-        let (reader, internal) = (self.reader, self.reader.is_on(&INTERNAL));
-        if !internal {
-            if let Some(name) = by_family(reader, names, &IP_NAME, &IP_NAME_V6)? {
-                return Ok(AddressChoice::Named(name));
-            }
-            if let Some(prefix) = by_family(reader, names, &IP_PREFIX, &IP_PREFIX_V6)? {
-                return Ok(AddressChoice::FromPrefix(prefix.into()));
-            }
+pub fn parse_address(input: &Input<'_>, names: &FamilyNames) -> Result<AddressChoice, String> {
+    let (annotations, internal) = (input.annotations, input.annotations.is_on(&INTERNAL));
+    if !internal {
+        if let Some(name) = by_family(annotations, names, &IP_NAME, &IP_NAME_V6)? {
+            return Ok(AddressChoice::Named(name));
         }
-        // The operator of an Azure Stack chooses its public range, which is often a private one.
-        let may_be_public =
-            |address| !is_reserved(address) && (self.config.azure_stack || !is_private(address));
-        match pinned(self.spec, reader, names.family)? {
-            Some((address, field)) if !internal && !may_be_public(address) => Err(format!(
-                "{field} is \"{address}\": expected a public address. For a private one, set {} to \"true\"",
-                reader.key(&INTERNAL)
-            )),
-            Some((address, _)) => Ok(AddressChoice::Pinned(address)),
-            None => Ok(AddressChoice::Any),
+        if let Some(prefix) = by_family(annotations, names, &IP_PREFIX, &IP_PREFIX_V6)? {
+            return Ok(AddressChoice::FromPrefix(prefix.into()));
         }
+    }
+    // The operator of an Azure Stack chooses its public range, which is often a private one.
+    let may_be_public = |address| !is_reserved(address) && (input.config.azure_stack || !is_private(address));
+    match pinned(input.spec, annotations, names.family)? {
+        Some((address, field)) if !internal && !may_be_public(address) => Err(format!(
+            "{field} is \"{address}\": expected a public address. For a private one, set {} to \"true\"",
+            annotations.key(&INTERNAL)
+        )),
+        Some((address, _)) => Ok(AddressChoice::Pinned(address)),
+        None => Ok(AddressChoice::Any),
     }
 }
 
@@ -56,28 +53,28 @@ impl AddressChoice {
     }
 }
 
-fn by_family<S: super::syntax::Syntax>(
-    reader: Reader<'_>,
+fn by_family<S: Syntax>(
+    annotations: AnnotationValues<'_>,
     names: &FamilyNames,
     plain: &Annotation<S>,
     ipv6: &Annotation<S>,
 ) -> Result<Option<S::Value>, String> {
     match (names.family, names.dual_stack) {
-        (Family::V4, _) => reader.get(plain),
-        (Family::V6, true) => reader.get(ipv6),
-        (Family::V6, false) => reader.either(ipv6, plain),
+        (Family::V4, _) => annotations.get(plain),
+        (Family::V6, true) => annotations.get(ipv6),
+        (Family::V6, false) => annotations.either(ipv6, plain),
     }
 }
 
 /// The pinned address of a family, and the field that pins it.
 pub fn pinned(
     spec: &ServiceSpec,
-    reader: Reader<'_>,
+    annotations: AnnotationValues<'_>,
     family: Family,
 ) -> Result<Option<(IpAddr, String)>, String> {
     let annotation = if family == Family::V4 { &IPV4 } else { &IPV6 };
-    if let Some(address) = reader.get(annotation)? {
-        return Ok(Some((address, format!("annotation {}", reader.key(annotation)))));
+    if let Some(address) = annotations.get(annotation)? {
+        return Ok(Some((address, format!("annotation {}", annotations.key(annotation)))));
     }
     let Some(text) = spec.load_balancer_ip.as_deref().filter(|text| !text.is_empty()) else {
         return Ok(None);

@@ -1,5 +1,5 @@
 //! Every Service annotation, declared once. Parsing, warnings, the reference page and the admission
-//! policy come from here.
+//! policy come from the table below. The header of `mod.rs` has the steps for adding one.
 
 use azure_cloud::family::Family;
 
@@ -31,7 +31,7 @@ impl<S> Annotation<S> {
     }
 }
 
-/// An annotation, whatever the type of its value.
+/// A row of the table, whatever the type of its value.
 pub trait Entry: Sync {
     fn key(&self) -> &'static str;
     fn help(&self) -> &'static str;
@@ -64,7 +64,7 @@ macro_rules! annotations {
         pub static SECTIONS: &[(&str, &[&dyn Entry])] = &[$(($section, &[$(&$name),*])),*];
 
         #[cfg(test)]
-        pub(super) static SYNTAXES: &[(&dyn Entry, &dyn super::policy::Cel)] = &[$($((&$name, &$name.syntax),)*)*];
+        pub(super) static SYNTAXES: &[(&dyn Entry, &dyn super::syntax::Cel)] = &[$($((&$name, &$name.syntax),)*)*];
     };
 }
 
@@ -72,6 +72,7 @@ pub fn entries() -> impl Iterator<Item = &'static dyn Entry> {
     SECTIONS.iter().flat_map(|(_, entries)| entries.iter().copied())
 }
 
+// NAME: type of syntax = "key without the prefix", syntax, "help for the reference page";
 annotations! {
     "Addresses" {
         INTERNAL: Flag = "azure-load-balancer-internal", Flag::Exact,

@@ -15,14 +15,19 @@ pub struct Condition {
 
 impl Condition {
     pub(super) fn of(service: &core::Service) -> Option<Self> {
-        let held =
-            service.status.as_ref()?.conditions.as_ref()?.iter().find(|held| held.type_ == CONDITION)?;
+        let existing = service
+            .status
+            .as_ref()?
+            .conditions
+            .as_ref()?
+            .iter()
+            .find(|existing| existing.type_ == CONDITION)?;
         Some(Self {
-            status: held.status.clone(),
-            reason: held.reason.clone(),
-            message: held.message.clone(),
-            observed_generation: held.observed_generation,
-            since: held.last_transition_time.0,
+            status: existing.status.clone(),
+            reason: existing.reason.clone(),
+            message: existing.message.clone(),
+            observed_generation: existing.observed_generation,
+            since: existing.last_transition_time.0,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::IpAddr};
 
 use azure_cloud::family::Family;
 
-use super::{Draft, annotations::*};
+use super::{annotations::*, input::Input};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct PrivateLinkIntent {
@@ -16,53 +16,52 @@ pub struct PrivateLinkIntent {
     pub proxy_protocol: bool,
     pub visibility: BTreeSet<String>,
     pub auto_approval: BTreeSet<String>,
-    /// The keys that the Service has, of those that only the link's owner may set.
+    /// The keys that the Service has, of those that only the owner of a shared Private Link service may set.
     pub stated: Vec<&'static str>,
 }
 
-impl Draft<'_> {
-    pub(super) fn private_link(&self) -> Result<PrivateLinkIntent, String> {
-        let reader = self.reader;
-        if !self.families().contains(&Family::V4) {
-            return Err(reader.complaint(&LINK_CREATE, "Private Link needs an IPv4 address"));
-        }
-        if !reader.is_on(&INTERNAL) && !reader.is_on(&DISABLE_FLOATING_IP) {
-            let expected = format!(
-                "expected an internal Service, or {} on a public one",
-                reader.key(&DISABLE_FLOATING_IP)
-            );
-            return Err(reader.complaint(&LINK_CREATE, &expected));
-        }
-        reader.get(&LINK_GROUP)?;
-        let address_count = reader.number(&LINK_ADDRESS_COUNT)?.into();
-        let fixed_addresses = reader.get(&LINK_ADDRESSES)?.unwrap_or_default();
-        if fixed_addresses.len() > address_count
-            || BTreeSet::from_iter(&fixed_addresses).len() < fixed_addresses.len()
-        {
-            let expected = format!(
-                "expected at most {address_count} different addresses, as {} says",
-                reader.key(&LINK_ADDRESS_COUNT)
-            );
-            return Err(reader.complaint(&LINK_ADDRESSES, &expected));
-        }
-        let set = |annotation| reader.lenient(annotation).into_iter().flatten().collect::<BTreeSet<String>>();
-        let visibility = set(&LINK_VISIBILITY);
-        let is_owner_setting =
-            |key: &&str| key.starts_with(LINK_PREFIX) && ![LINK_CREATE.key, LINK_GROUP.key].contains(key);
-        let stated = entries().map(Entry::key).filter(is_owner_setting).filter(|key| reader.has(key));
-        Ok(PrivateLinkIntent {
-            name: reader.get(&LINK_NAME)?,
-            subnet: reader
-                .get(&LINK_SUBNET)?
-                .or(self.subnet()?)
-                .unwrap_or_else(|| self.config.subnet_name.clone()),
-            address_count,
-            fixed_addresses,
-            fqdns: set(&LINK_FQDNS),
-            proxy_protocol: reader.is_on(&LINK_PROXY_PROTOCOL),
-            visibility: if visibility.contains("*") { ["*".to_owned()].into() } else { visibility },
-            auto_approval: set(&LINK_AUTO_APPROVAL),
-            stated: stated.collect(),
-        })
+pub fn parse_private_link(input: &Input<'_>) -> Result<PrivateLinkIntent, String> {
+    let annotations = input.annotations;
+    if !input.families().contains(&Family::V4) {
+        return Err(annotations.complaint(&LINK_CREATE, "Private Link needs an IPv4 address"));
     }
+    if !annotations.is_on(&INTERNAL) && !annotations.is_on(&DISABLE_FLOATING_IP) {
+        let expected = format!(
+            "expected an internal Service, or {} on a public one",
+            annotations.key(&DISABLE_FLOATING_IP)
+        );
+        return Err(annotations.complaint(&LINK_CREATE, &expected));
+    }
+    annotations.get(&LINK_GROUP)?;
+    let address_count = annotations.number(&LINK_ADDRESS_COUNT)?.into();
+    let fixed_addresses = annotations.get(&LINK_ADDRESSES)?.unwrap_or_default();
+    if fixed_addresses.len() > address_count
+        || BTreeSet::from_iter(&fixed_addresses).len() < fixed_addresses.len()
+    {
+        let expected = format!(
+            "expected at most {address_count} different addresses, as {} says",
+            annotations.key(&LINK_ADDRESS_COUNT)
+        );
+        return Err(annotations.complaint(&LINK_ADDRESSES, &expected));
+    }
+    let set =
+        |annotation| annotations.lenient(annotation).into_iter().flatten().collect::<BTreeSet<String>>();
+    let visibility = set(&LINK_VISIBILITY);
+    let is_owner_setting =
+        |key: &&str| key.starts_with(LINK_PREFIX) && ![LINK_CREATE.key, LINK_GROUP.key].contains(key);
+    let stated = entries().map(Entry::key).filter(is_owner_setting).filter(|key| annotations.has(key));
+    Ok(PrivateLinkIntent {
+        name: annotations.get(&LINK_NAME)?,
+        subnet: annotations
+            .get(&LINK_SUBNET)?
+            .or(input.subnet()?)
+            .unwrap_or_else(|| input.config.subnet_name.clone()),
+        address_count,
+        fixed_addresses,
+        fqdns: set(&LINK_FQDNS),
+        proxy_protocol: annotations.is_on(&LINK_PROXY_PROTOCOL),
+        visibility: if visibility.contains("*") { ["*".to_owned()].into() } else { visibility },
+        auto_approval: set(&LINK_AUTO_APPROVAL),
+        stated: stated.collect(),
+    })
 }

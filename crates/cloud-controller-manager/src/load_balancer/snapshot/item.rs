@@ -1,4 +1,4 @@
-//! One resource, read through the view for its type.
+//! One Azure resource, parsed according to its type.
 
 use azure_cloud::{
     arm::{ArmError, Resource, ResourceType},
@@ -15,6 +15,7 @@ pub enum Item {
     PrivateLink(PrivateLink),
     /// An interface or a scale set.
     Member(PoolMember),
+    /// A VM of a uniform scale set, which is its own pool member.
     Instance(Box<Machine>, PoolMember),
     Machine(Box<Machine>, Resource),
 }
@@ -42,11 +43,11 @@ impl Item {
 
     pub fn resource(&self) -> &Resource {
         match self {
-            Self::LoadBalancer(balancer) => &balancer.resource,
+            Self::LoadBalancer(load_balancer) => &load_balancer.resource,
             Self::PublicIp(ip) => &ip.resource,
-            Self::SecurityGroup(group) => &group.resource,
+            Self::SecurityGroup(nsg) => &nsg.resource,
             Self::Subnet(subnet) => &subnet.resource,
-            Self::PrivateLink(link) => &link.resource,
+            Self::PrivateLink(private_link) => &private_link.resource,
             Self::Member(member) | Self::Instance(_, member) => &member.resource,
             Self::Machine(_, resource) => resource,
         }

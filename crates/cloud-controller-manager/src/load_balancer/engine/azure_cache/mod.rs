@@ -109,7 +109,7 @@ impl AzureCache {
             && error.is_some_and(|error| error.kind != ErrorKind::Conflict)
             && may_have_landed(error)
         {
-            self.snapshot.note_failure(&write.id, tick, sent);
+            self.snapshot.record_failed_write(&write.id, tick, sent);
         }
 
         // A failure may have changed nothing, and a migration shows only later.

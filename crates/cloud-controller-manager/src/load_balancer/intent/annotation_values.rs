@@ -9,15 +9,15 @@ use super::{
 use crate::load_balancer::notice::quoted;
 
 #[derive(Clone, Copy)]
-pub struct Reader<'a> {
-    annotations: &'a BTreeMap<String, String>,
+pub struct AnnotationValues<'a> {
+    values: &'a BTreeMap<String, String>,
     /// Fills in the keys that name a port.
     port: u16,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(annotations: &'a BTreeMap<String, String>) -> Self {
-        Self { annotations, port: 0 }
+impl<'a> AnnotationValues<'a> {
+    pub fn new(values: &'a BTreeMap<String, String>) -> Self {
+        Self { values, port: 0 }
     }
 
     pub fn for_port(self, port: u16) -> Self {
@@ -35,20 +35,21 @@ impl<'a> Reader<'a> {
 
     /// Even if it is blank.
     pub fn verbatim<S>(&self, annotation: &Annotation<S>) -> Option<&'a str> {
-        self.annotations.get(&self.key(annotation)).map(String::as_str)
+        self.values.get(&self.key(annotation)).map(String::as_str)
     }
 
     /// Whether a key, given without the common prefix, has a value that is not blank.
     pub fn has(&self, key: &str) -> bool {
         let key = format!("{PREFIX}{}", key.replace(PORT, &self.port.to_string()));
-        self.annotations.get(&key).is_some_and(|text| !is_blank(text))
+        self.values.get(&key).is_some_and(|text| !is_blank(text))
     }
 
+    /// `None` if it is absent. The error is the message for the Service's owner.
     pub fn get<S: Syntax>(&self, annotation: &Annotation<S>) -> Result<Option<S::Value>, String> {
         let Some(text) = self.verbatim(annotation) else { return Ok(None) };
         let syntax = &annotation.syntax;
         let value = if is_blank(text) { syntax.parse_blank(text) } else { syntax.parse(text) };
-        value.map_err(|_| self.refusal(annotation))
+        value.map_err(|_| self.syntax_error(annotation))
     }
 
     /// For what must be known even of an invalid Service. [`Self::get`] reports the mistake.
@@ -73,10 +74,12 @@ impl<'a> Reader<'a> {
         self.get(first)?.map_or_else(|| self.get(second), |value| Ok(Some(value)))
     }
 
-    pub fn refusal<S: Syntax>(&self, annotation: &Annotation<S>) -> String {
+    /// The message for a value that does not parse.
+    pub fn syntax_error<S: Syntax>(&self, annotation: &Annotation<S>) -> String {
         self.complaint(annotation, &format!("expected {}", annotation.syntax.accepts()))
     }
 
+    /// A message that names the annotation and its value.
     pub fn complaint<S>(&self, annotation: &Annotation<S>, complaint: &str) -> String {
         format!(
             "annotation {} is {}: {complaint}",

@@ -1,4 +1,4 @@
-//! Keeps `docs/annotations.md` in step with the table.
+//! Keeps `docs/annotations.md` in step with the table of annotations.
 
 use super::annotations::{PORT, PREFIX, RETIRED, SECTIONS};
 
@@ -32,6 +32,9 @@ fn the_reference_page_is_current() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(PAGE, page()).unwrap();
     }
-    let held = std::fs::read_to_string(PAGE).unwrap();
-    assert!(held.lines().eq(page().lines()), "docs/annotations.md is stale: run `UPDATE_DOCS=1 cargo test`");
+    let existing = std::fs::read_to_string(PAGE).unwrap();
+    assert!(
+        existing.lines().eq(page().lines()),
+        "docs/annotations.md is stale: run `UPDATE_DOCS=1 cargo test`"
+    );
 }

@@ -1,8 +1,5 @@
-//! Keeps the chart's admission policies for Services in step with the table.
+//! Keeps the chart's admission policies for Services in step with the table of annotations.
 
-mod cel;
-
-pub use cel::Cel;
 use serde_json::json;
 
 use super::annotations::*;
@@ -161,9 +158,9 @@ fn the_admission_policy_is_current() {
     if std::env::var_os("UPDATE_DOCS").is_some() {
         std::fs::write(FILE, manifest()).unwrap();
     }
-    let held = std::fs::read_to_string(FILE).unwrap();
+    let existing = std::fs::read_to_string(FILE).unwrap();
     assert!(
-        held.lines().eq(manifest().lines()),
+        existing.lines().eq(manifest().lines()),
         "service-policy.yaml is stale: run `UPDATE_DOCS=1 cargo test`"
     );
 }

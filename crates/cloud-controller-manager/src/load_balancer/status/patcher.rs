@@ -1,4 +1,4 @@
-//! Finalizers, addresses and conditions. All go by `services/status`, as the roles that clusters already have expect.
+//! Sends one patch for each version of a Service, and retries those that fail.
 
 use std::{
     collections::HashMap,
@@ -12,41 +12,22 @@ use kube::{
     Api, Client,
     api::{Patch, PatchParams},
 };
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{
-    condition::{Conditions, entry_for},
-    engine::Step,
-    intent::{FINALIZER, Goal, Service, Uid},
-    plan::{Cluster, State, is_published},
+use super::{condition::condition_patch, condition_timers::ConditionTimers, patch::patch_for};
+use crate::{
+    cluster::{call, refusal_status},
+    load_balancer::{
+        engine::Step,
+        intent::{Service, Uid},
+        plan::{Cluster, State},
+    },
 };
-use crate::cluster::{call, refusal_status};
 
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(30));
 /// Patches of a condition alone. The client is first come, first served, and may be limited to a few calls a second.
 const CONDITIONS_AT_ONCE: usize = 8;
-
-/// The patch that a Service needs. It applies only to the version that was planned for.
-pub fn patch_for(service: &Service, state: &State) -> Option<Value> {
-    let mut patch = match (&service.goal, state) {
-        _ if service.version.is_empty() => return None,
-        (Goal::Serve(_) | Goal::Invalid(_), _) if !service.has_finalizer => {
-            json!({"metadata": {"finalizers": [FINALIZER]}})
-        }
-        (_, State::Ready(addresses)) if !is_published(addresses, &service.published) => {
-            let ingress: Vec<_> = addresses.iter().map(|address| json!({"ip": address})).collect();
-            json!({"status": {"loadBalancer": {"ingress": ingress}}})
-        }
-        (_, State::Removed) if service.has_finalizer || !service.published.is_empty() => json!({
-            "metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]},
-            "status": {"loadBalancer": {"ingress": null}},
-        }),
-        _ => return None,
-    };
-    patch["metadata"]["resourceVersion"] = service.version.clone().into();
-    Some(patch)
-}
 
 struct Attempt {
     version: String,
@@ -65,8 +46,8 @@ pub struct Patched {
 pub struct Patcher {
     client: Client,
     attempts: HashMap<Uid, Attempt>,
-    conditions: Conditions,
-    condition_turns: Arc<Semaphore>,
+    condition_timers: ConditionTimers,
+    condition_permits: Arc<Semaphore>,
 }
 
 impl Patcher {
@@ -74,8 +55,8 @@ impl Patcher {
         Self {
             client,
             attempts: HashMap::new(),
-            conditions: Conditions::default(),
-            condition_turns: Arc::new(Semaphore::new(CONDITIONS_AT_ONCE)),
+            condition_timers: ConditionTimers::default(),
+            condition_permits: Arc::new(Semaphore::new(CONDITIONS_AT_ONCE)),
         }
     }
 
@@ -83,14 +64,15 @@ impl Patcher {
     pub fn observe(&mut self, cluster: &Cluster, step: &Step, has_calls_running: bool, now: Instant) {
         self.forget_stale(cluster);
         let is_busy = has_calls_running || step.needs_lock || !step.reads.is_empty();
-        self.conditions.observe(cluster, &step.outcomes, is_busy, now);
+        self.condition_timers.observe(cluster, &step.outcomes, is_busy, now);
     }
 
     /// Whether conditions are queueing for their turn.
     pub fn has_backlog(&self) -> bool {
-        self.condition_turns.available_permits() == 0
+        self.condition_permits.available_permits() == 0
     }
 
+    /// The patch to send for a Service now, if there is one.
     pub fn next_call(
         &mut self,
         service: &Service,
@@ -99,7 +81,9 @@ impl Patcher {
     ) -> Option<impl Future<Output = Patched> + use<>> {
         let needed = patch_for(service, state);
         let is_condition_alone = needed.is_none();
-        if is_condition_alone && (service.version.is_empty() || !self.conditions.is_due(&service.uid, now)) {
+        if is_condition_alone
+            && (service.is_gone_or_foreign() || !self.condition_timers.is_due(&service.uid, now))
+        {
             return None;
         }
         // An address or a finalizer overtakes a condition that is still queueing, which then conflicts.
@@ -110,15 +94,15 @@ impl Patcher {
             return None;
         }
         let mut patch = needed.unwrap_or_else(|| json!({"metadata": {"resourceVersion": service.version}}));
-        match entry_for(service, state) {
+        match condition_patch(service, state) {
             Some(entry) => {
                 patch["status"]["conditions"] = json!([entry]);
-                self.conditions.written(&service.uid, now);
+                self.condition_timers.written(&service.uid, now);
             }
             None if is_condition_alone => return None,
             None => {}
         }
-        let (patch, turns) = (Patch::Strategic(patch), self.condition_turns.clone());
+        let (patch, permits) = (Patch::Strategic(patch), self.condition_permits.clone());
         let (uid, name, version) = (service.uid.clone(), service.name.clone(), service.version.clone());
         let backoff = last.map_or(RETRIES, |last| last.backoff);
         self.attempts.insert(
@@ -128,14 +112,14 @@ impl Patcher {
         let (api, key) =
             (Api::<core::Service>::namespaced(self.client.clone(), &service.namespace), service.key());
         Some(async move {
-            let _turn = if is_condition_alone { turns.acquire().await.ok() } else { None };
+            let _permit = if is_condition_alone { permits.acquire().await.ok() } else { None };
             // Boxed, so that hundreds can wait for their turn in little memory.
             let outcome = Box::pin(call(api.patch_status(&name, &PatchParams::default(), &patch))).await;
             // After a conflict or a deletion, the watch brings what happened.
             let failure = outcome.err().filter(|error| !matches!(refusal_status(error), Some(404 | 409)));
-            failure.iter().for_each(
-                |error| tracing::warn!(service = key, %error, "cannot patch a Service; trying again"),
-            );
+            if let Some(error) = &failure {
+                tracing::warn!(service = key, %error, "cannot patch a Service; trying again");
+            }
             Patched { uid, version, must_retry: failure.is_some() }
         })
     }
@@ -150,7 +134,7 @@ impl Patcher {
         }
     }
 
-    pub fn forget_stale(&mut self, cluster: &Cluster) {
+    fn forget_stale(&mut self, cluster: &Cluster) {
         self.attempts.retain(|uid, attempt| {
             cluster.services.get(uid).is_some_and(|known| known.service.version == attempt.version)
         });
@@ -158,6 +142,6 @@ impl Patcher {
 
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
         let retries = self.attempts.values().filter_map(|attempt| attempt.retry_at);
-        retries.filter(|at| *at > now).chain(self.conditions.wake_at(now)).min()
+        retries.filter(|at| *at > now).chain(self.condition_timers.wake_at(now)).min()
     }
 }

@@ -2,7 +2,7 @@
 
 use azure_cloud::family::Family;
 
-use super::super::syntax::*;
+use super::{address::*, list::*, scalar::*, text::*};
 
 pub trait Cel: Sync {
     /// False only for a value that does not parse.

@@ -1,4 +1,4 @@
-//! The Lease that AKS and the provider both take before they change load balancers or machines.
+//! The Lease that AKS and the provider both take before they change load balancers or VMs.
 
 use std::time::{Duration, Instant};
 
@@ -33,26 +33,27 @@ pub enum LockEvent {
     ReleaseFailed,
 }
 
-pub struct Lock {
+pub struct ResourceLock {
     api: Api<Lease>,
     lock_state: LockState,
     /// True at first, since a process that was killed may have left it held.
     may_be_held: bool,
+    /// Someone else was seen to hold it since this process last did.
     was_taken: bool,
-    is_busy: bool,
+    is_calling: bool,
     /// When to renew it, or to try again.
-    next_at: Option<Instant>,
+    next_call_at: Option<Instant>,
 }
 
-impl Lock {
+impl ResourceLock {
     pub fn new(client: Client) -> Self {
         Self {
             api: Api::namespaced(client, NAMESPACE),
             lock_state: LockState::Pending,
             may_be_held: true,
             was_taken: false,
-            is_busy: false,
-            next_at: None,
+            is_calling: false,
+            next_call_at: None,
         }
     }
 
@@ -61,7 +62,7 @@ impl Lock {
     }
 
     pub fn wake_at(&self, now: Instant) -> Option<Instant> {
-        self.next_at.filter(|at| *at > now)
+        self.next_call_at.filter(|at| *at > now)
     }
 
     /// The call to make so that the lock is held exactly while it is needed.
@@ -70,16 +71,16 @@ impl Lock {
         is_needed: bool,
         now: Instant,
     ) -> Option<impl Future<Output = LockEvent> + use<>> {
-        let is_due = self.next_at.is_none_or(|at| at <= now);
-        let acts = if is_needed {
+        let is_due = self.next_call_at.is_none_or(|at| at <= now);
+        let has_work = if is_needed {
             is_due
         } else {
             self.may_be_held && (is_due || self.lock_state == LockState::Held)
         };
-        if self.is_busy || !acts {
+        if self.is_calling || !has_work {
             return None;
         }
-        (self.is_busy, self.may_be_held) = (true, true);
+        (self.is_calling, self.may_be_held) = (true, true);
         if !is_needed {
             self.lock_state = LockState::Pending;
         }
@@ -89,18 +90,18 @@ impl Lock {
 
     /// Returns whether someone else has had the lock since this process last did.
     pub fn finished(&mut self, event: LockEvent, now: Instant) -> bool {
-        self.is_busy = false;
+        self.is_calling = false;
         match event {
             LockEvent::Acquired { after_someone_else } => {
-                (self.lock_state, self.next_at) = (LockState::Held, Some(now + RENEW_PERIOD));
+                (self.lock_state, self.next_call_at) = (LockState::Held, Some(now + RENEW_PERIOD));
                 return std::mem::take(&mut self.was_taken) || after_someone_else;
             }
             LockEvent::Refused { why, is_taken } => {
-                (self.lock_state, self.next_at) = (LockState::Refused(why), Some(now + POLL_PERIOD));
+                (self.lock_state, self.next_call_at) = (LockState::Refused(why), Some(now + POLL_PERIOD));
                 self.was_taken |= is_taken;
             }
-            LockEvent::Released => (self.may_be_held, self.next_at) = (false, None),
-            LockEvent::ReleaseFailed => self.next_at = Some(now + POLL_PERIOD),
+            LockEvent::Released => (self.may_be_held, self.next_call_at) = (false, None),
+            LockEvent::ReleaseFailed => self.next_call_at = Some(now + POLL_PERIOD),
         }
         false
     }
@@ -117,9 +118,9 @@ fn has_expired(spec: &LeaseSpec) -> bool {
 
 async fn acquire(api: &Api<Lease>) -> LockEvent {
     let attempt = async {
-        let held = call(api.get_opt(NAME)).await?;
-        let exists = held.is_some();
-        let mut lease = held.unwrap_or(Lease {
+        let current = call(api.get_opt(NAME)).await?;
+        let exists = current.is_some();
+        let mut lease = current.unwrap_or(Lease {
             metadata: ObjectMeta { name: Some(NAME.into()), ..Default::default() },
             spec: None,
         });

@@ -2,8 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use azure_cloud::family::Family;
+
 use super::{
-    annotations::{Entry, PORT, PREFIX, RETIRED, entries},
+    address::pinned,
+    annotations::{Entry, HA_PORTS, INTERNAL, INTERNAL_SUBNET, PORT, PREFIX, RETIRED, entries},
+    input::Input,
     syntax::is_blank,
 };
 use crate::load_balancer::notice::{Notice, quoted};
@@ -11,10 +15,34 @@ use crate::load_balancer::notice::{Notice, quoted};
 const MAX_WARNINGS: usize = 16;
 const IGNORED: &str = "IgnoredAnnotation";
 
-/// `ports` are those that a key may name.
-pub fn audit(annotations: &BTreeMap<String, String>, ports: &[u16]) -> Vec<Notice> {
+/// Warnings for unknown keys and odd values. `ports` are those that a key may name.
+pub fn suspect_annotations(annotations: &BTreeMap<String, String>, ports: &[u16]) -> Vec<Notice> {
     let set = annotations.iter().filter(|(_, value)| !is_blank(value));
     set.filter_map(|(key, value)| check(key, value, ports)).take(MAX_WARNINGS).collect()
+}
+
+/// Warnings for settings that are well formed but do nothing on this Service.
+pub fn unused_settings(input: &Input<'_>) -> Vec<Notice> {
+    let (annotations, families) = (input.annotations, input.families());
+    let mut messages = Vec::new();
+    if annotations.is_on(&HA_PORTS) && !input.is_standard_internal() {
+        messages.push(
+            annotations
+                .complaint(&HA_PORTS, "it is ignored unless the Service is internal and the SKU is Standard"),
+        );
+    }
+    if !annotations.is_on(&INTERNAL) && annotations.lenient(&INTERNAL_SUBNET).is_some() {
+        messages
+            .push(annotations.complaint(&INTERNAL_SUBNET, "it is ignored, because the Service is public"));
+    }
+    for family in Family::BOTH.into_iter().filter(|family| !families.contains(family)) {
+        if let Ok(Some((address, field))) = pinned(input.spec, annotations, family) {
+            messages.push(format!(
+                "{field} is \"{address}\": it is ignored, because spec.ipFamilies lacks {family}"
+            ));
+        }
+    }
+    messages.into_iter().map(|message| Notice::warning(IGNORED, message)).collect()
 }
 
 fn check(key: &str, value: &str, ports: &[u16]) -> Option<Notice> {

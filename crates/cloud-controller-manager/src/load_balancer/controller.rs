@@ -1,0 +1,144 @@
+//! The loop: feed the engine, step it, start the calls that it asks for, and hand it their results.
+
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use azure_cloud::arm::ArmError;
+use futures::FutureExt;
+use tokio::task::JoinSet;
+
+use super::{
+    apply::{self, LockEvent, ResourceLock},
+    engine::{Engine, Read, Step, WriteResult, WriteTask},
+    plan::{Options, Settings},
+    report::Reporter,
+    snapshot::QueryResult,
+    status::{Patched, Patcher},
+    watches::Watches,
+};
+use crate::{cluster::Recorder, context::Context, metrics, progress::Progress};
+
+/// Each written condition comes back as a watch event, so while many are written, plans are spaced out.
+const BACKLOG_PAUSE: Duration = Duration::from_millis(100);
+
+pub async fn run(context: Context, options: Options) -> anyhow::Result<()> {
+    let (watches, follow_watches) = Watches::start(&context, options.drain_nodes);
+    let (recorder, deliver_events) = Recorder::new(context.kube.clone(), "service-controller");
+    let controller = Controller {
+        engine: Engine::new(
+            Settings { config: context.config.clone(), cluster_name: context.cluster_name.clone() },
+            options,
+        ),
+        lock: ResourceLock::new(context.provider_kube.clone()),
+        patcher: Patcher::new(context.kube.clone()),
+        reporter: Reporter::new(recorder.clone()),
+        recorder,
+        calls: JoinSet::new(),
+        watches,
+        context,
+    };
+    // As tasks of their own they go on between plans, and end when the set is dropped.
+    let mut background = JoinSet::new();
+    background.spawn(follow_watches);
+    background.spawn(deliver_events);
+    tokio::select! {
+        outcome = controller.run() => outcome,
+        _ = background.join_next() => bail!("a watch ended"),
+    }
+}
+
+enum FinishedCall {
+    Read(Read, Result<QueryResult, ArmError>),
+    Write(Box<WriteTask>, Box<WriteResult>),
+    Lock(LockEvent),
+    Patch(Patched),
+}
+
+struct Controller {
+    context: Context,
+    watches: Watches,
+    engine: Engine,
+    lock: ResourceLock,
+    patcher: Patcher,
+    reporter: Reporter,
+    recorder: Recorder,
+    calls: JoinSet<FinishedCall>,
+}
+
+impl Controller {
+    async fn run(mut self) -> anyhow::Result<()> {
+        loop {
+            self.context.progress.report();
+            while let Some(finished) = self.calls.try_join_next() {
+                self.handle(finished?);
+            }
+            let now = Instant::now();
+            let wake_at = if self.watches.feed(&mut self.engine, now) { self.step(now) } else { None };
+            // Planning takes at most half the time, so a burst of events shares a few plans.
+            let min_pause = if self.patcher.has_backlog() { BACKLOG_PAUSE } else { Duration::ZERO };
+            tokio::time::sleep(now.elapsed().max(min_pause)).await;
+            let latest = now + Progress::PERIOD;
+            tokio::select! {
+                Some(finished) = self.calls.join_next() => self.handle(finished?),
+                () = self.watches.changed() => {}
+                () = tokio::time::sleep_until(wake_at.map_or(latest, |at| at.min(latest)).into()) => {}
+            }
+        }
+    }
+
+    /// Returns when to step again if nothing else happens.
+    fn step(&mut self, now: Instant) -> Option<Instant> {
+        let step = self.engine.step(now, self.lock.lock_state());
+        metrics::planned(now.elapsed());
+        let cluster = self.engine.cluster();
+        self.reporter.report(cluster, &step, now);
+        self.patcher.observe(cluster, &step, !self.calls.is_empty(), now);
+        self.start_patches(&step, now);
+        if let Some(call) = self.lock.next_call(step.needs_lock, now) {
+            self.calls.spawn(call.map(FinishedCall::Lock));
+        }
+        step.reads.into_iter().for_each(|read| self.start_read(read));
+        step.tasks.into_iter().for_each(|task| self.start_write(task));
+        [step.wake_at, self.lock.wake_at(now), self.patcher.wake_at(now)].into_iter().flatten().min()
+    }
+
+    fn start_patches(&mut self, step: &Step, now: Instant) {
+        for (uid, outcome) in &step.outcomes {
+            let Some(known) = self.engine.cluster().services.get(uid) else { continue };
+            if let Some(call) = self.patcher.next_call(&known.service, &outcome.state, now) {
+                self.calls.spawn(call.map(FinishedCall::Patch));
+                self.recorder.give_way();
+            }
+        }
+    }
+
+    fn start_read(&mut self, read: Read) {
+        let context = self.context.clone();
+        self.calls.spawn(async move {
+            let result = apply::read(&context, &read.query).await;
+            FinishedCall::Read(read, result)
+        });
+    }
+
+    fn start_write(&mut self, task: WriteTask) {
+        let context = self.context.clone();
+        self.calls.spawn(async move {
+            let result = apply::write(&context, &task).await;
+            FinishedCall::Write(Box::new(task), Box::new(result))
+        });
+    }
+
+    fn handle(&mut self, finished: FinishedCall) {
+        let now = Instant::now();
+        match finished {
+            FinishedCall::Read(read, result) => self.engine.read_finished(&read, result, now),
+            FinishedCall::Write(task, result) => self.engine.write_finished(&task, *result, now),
+            FinishedCall::Lock(event) => {
+                if self.lock.finished(event, now) {
+                    self.engine.distrust_snapshot(now);
+                }
+            }
+            FinishedCall::Patch(patched) => self.patcher.finished(&patched, now),
+        }
+    }
+}

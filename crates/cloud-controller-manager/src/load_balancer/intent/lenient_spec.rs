@@ -1,0 +1,55 @@
+//! What can be read of any Service, valid or not. It is enough to protect or remove what the Service has.
+
+use std::net::IpAddr;
+
+use azure_cloud::family::Family;
+use k8s_openapi::api::core::v1 as core;
+
+use super::{
+    access::Access, address::pinned, annotation_values::AnnotationValues, annotations::*, port::Port,
+    syntax::Syntax,
+};
+use crate::load_balancer::notice::Notice;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LenientSpec {
+    pub ip_resource_group: Option<String>,
+    pub wants_private_link: bool,
+    pub private_link_resource_group: Option<String>,
+    pub pinned_addresses: Vec<IpAddr>,
+    pub ip_names: Vec<String>,
+    pub additional_ips: Vec<IpAddr>,
+    pub ports: Vec<Port>,
+    pub access: Access,
+    pub is_paused: bool,
+}
+
+impl LenientSpec {
+    pub(super) fn read(
+        spec: &core::ServiceSpec,
+        annotations: AnnotationValues<'_>,
+        notices: &mut Vec<Notice>,
+    ) -> Self {
+        let additional = ADDITIONAL_IPS.syntax.items(annotations.text(&ADDITIONAL_IPS).unwrap_or_default());
+        Self {
+            ip_resource_group: annotations.lenient(&IP_GROUP),
+            wants_private_link: annotations.is_on(&LINK_CREATE),
+            private_link_resource_group: annotations.lenient(&LINK_GROUP),
+            pinned_addresses: Family::BOTH
+                .into_iter()
+                .filter_map(|family| Some(pinned(spec, annotations, family).ok()??.0))
+                .collect(),
+            ip_names: [&IP_NAME, &IP_NAME_V6]
+                .into_iter()
+                .filter_map(|annotation| annotations.lenient(annotation))
+                .collect(),
+            additional_ips: additional
+                .into_iter()
+                .filter_map(|item| ADDITIONAL_IPS.syntax.0.parse(item).ok()?)
+                .collect(),
+            ports: spec.ports.iter().flatten().filter_map(Port::read).collect(),
+            access: Access::read(spec, annotations, notices),
+            is_paused: annotations.is_on(&PAUSED),
+        }
+    }
+}

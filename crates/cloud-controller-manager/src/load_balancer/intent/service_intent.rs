@@ -1,0 +1,122 @@
+//! What a valid Service asks of Azure.
+
+use std::collections::BTreeMap;
+
+use azure_cloud::{family::Family, network::IpTags, tags::Tags};
+
+use super::{
+    address::{AddressChoice, parse_address},
+    annotations::*,
+    input::Input,
+    private_link::{PrivateLinkIntent, parse_private_link},
+    rules::{RuleIntent, parse_rules},
+    syntax::{Pairs, Syntax},
+};
+use crate::load_balancer::names::FamilyNames;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intent {
+    pub internal: bool,
+    /// Whether the Internet may connect when no source is named.
+    pub open_by_default: bool,
+    /// `externalTrafficPolicy: Local`.
+    pub local: bool,
+    /// IPv4 first.
+    pub per_family: Vec<FamilyIntent>,
+    pub subnet: Option<String>,
+    /// Empty removes the label.
+    pub dns_label: Option<String>,
+    pub tags: Tags,
+    pub ip_tags: Option<IpTagsIntent>,
+    /// Basic SKU only: the scale set or availability set whose load balancer it asks for.
+    pub vm_set: Option<String>,
+    /// With several Standard load balancers, the ones that it may use.
+    pub configurations: Vec<String>,
+    /// Only kept when they can decide the load balancer.
+    pub labels: BTreeMap<String, String>,
+    /// A mistake here withholds the Private Link service and the first status, but not the rules.
+    pub private_link: Option<Result<PrivateLinkIntent, String>>,
+}
+
+/// The half of a Service that lies in one address family.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FamilyIntent {
+    pub names: FamilyNames,
+    pub address: AddressChoice,
+    pub rules: Vec<RuleIntent>,
+}
+
+impl FamilyIntent {
+    /// The field to name in a message when the pinned address or named IP is not found.
+    pub fn pin_field(&self) -> String {
+        match (&self.address, self.names.family) {
+            (AddressChoice::Named(_), Family::V4) => format!("annotation {}", IP_NAME.full_key()),
+            (AddressChoice::Named(_), Family::V6) => format!("annotation {}", IP_NAME_V6.full_key()),
+            (_, Family::V4) => format!("annotation {} or spec.loadBalancerIP", IPV4.full_key()),
+            (_, Family::V6) => format!("annotation {} or spec.loadBalancerIP", IPV6.full_key()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IpTagsIntent {
+    pub tags: IpTags,
+    /// Something was skipped, so a difference may be a typo. The IP is not replaced for it.
+    pub is_doubtful: bool,
+}
+
+impl Intent {
+    /// The error is the message for the Service's owner.
+    pub(super) fn parse(input: &Input<'_>, labels: &BTreeMap<String, String>) -> Result<Self, String> {
+        let (annotations, families) = (input.annotations, input.families());
+        let internal = annotations.is_on(&INTERNAL);
+        let family_intent = |family: &Family| {
+            let names = FamilyNames {
+                prefix: input.prefix.into(),
+                subnet: input.subnet()?,
+                family: *family,
+                dual_stack: families.len() > 1,
+            };
+            Ok(FamilyIntent {
+                address: parse_address(input, &names)?,
+                rules: parse_rules(input, &names)?,
+                names,
+            })
+        };
+        let per_family: Vec<_> = families.iter().map(family_intent).collect::<Result<_, String>>()?;
+        // `LenientSpec` has these two values. They are read here only to report a mistake.
+        annotations.get(&ADDITIONAL_IPS)?;
+        if !internal {
+            annotations.get(&IP_GROUP)?;
+        }
+        let has_entries = !input.config.load_balancer.entries.is_empty();
+        let configurations = annotations.get(&CONFIGURATIONS)?.filter(|_| has_entries).unwrap_or_default();
+        if !configurations.is_empty() && per_family.iter().any(|family_intent| family_intent.address.is_pin())
+        {
+            return Err(annotations.complaint(
+                &CONFIGURATIONS,
+                "a pinned address or IP name already decides the load balancer; expected only one of them",
+            ));
+        }
+        // A blank value asks for no IP tags, which is not worth replacing an IP for.
+        let in_place = input.config.load_balancer.mutate_ip_tags;
+        let ip_tags = if in_place { annotations.verbatim(&IP_TAGS) } else { annotations.text(&IP_TAGS) };
+        Ok(Self {
+            internal,
+            open_by_default: !input.has_internal_rules(),
+            local: input.is_local(),
+            per_family,
+            subnet: input.subnet()?,
+            dns_label: if internal { None } else { annotations.get(&DNS_LABEL)? },
+            tags: annotations.get(&IP_RESOURCE_TAGS)?.unwrap_or_default(),
+            ip_tags: ip_tags.map(|text| IpTagsIntent {
+                tags: Pairs::ip_tags(text),
+                is_doubtful: Pairs.surprise(text).is_some(),
+            }),
+            vm_set: annotations.lenient(&MODE),
+            configurations,
+            labels: if has_entries { labels.clone() } else { BTreeMap::new() },
+            private_link: annotations.is_on(&LINK_CREATE).then(|| parse_private_link(input)),
+        })
+    }
+}

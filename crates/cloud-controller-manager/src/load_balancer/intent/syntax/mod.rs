@@ -1,0 +1,20 @@
+//! The kinds of value that an annotation can have. Each implements [`Syntax`], and in `cel.rs` says how the
+//! admission policy tests it. None knows of any particular annotation.
+
+mod address;
+#[cfg(test)]
+mod cel;
+mod definition;
+mod list;
+mod scalar;
+mod text;
+
+#[cfg(test)]
+pub(super) use self::cel::Cel;
+pub use self::{
+    address::{Address, AnyAddress},
+    definition::{ParseError, Syntax, is_blank},
+    list::{List, Pairs, Separator},
+    scalar::{Flag, Integer, ProbeProtocolName},
+    text::{Choice, DnsLabel, Name, Text},
+};

@@ -1,0 +1,77 @@
+//! What a Service's `LoadBalancerReady` condition says.
+
+use std::borrow::Cow;
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use serde_json::{Value, json};
+
+use crate::load_balancer::{
+    intent::{CONDITION, Goal, Service, annotations::PAUSED},
+    names::cut,
+    plan::{Blocker, State},
+};
+
+pub const MAX_MESSAGE_BYTES: usize = 1024;
+
+pub struct DesiredCondition<'a> {
+    status: &'static str,
+    pub reason: &'static str,
+    message: Cow<'a, str>,
+}
+
+impl<'a> DesiredCondition<'a> {
+    pub fn of(service: &'a Service, state: &'a State) -> Self {
+        let (status, reason, message) = match (&service.goal, state) {
+            _ if service.is_paused() => {
+                let message = format!("Nothing of it is written until {} is removed", PAUSED.full_key());
+                ("Unknown", "Paused", message.into())
+            }
+            (Goal::Invalid(failure), _) => ("False", "Invalid", one_short_line(failure)),
+            (_, State::Blocked(Blocker::Failed(failure))) => {
+                ("False", "Failed", one_short_line(&failure.to_string()))
+            }
+            (goal, State::Blocked(Blocker::Waiting(what))) => {
+                let reason = if *goal == Goal::Remove { "Deleting" } else { "Provisioning" };
+                let what = if service.has_finalizer { what.to_string() } else { "Azure".into() };
+                ("False", reason, one_short_line(&format!("Waiting for {what}")))
+            }
+            _ => ("True", "Ready", "Azure serves this Service as it is specified".into()),
+        };
+        Self { status, reason, message }
+    }
+
+    pub fn is_shown_by(&self, service: &Service) -> bool {
+        service.condition.as_ref().is_some_and(|shown| {
+            (shown.status.as_str(), shown.reason.as_str(), shown.message.as_str(), shown.observed_generation)
+                == (self.status, self.reason, &*self.message, service.generation)
+        })
+    }
+
+    fn entry(&self, service: &Service) -> Value {
+        let shown = service.condition.as_ref().filter(|shown| shown.status == self.status);
+        json!({
+            "type": CONDITION, "status": self.status, "reason": self.reason, "message": self.message,
+            "observedGeneration": service.generation,
+            "lastTransitionTime": Time(shown.map_or_else(Timestamp::now, |shown| shown.since)),
+        })
+    }
+}
+
+/// Azure's errors can be long and have several lines.
+fn one_short_line(message: &str) -> Cow<'static, str> {
+    let shown = cut(message, MAX_MESSAGE_BYTES);
+    let end = if shown.len() < message.len() { "…" } else { "" };
+    (shown.replace(char::is_control, " ") + end).into()
+}
+
+/// The entry of `status.condition_timers` for a patch. `None` if the condition needs no change.
+pub fn condition_patch(service: &Service, state: &State) -> Option<Value> {
+    if *state == State::Removed {
+        return service.condition.as_ref().map(|_| json!({"type": CONDITION, "$patch": "delete"}));
+    }
+    let desired = DesiredCondition::of(service, state);
+    // A finalizer that `kubectl replace` dropped is put back without touching the condition: the Service never stopped.
+    let only_lost_finalizer =
+        desired.reason == "Provisioning" && !service.has_finalizer && !service.published.is_empty();
+    (!only_lost_finalizer && !desired.is_shown_by(service)).then(|| desired.entry(service))
+}

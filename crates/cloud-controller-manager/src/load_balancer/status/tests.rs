@@ -1,0 +1,175 @@
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use azure_cloud::{arm::ResourceType, config::Loaded};
+use serde_json::{Value, json};
+
+use super::{
+    condition::{MAX_MESSAGE_BYTES, condition_patch},
+    condition_timers::ConditionTimers,
+};
+use crate::load_balancer::{
+    intent::{FINALIZER, Goal, Service},
+    plan::{Blocker, Cluster, Failure, KnownService, Outcome, State, UsedResources, WaitingOn},
+    snapshot::Tick,
+};
+
+/// One Service, and the conditions that are written to it as its state changes.
+struct Fixture {
+    object: Value,
+    seen: Tick,
+    condition_timers: ConditionTimers,
+    is_busy: bool,
+    now: Instant,
+}
+
+fn ready() -> State {
+    State::Ready(vec![[198, 51, 100, 1].into()])
+}
+
+fn waiting(load_balancer: &str) -> State {
+    State::Blocked(Blocker::Waiting(WaitingOn::LoadBalancerWrite(
+        ResourceType::LoadBalancer.in_group("s", "rg").join(load_balancer),
+    )))
+}
+
+fn failed(why: &str) -> State {
+    State::Blocked(Blocker::Failed(Failure::InvalidSpec(why.into())))
+}
+
+impl Fixture {
+    /// As upstream leaves it.
+    fn taken_over() -> Self {
+        let object = json!({
+            "metadata": {"name": "web", "uid": "1", "resourceVersion": "1", "finalizers": [FINALIZER]},
+            "spec": {"type": "LoadBalancer", "ports": [{"port": 80, "nodePort": 30080}]},
+            "status": {"loadBalancer": {"ingress": [{"ip": "198.51.100.1"}]}},
+        });
+        Self {
+            object,
+            seen: 1,
+            condition_timers: ConditionTimers::default(),
+            is_busy: false,
+            now: Instant::now(),
+        }
+    }
+
+    fn restarted() -> Self {
+        let mut fixture = Self::taken_over();
+        fixture.stays(&ready(), 5);
+        Self { condition_timers: ConditionTimers::default(), ..fixture }
+    }
+
+    fn service(&self) -> Service {
+        let config = json!({"subscriptionId": "s", "resourceGroup": "rg", "location": "l", "useManagedIdentityExtension": true});
+        let config = Loaded::from_bytes(config.to_string().as_bytes(), &|_| None).unwrap().cloud;
+        Service::read(&serde_json::from_value(self.object.clone()).unwrap(), &config)
+    }
+
+    /// Plans once a second. Returns each write, with the second that it came in.
+    fn stays(&mut self, state: &State, seconds: u64) -> Vec<String> {
+        let mut written = Vec::new();
+        for second in 0..seconds {
+            let service = Arc::new(self.service());
+            let known = KnownService {
+                service: service.clone(),
+                seen: self.seen,
+                used_resources: UsedResources::default(),
+            };
+            let cluster = Cluster { services: [(service.uid.clone(), known)].into(), ..Default::default() };
+            let outcome = Outcome {
+                state: state.clone(),
+                notices: Vec::new(),
+                used_resources: UsedResources::default(),
+                is_settled: false,
+                pools_in_sync: true,
+            };
+            self.condition_timers.observe(
+                &cluster,
+                &[(service.uid.clone(), outcome)].into(),
+                self.is_busy,
+                self.now,
+            );
+            if self.condition_timers.is_due(&service.uid, self.now) {
+                let entry = condition_patch(&service, state).unwrap();
+                self.condition_timers.written(&service.uid, self.now);
+                written.push(format!("{second} {}", entry["reason"].as_str().unwrap()));
+                self.object["status"]["conditions"] = json!([entry]);
+            }
+            self.now += Duration::from_secs(1);
+        }
+        written
+    }
+
+    fn shown(&mut self) -> &mut Value {
+        &mut self.object["status"]["conditions"][0]
+    }
+}
+
+const NONE: [&str; 0] = [];
+
+#[test]
+fn after_a_takeover_it_is_added_once_things_are_quiet_or_within_a_minute() {
+    let mut fixture = Fixture::taken_over();
+    assert_eq!(fixture.stays(&waiting("public"), 20), NONE);
+    assert_eq!(fixture.stays(&ready(), 100), ["2 Ready"]);
+    assert_eq!(Fixture { is_busy: true, ..Fixture::taken_over() }.stays(&ready(), 100), ["60 Ready"]);
+}
+
+#[test]
+fn a_restart_or_a_short_outage_writes_nothing_and_a_long_one_is_reported() {
+    let mut fixture = Fixture::restarted();
+    for state in [waiting("public"), failed("throttled"), ready(), waiting("internal"), ready()] {
+        assert_eq!(fixture.stays(&state, 25), NONE);
+    }
+    assert_eq!(fixture.stays(&failed("denied"), 100), ["60 Failed"]);
+    assert_eq!(fixture.stays(&ready(), 100), ["0 Ready"]);
+}
+
+#[test]
+fn after_an_edit_a_failure_is_reported_at_once_and_retries_do_not_flap_it() {
+    let mut fixture = Fixture::restarted();
+    fixture.stays(&ready(), 1);
+    fixture.seen += 1;
+    assert_eq!(fixture.stays(&waiting("public"), 5), NONE);
+    assert_eq!(fixture.stays(&failed("refused"), 2), ["0 Failed"]);
+    assert_eq!(fixture.stays(&failed("refused in other words"), 30), ["8 Failed"]);
+    assert_eq!(fixture.stays(&waiting("public"), 5), NONE);
+    assert_eq!(fixture.stays(&failed("refused in other words"), 30), NONE);
+    assert_eq!(fixture.stays(&waiting("internal"), 30), ["10 Provisioning"]);
+}
+
+#[test]
+fn only_a_change_of_status_moves_the_transition_time() {
+    const LONG_AGO: &str = "2020-01-01T00:00:00Z";
+    let mut fixture = Fixture::restarted();
+    fixture.shown()["lastTransitionTime"] = LONG_AGO.into();
+    fixture.object["metadata"]["generation"] = 2.into();
+    assert_eq!(fixture.stays(&ready(), 5), ["0 Ready"]);
+    assert_eq!(
+        (fixture.shown()["observedGeneration"].clone(), fixture.shown()["lastTransitionTime"].clone()),
+        (json!(2), json!(LONG_AGO))
+    );
+    fixture.stays(&failed("denied"), 61);
+    assert_ne!(fixture.shown()["lastTransitionTime"], LONG_AGO);
+}
+
+#[test]
+fn a_message_is_one_line_of_limited_length_and_is_written_once() {
+    let mut fixture = Fixture::restarted();
+    assert_eq!(fixture.stays(&failed(&"é\n\u{1b}".repeat(5000)), 100), ["60 Failed"]);
+    let message = fixture.shown()["message"].as_str().unwrap();
+    assert!(message.len() <= MAX_MESSAGE_BYTES + 3 && !message.contains(char::is_control), "{message}");
+}
+
+#[test]
+fn the_condition_alone_shows_that_a_former_load_balancer_needs_cleaning_up() {
+    let mut fixture = Fixture::restarted();
+    fixture.object["metadata"]["finalizers"] = Value::Null;
+    assert_eq!(condition_patch(&fixture.service(), &waiting("public")), None);
+    fixture.object["spec"]["type"] = "ClusterIP".into();
+    assert_eq!(fixture.service().goal, Goal::Remove);
+    assert_eq!(condition_patch(&fixture.service(), &State::Removed).unwrap()["$patch"], "delete");
+}
