@@ -47,7 +47,6 @@ impl Simulation {
     }
 
     /// The forecast from which `plan` prints its report.
-
     pub async fn forecast(&mut self) -> anyhow::Result<Forecast> {
         // The operator would otherwise do this between the plan and the controller's start.
         self.delete_untraceable_private_links();

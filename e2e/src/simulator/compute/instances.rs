@@ -12,7 +12,7 @@ impl Azure {
             && self.store.record(id).is_none()
             && self.store.record(&id.root()).is_some();
         require!(
-            !is_gone || id.name().parse().is_ok_and(|number: u64| number % 3 == 0),
+            !is_gone || id.name().parse().is_ok_and(|number: u64| number.is_multiple_of(3)),
             "InvalidParameter",
             "The provided instanceId {} is not an active Virtual Machine Scale Set VM instanceId.",
             id.name()
