@@ -9,7 +9,7 @@ use std::{
 
 use azure_cloud::{arm::ResourceId, config::CloudConfig, family::Family, tags::TagHistory};
 
-use super::{Failure, KnownNode, Write};
+use super::{blocker::Failure, known_node::KnownNode, write::Write};
 use crate::load_balancer::{
     intent::{Service, Uid},
     snapshot::Tick,

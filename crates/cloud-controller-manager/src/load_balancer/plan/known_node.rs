@@ -11,7 +11,7 @@ use crate::{
 
 pub struct KnownNode {
     pub node: Arc<NodeInfo>,
-    /// When its machine last may have changed.
+    /// When its VM last may have changed.
     pub seen: Tick,
     pub is_deleted: bool,
     /// The VM that its provider ID names.

@@ -1,49 +1,59 @@
 //! The planner: a pure function from the cluster and the snapshot to the writes that are safe now.
 //!
-//! There is no state machine for a Service. Each step below writes only what its conditions allow,
-//! and the order of writes falls out of those conditions over successive plans.
+//! It decides once, and then builds. Each folder uses only those above it in this table, and the files beside
+//! this one, which hold the planner's inputs and results.
+//!
+//! | Folder | Answers | Result |
+//! |---|---|---|
+//! | `observed/` | What is in Azure, and whose is it? | `Observed` |
+//! | `decide/` | Is each Service served, kept as it is or removed, and where? | `Decisions` |
+//! | `resources/` | What must be written to each kind of Azure resource? | Writes |
+//! | `orphans/` | What has this cluster's marks but no Service? | `OrphanPlan` |
+//!
+//! Besides each other's results, the steps share two things: `Findings`, which says why a Service is not
+//! ready, and the `WriteSet`.
+//!
+//! There is no state machine for a Service. Each step writes only what its conditions allow, and the order of
+//! writes falls out of those conditions over successive plans.
 
-mod address;
-mod azure;
-mod balancer;
-mod basic;
+mod assemble;
 mod blocker;
-mod case;
-mod conflicts;
+mod decide;
+mod findings;
 mod inputs;
 mod known_node;
-mod machine_names;
+mod observed;
 mod orphans;
 mod outcome;
-mod placement;
-mod pool;
-mod private_link;
-mod public_ip;
-mod security;
-mod stance;
-mod world;
+mod per_service;
+mod resources;
 mod write;
+mod write_set;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use azure_cloud::arm::ResourceId;
 
-pub use azure::{ReadRequest, ReadRequests};
-pub use blocker::{Blocker, Failure, WaitingOn};
-pub use inputs::{
-    Cluster, EndpointNodes, EngineState, KnownService, Migration, Options, Quarantine, Settings,
-    UsedResources,
+pub use self::{
+    blocker::{Blocker, Failure, WaitingOn},
+    inputs::{
+        Cluster, EndpointNodes, EngineState, KnownService, Migration, Options, Quarantine, Settings,
+        UsedResources,
+    },
+    known_node::KnownNode,
+    observed::{ReadRequest, ReadRequests},
+    orphans::{Orphan, OrphanKind},
+    outcome::{Outcome, State, is_published},
+    write::{Action, Write},
 };
-pub use known_node::KnownNode;
-pub use orphans::{Orphan, OrphanKind};
-pub use outcome::{Outcome, State, is_published};
-pub use write::{Action, Write};
-
-use self::{azure::Azure, case::Case, world::World};
-use super::{
-    intent::{Goal, Uid},
-    snapshot::Snapshot,
+use self::{
+    decide::{IpClaims, SkuUpgrade},
+    findings::Findings,
+    observed::{AzureView, Observed, observe},
+    resources::{load_balancer, nsg, pools, private_link, public_ip},
+    write_set::WriteSet,
 };
+use crate::load_balancer::{intent::Uid, snapshot::Snapshot};
 
 #[derive(Default)]
 pub struct Plan {
@@ -64,74 +74,69 @@ pub fn plan(
     snapshot: &Snapshot,
     engine: &EngineState<'_>,
 ) -> Plan {
-    let azure = Azure::new(&settings.config, snapshot);
-    // Nearly every Service needs these, so they are kept at hand for the first one.
-    let _ = (azure.list(&azure.ip_list(None)), azure.security_group(), azure.zones());
-    let mut plan = Plan::default();
-    let cases = match azure.balancers() {
-        Ok(balancers) => plan.decide(&World::new(settings, options, cluster, engine, &azure, balancers)),
-        Err(unread) => {
-            let mut cases: Vec<_> = cluster.services.values().map(Case::new).collect();
-            cases.iter_mut().for_each(|case| case.block(unread.clone()));
-            cases
-        }
+    let azure = AzureView::new(&settings.config, snapshot);
+    azure.request_common_reads();
+    let plan = match observe(settings, options, cluster, engine, &azure) {
+        Ok(observed) => decide_and_build(&observed),
+        // Without the load balancers, nothing is known of what any Service has.
+        Err(unread) => Plan { outcomes: assemble::all_blocked(cluster, &unread.into()), ..Plan::default() },
     };
-    let ours = cases.into_iter().filter(|case| case.service.goal != Goal::Foreign);
-    plan.outcomes = ours.map(|case| (case.uid(), outcome(case, engine))).collect();
-    plan.read_requests = azure.into_demands();
-    plan
+    Plan { read_requests: azure.into_read_requests(), ..plan }
 }
 
-impl Plan {
-    fn decide<'a>(&mut self, world: &World<'a>) -> Vec<Case<'a>> {
-        let (mut cases, writes) = (world.open_cases(), &mut self.writes);
-        let retired = stance::take(world, &mut cases, writes);
-        conflicts::resolve(world, &mut cases);
-        let ips = public_ip::Inventory::take(world, &mut cases);
-        let mut pools = pool::Pools::plan(world, &mut cases);
-        let closing = security::plan(world, &mut cases, &pools, writes);
-        let changes = balancer::plan(world, &mut cases, &pools, &closing, writes);
-        for doomed in retired.into_iter().map(|balancer| (balancer, BTreeSet::new())).chain(changes.emptied) {
-            pools.delete_balancer(world, &mut cases, doomed, writes);
-        }
-        self.see_to_orphans(world, &mut cases, &ips, &mut pools);
-        let writes = &mut self.writes;
-        self.pools_in_sync = pools.finish(writes);
-        private_link::plan(world, &mut cases, writes);
-        public_ip::plan(world, &mut cases, &ips, &closing, &changes.stranded, writes);
-        cases
-    }
-}
+fn decide_and_build<'a>(observed: &'a Observed<'a>) -> Plan {
+    let (mut findings, mut writes) = (Findings::new(&observed.services), WriteSet::default());
 
-fn outcome(mut case: Case<'_>, engine: &EngineState<'_>) -> Outcome {
-    let uid = case.uid();
-    let is_being_written =
-        || engine.in_flight.values().any(|write| !write.changes_members() && write.services.contains(&uid));
-    if case.blocker.is_none() && case.is_leaving() && is_being_written() {
-        case.wait_for("a write that is under way");
+    // Whether and where each Service could be served. The oldest goes first, because it wins a tie.
+    let sku_upgrade = SkuUpgrade::check(observed);
+    let mut proposals = decide::propose(observed, &sku_upgrade, &mut findings, &mut writes);
+
+    // Tags can show an address to be a Service's, and the NSG has to know every address to close it.
+    let ip_claims = IpClaims::collect(observed, &mut proposals, &mut findings);
+
+    // Pools have the last word, since live rules must not be pointed at an empty one.
+    let (pools, mut pool_writes) = pools::plan(observed, &proposals, &mut findings);
+    let decisions = proposals.decide(pools.held_back_services());
+
+    // The NSG comes after the pools, because its rules may name their members.
+    let nsg = nsg::plan(observed, &decisions, &pools, &mut findings, &mut writes);
+
+    // A Service that is being removed leaves its load balancer only once the NSG has closed its ports.
+    let load_balancers = load_balancer::plan(observed, &decisions, &pools, &nsg, &mut findings, &mut writes);
+
+    // A deletion replaces what has been planned for that load balancer and its pools.
+    let retired = sku_upgrade.retired.iter().map(|retired| (*retired, BTreeSet::new()));
+    for (unused, services) in retired.chain(load_balancers.emptied) {
+        load_balancer::delete(observed, unused, services, &mut pool_writes, &mut findings, &mut writes);
     }
-    if case.bindings().iter().any(|binding| binding.address().is_none()) {
-        case.wait_for("its addresses");
-    }
-    let state = match case.blocker.take() {
-        Some(blocker) => State::Blocked(blocker),
-        None if case.is_leaving() => State::Removed,
-        None => {
-            let mut addresses: Vec<_> = case.bindings().iter().filter_map(case::Binding::address).collect();
-            for address in &case.service.lenient.additional_ips {
-                if !addresses.contains(address) {
-                    addresses.push(*address);
-                }
-            }
-            State::Ready(addresses)
-        }
-    };
-    let is_settled = matches!(&state, State::Ready(addresses) if !case.has_leftovers && is_published(addresses, &case.service.published));
-    Outcome {
-        state,
-        notices: case.notices,
-        used_resources: case.used_resources,
-        is_settled,
-        pools_in_sync: case.pools_in_sync,
+
+    // Orphans yield to the writes of Services, so those must be known.
+    let orphans =
+        orphans::plan(observed, &decisions, &ip_claims, &mut pool_writes, &mut findings, &mut writes);
+
+    // No later step changes a pool, so each VM's changes can now become one write.
+    writes.extend(pool_writes.into_writes());
+
+    // A Private Link service goes on a frontend that exists already, so no other write waits for it.
+    private_link::plan(observed, &decisions, &mut findings, &mut writes);
+
+    // A released address cannot be got back, so IPs go last, when all that blocks a Service is known.
+    public_ip::plan(
+        observed,
+        &decisions,
+        &ip_claims,
+        &nsg,
+        &load_balancers.stranded_frontends,
+        &mut findings,
+        &mut writes,
+    );
+
+    Plan {
+        writes: writes.into_vec(),
+        outcomes: assemble::outcomes(observed.engine, decisions, findings),
+        pools_in_sync: pools.into_pools_in_sync(),
+        orphans: orphans.found,
+        deletable: orphans.deletable,
+        ..Plan::default()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
-use super::{Blocker, UsedResources};
+use super::{blocker::Blocker, inputs::UsedResources};
 use crate::load_balancer::notice::Notice;
 
 #[derive(Clone, Debug, PartialEq)]

@@ -1,80 +1,73 @@
 //! What carries this cluster's marks in Azure but belongs to no Service.
+//!
+//! Orphans are found in what has been read anyway, and gathered into sets around one address. Each set is
+//! reported, with a reason to spare it if there is one. The engine times the grace period of the others. When
+//! that is over, they are confirmed by fresh reads and deleted.
+//!
+//! This folder uses `observed/`, `decide/` and `resources/`.
 
-mod living;
-mod on_balancer;
+mod confirmation;
+mod finder;
+mod foreign_members;
+mod legacy_rules;
+mod live_services;
+mod on_load_balancer;
+mod orphan;
+mod orphan_set;
 mod removal;
-mod site;
-mod strangers;
-mod survey;
+mod search;
 
 use azure_cloud::arm::ResourceId;
 
-use self::survey::Survey;
-use super::{Plan, case::Case, pool::Pools, public_ip::Inventory, world::World};
+pub use self::orphan::{Orphan, OrphanKind};
+use self::{confirmation::confirm, search::find_orphans};
+use super::{
+    decide::{Decisions, IpClaims},
+    findings::Findings,
+    observed::Observed,
+    resources::pools::PoolWrites,
+    write_set::WriteSet,
+};
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Orphan {
-    /// For all but a public IP, a child of a load balancer or of the security group.
-    pub id: ResourceId,
-    pub kind: OrphanKind,
-    /// Why it is not deleted. Without one, `--delete-orphans` deletes it after the grace period.
-    pub spared_because: Option<&'static str>,
+#[derive(Default)]
+pub struct OrphanPlan {
+    pub found: Vec<Orphan>,
+    /// Those whose grace period may run.
+    pub deletable: Vec<ResourceId>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum OrphanKind {
-    PublicIp,
-    Frontend,
-    Rule,
-    Probe,
-    Pool,
-    SecurityRule,
-}
+pub fn plan<'a>(
+    observed: &Observed<'a>,
+    decisions: &Decisions<'a>,
+    ip_claims: &IpClaims<'a>,
+    pool_writes: &mut PoolWrites<'a>,
+    findings: &mut Findings,
+    writes: &mut WriteSet,
+) -> OrphanPlan {
+    let mut plan = OrphanPlan::default();
+    let mut sets = find_orphans(observed, decisions, ip_claims);
+    let nsg = observed.azure.security_group_id();
+    let parts: Vec<_> = sets.iter().map(|set| set.parts(&nsg)).collect();
 
-impl OrphanKind {
-    pub const ALL: [Self; 6] =
-        [Self::PublicIp, Self::Frontend, Self::Rule, Self::Probe, Self::Pool, Self::SecurityRule];
-
-    /// As a metric's label has it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::PublicIp => "public_ip",
-            Self::Frontend => "frontend",
-            Self::Rule => "rule",
-            Self::Probe => "probe",
-            Self::Pool => "pool",
-            Self::SecurityRule => "security_rule",
+    // A set is due once the grace period of all its parts is over.
+    let (mut due, mut due_since) = (Vec::new(), 0);
+    for (set, parts) in sets.iter_mut().zip(&parts).filter(|(set, _)| set.spared_because.is_none()) {
+        plan.deletable.extend(parts.iter().map(|(id, _)| id.clone()));
+        let ticks: Option<Vec<_>> =
+            parts.iter().map(|(id, _)| observed.engine.due_orphans.get(id).copied()).collect();
+        if let Some(ticks) = ticks {
+            due_since = ticks.into_iter().fold(due_since, u64::max);
+            due.push(set);
         }
     }
-}
-
-impl Plan {
-    pub(super) fn see_to_orphans<'a>(
-        &mut self,
-        world: &World<'a>,
-        cases: &mut [Case<'a>],
-        ips: &Inventory<'a>,
-        pools: &mut Pools<'a>,
-    ) {
-        let mut sites = Survey::sites(world, cases, ips);
-        let group = world.azure.security_group_id();
-        let parts: Vec<_> = sites.iter().map(|site| site.parts(&group)).collect();
-        let (mut due, mut since) = (Vec::new(), 0);
-        for (site, parts) in sites.iter_mut().zip(&parts).filter(|(site, _)| site.spared_because.is_none()) {
-            self.deletable.extend(parts.iter().map(|(id, _)| id.clone()));
-            let ticks: Option<Vec<_>> =
-                parts.iter().map(|(id, _)| world.engine.due_orphans.get(id).copied()).collect();
-            if let Some(ticks) = ticks {
-                since = ticks.into_iter().fold(since, u64::max);
-                due.push(site);
-            }
-        }
-        if !due.is_empty() {
-            removal::plan(world, cases, pools, (due, since), &mut self.writes);
-        }
-        for (site, parts) in sites.iter().zip(parts) {
-            let orphan = |(id, kind)| Orphan { id, kind, spared_because: site.spared_because };
-            self.orphans.extend(parts.into_iter().map(orphan));
-        }
+    if !due.is_empty() {
+        let confirmed = confirm(observed, decisions, due, due_since);
+        removal::plan(observed, decisions, &confirmed, pool_writes, findings, writes);
     }
+
+    for (set, parts) in sets.iter().zip(parts) {
+        let orphan = |(id, kind)| Orphan { id, kind, spared_because: set.spared_because };
+        plan.found.extend(parts.into_iter().map(orphan));
+    }
+    plan
 }

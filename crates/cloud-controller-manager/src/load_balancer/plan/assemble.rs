@@ -1,0 +1,75 @@
+//! The last step: turns each Service's decision and findings into its outcome.
+
+use std::{collections::BTreeMap, net::IpAddr};
+
+use super::{
+    blocker::{Blocker, WaitingOn},
+    decide::{Binding, Decision, Decisions},
+    findings::{Findings, ServiceFindings},
+    inputs::{Cluster, EngineState, UsedResources},
+    outcome::{Outcome, State, is_published},
+    write::Write,
+};
+use crate::load_balancer::intent::{Goal, Uid};
+
+pub fn outcomes(
+    engine: &EngineState<'_>,
+    decisions: Decisions<'_>,
+    findings: Findings,
+) -> BTreeMap<Uid, Outcome> {
+    let services = decisions.into_values().zip(findings.into_values());
+    services
+        .filter(|(decision, _)| decision.service.goal != Goal::Foreign)
+        .map(|(decision, findings)| (decision.uid(), outcome(engine, decision, findings)))
+        .collect()
+}
+
+/// The outcomes of a plan that could not begin.
+pub fn all_blocked(cluster: &Cluster, blocker: &Blocker) -> BTreeMap<Uid, Outcome> {
+    let blocked = || Outcome {
+        state: State::Blocked(blocker.clone()),
+        notices: Vec::new(),
+        used_resources: UsedResources::default(),
+        is_settled: false,
+        pools_in_sync: true,
+    };
+    let ours = cluster.services.values().filter(|known| known.service.goal != Goal::Foreign);
+    ours.map(|known| (known.service.uid.clone(), blocked())).collect()
+}
+
+fn outcome(engine: &EngineState<'_>, decision: Decision<'_>, findings: ServiceFindings) -> Outcome {
+    let state = match findings.blocker.or_else(|| last_wait(engine, &decision).map(Blocker::from)) {
+        Some(blocker) => State::Blocked(blocker),
+        None if decision.is_leaving() => State::Removed,
+        None => State::Ready(status_addresses(&decision)),
+    };
+    let is_shown =
+        matches!(&state, State::Ready(addresses) if is_published(addresses, &decision.service.published));
+    Outcome {
+        state,
+        notices: findings.notices,
+        used_resources: decision.used_resources,
+        is_settled: is_shown && !findings.has_leftovers,
+        pools_in_sync: !findings.has_pool_out_of_sync,
+    }
+}
+
+/// What a Service that no step has blocked may still wait for.
+fn last_wait(engine: &EngineState<'_>, decision: &Decision<'_>) -> Option<WaitingOn> {
+    let is_for_service =
+        |write: &Write| !write.changes_members() && write.services.contains(&decision.service.uid);
+    if decision.is_leaving() && engine.in_flight.values().any(is_for_service) {
+        return Some(WaitingOn::WriteInFlight);
+    }
+    decision.bindings().iter().any(|binding| binding.address().is_none()).then_some(WaitingOn::Addresses)
+}
+
+fn status_addresses(decision: &Decision<'_>) -> Vec<IpAddr> {
+    let mut addresses: Vec<_> = decision.bindings().iter().filter_map(Binding::address).collect();
+    for address in &decision.service.lenient.additional_ips {
+        if !addresses.contains(address) {
+            addresses.push(*address);
+        }
+    }
+    addresses
+}

@@ -1,0 +1,113 @@
+//! Finds the public IP that was made for a Service, or a name for a new one.
+//!
+//! A name only says where to look. It may have been cut, so the IP's family, tags and prefix decide.
+
+use azure_cloud::{arm::ResourceId, config::Sku, network::PublicIp};
+
+use super::binder::Binder;
+use crate::load_balancer::{
+    intent::FamilyIntent,
+    notice::Notice,
+    plan::{
+        blocker::{Blocker, Failure},
+        findings::Findings,
+        observed::{IpNames, IpOwnership, ObservedService},
+    },
+};
+
+pub enum IpLookup<'a> {
+    Existing(&'a PublicIp),
+    Missing(ResourceId),
+}
+
+impl<'a> Binder<'_, 'a> {
+    pub(super) fn managed_ip(
+        &self,
+        service: &ObservedService<'a>,
+        family_intent: &FamilyIntent,
+        list: &ResourceId,
+    ) -> Result<IpLookup<'a>, Blocker> {
+        let observed = self.observed;
+        let names = IpNames::new(observed.cluster_name, &family_intent.names, family_intent.address.prefix());
+        let mut existing = Vec::new();
+        for name in names.known() {
+            existing.extend(observed.azure.public_ip(&list.join(name))?);
+        }
+        let is_usable = |ip: &&PublicIp| {
+            ip.family == family_intent.names.family
+                && self.is_made_for(service, ip)
+                && (self.has_its_prefix(service, family_intent, ip)
+                    || !self.has_edited_prefix(service, family_intent))
+        };
+        // Upstream can leave a second IP of the family behind. The one that clients know wins.
+        let rank = |ip: &&PublicIp| {
+            let is_published = ip.address.is_some_and(|address| service.published.contains(&address));
+            let is_stale =
+                family_intent.address.prefix().is_some() && !self.has_its_prefix(service, family_intent, ip);
+            (is_stale, !is_published, observed.frontend_of_ip(ip.id()).is_none())
+        };
+        if let Some(ip) = existing.iter().copied().filter(is_usable).min_by_key(rank) {
+            return Ok(IpLookup::Existing(ip));
+        }
+        let is_free = |id: &ResourceId| {
+            existing.iter().all(|ip| ip.id() != id)
+                && !self.new_ips.contains(id)
+                && observed.engine.in_flight.get(id).is_none_or(|write| write.services.contains(&service.uid))
+        };
+        let free = names.for_new_ip().map(|name| list.join(name)).find(is_free);
+        free.map(IpLookup::Missing)
+            .ok_or_else(|| Failure::IpNamesTaken(names.for_new_ip().cloned().collect()).into())
+    }
+
+    /// An IP from another prefix than the Service names is kept, unless this process saw the edit. Upstream
+    /// ignores a change that gives the same name, and taking over from it must not change a live address.
+    pub(super) fn warn_of_other_prefix(
+        &self,
+        service: &ObservedService<'a>,
+        family_intent: &FamilyIntent,
+        ip: &PublicIp,
+        findings: &mut Findings,
+    ) {
+        if let Some(desired) =
+            family_intent.address.prefix().filter(|_| !self.has_its_prefix(service, family_intent, ip))
+        {
+            let message = format!(
+                "public IP {} is not from prefix {}, and is kept so that the address does not change. \
+                 To move to the prefix, remove its annotation, wait for the new address, and add it again",
+                ip.id().name(),
+                desired.name()
+            );
+            findings.notify(service.index, Notice::warning("IgnoredAnnotation", message));
+        }
+    }
+
+    /// A long cluster name leaves too little of the Service's prefix in the IP's name to tell.
+    fn is_made_for(&self, service: &ObservedService<'a>, ip: &PublicIp) -> bool {
+        ip.id().name().to_lowercase().contains(&service.prefix)
+            || self.has_just_created(service, ip)
+            || service.frontends().any(|frontend| frontend.public_ip() == Some(ip.id()))
+            || IpOwnership::of(self.observed, ip).is_some_and(|ownership| ownership.lists(service))
+    }
+
+    fn has_its_prefix(
+        &self,
+        service: &ObservedService<'a>,
+        family_intent: &FamilyIntent,
+        ip: &PublicIp,
+    ) -> bool {
+        // Basic IPs have no prefixes.
+        self.observed.config.load_balancer.sku == Sku::Basic
+            || ip.prefix.as_ref() == family_intent.address.prefix()
+            || self.has_just_created(service, ip)
+    }
+
+    fn has_just_created(&self, service: &ObservedService<'a>, ip: &PublicIp) -> bool {
+        self.observed.engine.new_ips.get(ip.id()) == Some(&service.uid)
+    }
+
+    fn has_edited_prefix(&self, service: &ObservedService<'a>, family_intent: &FamilyIntent) -> bool {
+        let settled =
+            self.observed.engine.settled_prefixes.get(&(service.uid.clone(), family_intent.names.family));
+        settled.is_some_and(|settled| settled.as_ref() != family_intent.address.prefix())
+    }
+}

@@ -1,0 +1,131 @@
+//! Gets each family of a public Service its public IP, and the frontend for that.
+
+use azure_cloud::{
+    arm::ResourceId,
+    network::{Frontend, FrontendAddress, PublicIp},
+};
+
+use super::{binder::Binder, managed_ip::IpLookup};
+use crate::load_balancer::{
+    intent::{FamilyIntent, Intent},
+    plan::{
+        blocker::{Blocker, Failure, WaitingOn},
+        decide::binding::FrontendTarget,
+        findings::Findings,
+        inputs::UsedResources,
+        observed::ObservedService,
+        write::{Action, Write},
+        write_set::WriteSet,
+    },
+    snapshot::Query,
+};
+
+impl<'a> Binder<'_, 'a> {
+    /// One entry for each family. `None` is an IP that must be deleted and made again.
+    pub(super) fn public_ips(
+        &mut self,
+        service: &ObservedService<'a>,
+        intent: &Intent,
+        used: &mut UsedResources,
+        findings: &mut Findings,
+        writes: &mut WriteSet,
+    ) -> Result<Vec<Option<&'a PublicIp>>, Blocker> {
+        // Nothing is created until every family is known to be possible.
+        let found: Vec<_> = intent
+            .per_family
+            .iter()
+            .map(|family_intent| self.find_ip(service, family_intent))
+            .collect::<Result<_, _>>()?;
+        let (mut ips, mut needed) = (Vec::new(), Vec::new());
+        let mut outcome = Ok(());
+        for (family_intent, found) in intent.per_family.iter().zip(found) {
+            match found {
+                IpLookup::Existing(ip) => {
+                    used.addresses.extend(ip.address);
+                    self.warn_of_other_prefix(service, family_intent, ip, findings);
+                    self.labels.check_shared(self.observed, service, intent, ip)?;
+                    if self.must_replace(service, intent, family_intent, ip, findings) {
+                        findings.block(service.index, WaitingOn::PublicIpReplacement(ip.id().clone()));
+                        ips.push(None);
+                        continue;
+                    }
+                    outcome = outcome.and(self.prepare(service, intent, ip, &mut needed));
+                    ips.push(Some(ip));
+                }
+                IpLookup::Missing(id) => {
+                    self.new_ips.insert(id.clone());
+                    needed.push(Write::new(
+                        &id,
+                        Action::CreateIp(self.new_ip(service, used, intent, family_intent, &id)?),
+                        [service.uid.clone()],
+                    ));
+                    outcome = outcome.and(Err(WaitingOn::PublicIpCreation(id).into()));
+                }
+            }
+        }
+        writes.extend(needed);
+        outcome.map(|()| ips)
+    }
+
+    pub(super) fn find_ip(
+        &self,
+        service: &ObservedService<'a>,
+        family_intent: &FamilyIntent,
+    ) -> Result<IpLookup<'a>, Blocker> {
+        let azure = self.observed.azure;
+        let list = azure.ip_list(service.lenient.ip_resource_group.as_deref());
+        if let Err(unread) = azure.require(Query::List(list.clone()), 0) {
+            // The resource group may have been made, or the role given, since it was read.
+            return Err(if unread.is_missing() {
+                azure.fail_after_reread(Query::List(list), service.known.seen, unread)
+            } else {
+                unread.into()
+            });
+        }
+        if family_intent.address.is_pin() {
+            self.pinned_ip(service, family_intent).map(IpLookup::Existing)
+        } else {
+            self.managed_ip(service, family_intent, &list)
+        }
+    }
+
+    /// The frontend of its own IP, if Services that share it kept it while it was away. They cannot follow it
+    /// elsewhere.
+    pub(super) fn frontend_left_to_sharers(
+        &self,
+        service: &ObservedService<'a>,
+        family_intent: &FamilyIntent,
+    ) -> Option<&'a Frontend> {
+        let is_left = |frontend: &&Frontend| {
+            service.rules().all(|rule| rule.frontend != frontend.id)
+                && self.observed.is_shared(frontend, service)
+        };
+        service.frontends().filter(is_left).find(|frontend| {
+            let Ok(IpLookup::Existing(ip)) = self.find_ip(service, family_intent) else { return false };
+            frontend.public_ip() == Some(ip.id())
+        })
+    }
+
+    pub(super) fn public_target(
+        &self,
+        service: &ObservedService<'a>,
+        ip: &PublicIp,
+        load_balancer: &ResourceId,
+    ) -> Result<FrontendTarget<'a>, Blocker> {
+        let observed = self.observed;
+        // What else has the IP, and the read that would show that it has let go.
+        let other_user = match observed.frontend_of_ip(ip.id()) {
+            Some(frontend) if frontend.id.is_within(load_balancer) => {
+                return Ok(FrontendTarget::Existing(frontend));
+            }
+            Some(frontend) if service.frontends().any(|own| own.id == frontend.id) => None,
+            Some(frontend) => Some((&frontend.id, Query::List(observed.azure.load_balancer_list()))),
+            None => observed.outside_user(ip).map(|user| (user, Query::Get(ip.id().clone()))),
+        };
+        if let Some((user, query)) = other_user {
+            let failure = Failure::IpInUse { ip: ip.id().clone(), user: user.clone() };
+            return Err(observed.azure.fail_after_reread(query, service.known.seen, failure));
+        }
+        Ok(FrontendTarget::New { address: FrontendAddress::Public(ip.id().clone()), zones: Vec::new() })
+    }
+}

@@ -1,0 +1,113 @@
+//! Decides whether each Service is served, kept as it is or removed, and where it is served.
+//!
+//! Services go oldest first through admission, placement on a load balancer, the choice of addresses and the
+//! check for port conflicts. One that stops at any of these keeps what it has. The result is `Proposals`,
+//! which become `Decisions` once the pools are known.
+//!
+//! This folder uses `observed/`.
+
+mod address;
+mod admission;
+mod binding;
+mod decision;
+mod dns_labels;
+mod ip_claims;
+mod placement;
+mod pool_choice;
+mod port_conflicts;
+mod proposals;
+mod sku_upgrade;
+mod transition;
+mod used_resources;
+
+use self::{
+    address::Binder,
+    admission::{Admission, admit},
+    placement::Placer,
+    transition::Transition,
+    used_resources::{find_used_resources, require_reads_since_pause},
+};
+pub use self::{
+    binding::{AddressKey, Binding, FrontendTarget},
+    decision::{Decision, Decisions, Disposition, Serving},
+    dns_labels::{DnsLabelClaims, LabelAvailability},
+    ip_claims::{IpClaim, IpClaims},
+    proposals::Proposals,
+    sku_upgrade::SkuUpgrade,
+};
+use super::{
+    blocker::{Blocker, WaitingOn},
+    findings::Findings,
+    inputs::UsedResources,
+    observed::{Observed, ObservedService},
+    write_set::WriteSet,
+};
+use crate::load_balancer::intent::Intent;
+
+/// Also plans the public IPs that are missing or not fit for use, since a Service is served only once it has
+/// them.
+pub fn propose<'a>(
+    observed: &'a Observed<'a>,
+    sku_upgrade: &SkuUpgrade<'_>,
+    findings: &mut Findings,
+    writes: &mut WriteSet,
+) -> Proposals<'a> {
+    let mut proposer = Proposer {
+        observed,
+        sku_upgrade,
+        placer: Placer::new(observed),
+        binder: Binder::new(observed),
+        findings,
+        writes,
+    };
+    let mut proposals = Proposals(observed.services.map(|service| proposer.propose(service)));
+    port_conflicts::withdraw_losers(observed, &mut proposals, findings);
+    proposals
+}
+
+struct Proposer<'p, 'a> {
+    observed: &'a Observed<'a>,
+    sku_upgrade: &'p SkuUpgrade<'p>,
+    placer: Placer<'p, 'a>,
+    binder: Binder<'p, 'a>,
+    findings: &'p mut Findings,
+    writes: &'p mut WriteSet,
+}
+
+impl<'a> Proposer<'_, 'a> {
+    fn propose(&mut self, service: &'a ObservedService<'a>) -> Decision<'a> {
+        let (mut used_resources, reads) = find_used_resources(self.observed, service);
+        let has_unread_addresses = reads.is_err();
+        let reads = reads.and(require_reads_since_pause(self.observed, service, &used_resources));
+        let proposed =
+            admit(self.observed, service, reads, self.sku_upgrade).and_then(|admission| match admission {
+                Admission::Serve(intent) => {
+                    self.serve(service, intent, &mut used_resources).map(Disposition::Serve)
+                }
+                Admission::Remove => Ok(Disposition::Leave),
+                Admission::Ignore => Ok(Disposition::Keep),
+            });
+        let disposition = proposed.unwrap_or_else(|blocker| {
+            self.findings.block(service.index, blocker);
+            Disposition::Keep
+        });
+        Decision { service, disposition, used_resources, has_unread_addresses }
+    }
+
+    fn serve(
+        &mut self,
+        service: &ObservedService<'a>,
+        intent: &'a Intent,
+        used: &mut UsedResources,
+    ) -> Result<Serving<'a>, Blocker> {
+        let load_balancer =
+            self.placer.place(service, intent, self.binder.pinned_frontend(service, intent))?;
+        let bindings = self.binder.bind(service, intent, &load_balancer, used, self.findings, self.writes)?;
+        let transition = Transition::of(self.observed, service, intent, &load_balancer, &bindings)?;
+        if transition.is_moving() {
+            self.findings.block(service.index, WaitingOn::RemovalFromOldLoadBalancer);
+        }
+        used.addresses.extend(bindings.iter().filter_map(Binding::address));
+        Ok(Serving { intent, load_balancer, bindings, transition })
+    }
+}

@@ -1,0 +1,60 @@
+//! The upgrade from the Basic SKU to Standard, which deletes the Basic load balancers and builds new ones.
+
+use azure_cloud::{
+    config::Sku,
+    network::{Frontend, LoadBalancer},
+};
+
+use crate::load_balancer::{
+    intent::Goal,
+    plan::{
+        blocker::{Blocker, Failure, UpgradeRisk, WaitingOn},
+        observed::Observed,
+    },
+};
+
+#[derive(Default)]
+pub struct SkuUpgrade<'a> {
+    /// The Basic load balancers to delete now.
+    pub retired: Vec<&'a LoadBalancer>,
+    /// No VM can be in pools of both SKUs, so every Service waits until the last Basic one is gone.
+    pub blocker: Option<Blocker>,
+}
+
+impl<'a> SkuUpgrade<'a> {
+    pub fn check(observed: &Observed<'a>) -> Self {
+        let is_outdated = |load_balancer: &&LoadBalancer| {
+            load_balancer.sku == Sku::Basic && observed.is_ours(load_balancer)
+        };
+        let retired: Vec<_> = observed.load_balancers.iter().copied().filter(is_outdated).collect();
+        if observed.config.load_balancer.sku == Sku::Basic
+            || retired.is_empty()
+            || observed.services.iter().all(|service| service.intent().is_none())
+        {
+            return Self::default();
+        }
+        let mut frontends = retired.iter().flat_map(|load_balancer| &load_balancer.frontends);
+        match frontends.try_for_each(|frontend| survives_rebuild(observed, frontend)) {
+            Ok(()) => Self { retired, blocker: Some(WaitingOn::BasicLoadBalancerDeletion.into()) },
+            Err(blocker) => Self { retired: Vec::new(), blocker: Some(blocker) },
+        }
+    }
+}
+
+/// Whether each Service on a frontend would come back with its address.
+fn survives_rebuild(observed: &Observed<'_>, frontend: &Frontend) -> Result<(), Blocker> {
+    for service in
+        observed.services.iter().filter(|service| service.frontends().any(|own| own.id == frontend.id))
+    {
+        let ip = frontend.public_ip().map(|id| observed.azure.public_ip(id)).transpose()?.flatten();
+        let reason = match &service.goal {
+            _ if service.is_paused() => UpgradeRisk::Paused,
+            Goal::Remove => return Err(WaitingOn::ServiceDeletion(service.key()).into()),
+            Goal::Invalid(_) | Goal::Foreign => UpgradeRisk::Invalid,
+            Goal::Serve(_) if ip.is_some_and(|ip| !ip.is_static) => UpgradeRisk::DynamicIp,
+            Goal::Serve(_) => continue,
+        };
+        return Err(Failure::SkuUpgradeBlocked { service: service.key(), reason }.into());
+    }
+    Ok(())
+}

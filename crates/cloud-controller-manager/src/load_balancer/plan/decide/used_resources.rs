@@ -1,0 +1,52 @@
+//! The addresses and resource groups that a Service uses, and the reads that must show them first.
+
+use crate::load_balancer::{
+    intent::{Goal, Service},
+    plan::{
+        blocker::{Blocker, WaitingOn},
+        inputs::UsedResources,
+        observed::{Observed, ObservedService, Unread},
+    },
+    snapshot::Query,
+};
+
+/// What a Service uses now, and whether all its addresses are known. Nothing of it may change until they are.
+pub fn find_used_resources(
+    observed: &Observed<'_>,
+    service: &ObservedService<'_>,
+) -> (UsedResources, Result<(), Blocker>) {
+    let (azure, lenient) = (observed.azure, &service.lenient);
+    let (mut used, mut reads) = (UsedResources::default(), Ok(()));
+    used.addresses.extend(service.published.iter().chain(&lenient.additional_ips));
+    if service.goal == Goal::Foreign {
+        return (used, reads);
+    }
+    used.private_link_lists.insert(azure.private_link_list(lenient.private_link_resource_group.as_deref()));
+    used.ip_lists.insert(azure.ip_list(lenient.ip_resource_group.as_deref()));
+    for frontend in service.frontends() {
+        used.ip_lists.extend(frontend.public_ip().map(|ip| ip.collection()));
+        match azure.address_of(frontend) {
+            Ok(address) => used.addresses.extend(address),
+            Err(unread) if unread.is_missing() => {}
+            Err(unread) => reads = Err(unread.into()),
+        }
+    }
+    (used, reads)
+}
+
+/// Azure may have been edited by hand during a pause, so nothing rests on reads from before its end.
+pub fn require_reads_since_pause(
+    observed: &Observed<'_>,
+    service: &Service,
+    used: &UsedResources,
+) -> Result<(), Blocker> {
+    let (azure, Some(&since)) = (observed.azure, observed.engine.resumed.get(&service.uid)) else {
+        return Ok(());
+    };
+    let lists = [azure.load_balancer_list()].into_iter().chain(used.ip_lists.iter().cloned());
+    let queries = lists.map(Query::List).chain(azure.security_group_query());
+    // Counting asks for every read, where `any` would stop at the first.
+    let pending =
+        queries.filter(|query| matches!(azure.require(query.clone(), since), Err(Unread::Pending))).count();
+    if pending == 0 { Ok(()) } else { Err(WaitingOn::AzureRead.into()) }
+}

@@ -1,0 +1,79 @@
+//! What the steps of a plan find out about each Service. A step can add to it, but take nothing back.
+
+use super::{
+    blocker::Blocker,
+    per_service::{PerService, ServiceIndex},
+};
+use crate::load_balancer::notice::Notice;
+
+pub struct Findings(PerService<ServiceFindings>);
+
+#[derive(Default)]
+pub struct ServiceFindings {
+    /// Why it is not yet ready or removed.
+    pub blocker: Option<Blocker>,
+    pub notices: Vec<Notice>,
+    /// It may be ready, but something that it gave up is still there.
+    pub has_leftovers: bool,
+    pub has_pool_out_of_sync: bool,
+}
+
+impl Findings {
+    pub fn new<T>(services: &PerService<T>) -> Self {
+        Self(services.map(|_| ServiceFindings::default()))
+    }
+
+    /// Notes why a Service is not ready. The first failure is reported, or else the first wait.
+    pub fn block(&mut self, service: ServiceIndex, blocker: impl Into<Blocker>) {
+        let (reported, blocker) = (&mut self.0[service].blocker, blocker.into());
+        if matches!((&*reported, &blocker), (None, _) | (Some(Blocker::Waiting(_)), Blocker::Failed(_))) {
+            *reported = Some(blocker);
+        }
+    }
+
+    /// What would be reported if the plan ended here.
+    pub fn blocker(&self, service: ServiceIndex) -> Option<&Blocker> {
+        self.0[service].blocker.as_ref()
+    }
+
+    pub fn notify(&mut self, service: ServiceIndex, notice: Notice) {
+        self.0[service].notices.push(notice);
+    }
+
+    pub fn notify_all(&mut self, service: ServiceIndex, notices: impl IntoIterator<Item = Notice>) {
+        self.0[service].notices.extend(notices);
+    }
+
+    pub fn note_leftovers(&mut self, service: ServiceIndex) {
+        self.0[service].has_leftovers = true;
+    }
+
+    pub fn note_pool_out_of_sync(&mut self, service: ServiceIndex) {
+        self.0[service].has_pool_out_of_sync = true;
+    }
+
+    pub fn into_values(self) -> impl Iterator<Item = ServiceFindings> {
+        self.0.into_values()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::load_balancer::plan::blocker::{Failure, WaitingOn};
+
+    #[test]
+    fn the_first_failure_is_reported_or_else_the_first_wait() {
+        let services = PerService::numbering(vec![()], |index, ()| index);
+        let (mut findings, service) = (Findings::new(&services), *services.iter().next().unwrap());
+
+        findings.block(service, WaitingOn::Finalizer);
+        findings.block(service, WaitingOn::Addresses);
+        assert_eq!(findings.blocker(service), Some(&WaitingOn::Finalizer.into()));
+
+        findings.block(service, Failure::SubnetNotConfigured);
+        findings.block(service, Failure::NoVmSetWithWorkers);
+        findings.block(service, WaitingOn::Frontend);
+        assert_eq!(findings.blocker(service), Some(&Failure::SubnetNotConfigured.into()));
+    }
+}

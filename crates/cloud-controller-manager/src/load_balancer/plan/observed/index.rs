@@ -1,0 +1,137 @@
+//! `Observed`: the inputs of one plan, indexed for the lookups that every step makes.
+
+use std::collections::HashMap;
+
+use azure_cloud::{
+    arm::{ResourceId, ResourceType},
+    config::CloudConfig,
+    network::{Frontend, LoadBalancer, PublicIp, Rule},
+};
+
+use super::{azure::AzureView, service::ObservedService};
+use crate::load_balancer::{
+    names,
+    plan::{
+        inputs::{Cluster, EngineState, Options, Settings},
+        per_service::{PerService, ServiceIndex},
+        write::Write,
+    },
+};
+
+pub struct Observed<'a> {
+    pub config: &'a CloudConfig,
+    pub cluster_name: &'a str,
+    pub options: &'a Options,
+    pub cluster: &'a Cluster,
+    pub engine: &'a EngineState<'a>,
+    pub azure: &'a AzureView<'a>,
+    /// Every Service that the engine tracks.
+    pub services: PerService<ObservedService<'a>>,
+    /// Every load balancer in the resource group, ours or not.
+    pub load_balancers: Vec<&'a LoadBalancer>,
+    load_balancer_writes: Vec<&'a Write>,
+    /// By the prefix that a Service gives the names of its frontends, rules and probes.
+    owners: HashMap<&'a str, ServiceIndex>,
+    frontends: HashMap<&'a ResourceId, &'a Frontend>,
+    frontends_by_ip: HashMap<&'a ResourceId, &'a Frontend>,
+    rules_by_frontend: HashMap<&'a ResourceId, Vec<&'a Rule>>,
+}
+
+impl<'a> Observed<'a> {
+    /// The Services come without their children, which `observe` adds.
+    pub(super) fn new(
+        settings: &'a Settings,
+        options: &'a Options,
+        cluster: &'a Cluster,
+        engine: &'a EngineState<'a>,
+        azure: &'a AzureView<'a>,
+        load_balancers: Vec<&'a LoadBalancer>,
+    ) -> Self {
+        let frontends = || load_balancers.iter().flat_map(|load_balancer| &load_balancer.frontends);
+        let mut rules_by_frontend = HashMap::<_, Vec<_>>::new();
+        for rule in load_balancers.iter().flat_map(|load_balancer| &load_balancer.rules) {
+            rules_by_frontend.entry(&rule.frontend).or_default().push(rule);
+        }
+        let mut oldest_first: Vec<_> = cluster.services.values().collect();
+        oldest_first
+            .sort_by_key(|known| (known.service.created, &known.service.namespace, &known.service.name));
+        let services = PerService::numbering(oldest_first, |index, known| ObservedService {
+            index,
+            known,
+            children: Vec::new(),
+        });
+        Self {
+            config: &settings.config,
+            cluster_name: &settings.cluster_name,
+            options,
+            cluster,
+            engine,
+            azure,
+            load_balancer_writes: engine
+                .in_flight
+                .values()
+                .filter(|write| write.id.resource_type() == Some(ResourceType::LoadBalancer))
+                .collect(),
+            owners: services
+                .indexed()
+                .map(|(index, service)| (service.known.service.prefix.as_str(), index))
+                .collect(),
+            frontends: frontends().map(|frontend| (&frontend.id, frontend)).collect(),
+            frontends_by_ip: frontends()
+                .filter_map(|frontend| Some((frontend.public_ip()?, frontend)))
+                .collect(),
+            rules_by_frontend,
+            services,
+            load_balancers,
+        }
+    }
+
+    pub fn load_balancer(&self, id: &ResourceId) -> Option<&'a LoadBalancer> {
+        self.load_balancers.iter().copied().find(|load_balancer| load_balancer.id() == id)
+    }
+
+    /// The base name of the load balancers that Services go on unless something says otherwise.
+    pub fn default_base_name(&self) -> &'a str {
+        self.config.load_balancer.name.as_deref().unwrap_or(self.cluster_name)
+    }
+
+    pub fn has_multiple_load_balancers(&self) -> bool {
+        !self.config.load_balancer.entries.is_empty()
+    }
+
+    /// The writes under way on load balancers and their pools.
+    pub fn load_balancer_writes(&self) -> impl Iterator<Item = &'a Write> {
+        self.load_balancer_writes.iter().copied()
+    }
+
+    /// The Service whose name a frontend, rule or probe has.
+    pub fn owner_of(&self, child_name: &str) -> Option<&ObservedService<'a>> {
+        self.owners.get(names::prefix_of(child_name).as_str()).map(|&index| &self.services[index])
+    }
+
+    pub fn frontend(&self, id: &ResourceId) -> Option<&'a Frontend> {
+        self.frontends.get(id).copied()
+    }
+
+    pub fn frontend_of_ip(&self, ip: &ResourceId) -> Option<&'a Frontend> {
+        self.frontends_by_ip.get(ip).copied()
+    }
+
+    /// What an IP is attached to, unless that is a load balancer in our resource group, whose own read is
+    /// newer.
+    pub fn outside_user<'i>(&self, ip: &'i PublicIp) -> Option<&'i ResourceId> {
+        ip.attached_to.as_ref().filter(|user| !user.is_within(&self.azure.load_balancer_list()))
+    }
+
+    pub fn rules_on(&self, frontend: &ResourceId) -> &[&'a Rule] {
+        self.rules_by_frontend.get(frontend).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether anything but this Service's own rules depends on a frontend.
+    pub fn is_shared(&self, frontend: &Frontend, service: &ObservedService<'_>) -> bool {
+        self.rules_on(&frontend.id).iter().any(|rule| !service.owns(&rule.name))
+            || self
+                .load_balancer(&frontend.id.top())
+                .is_some_and(|load_balancer| load_balancer.used_by_others.contains(&frontend.id))
+    }
+}

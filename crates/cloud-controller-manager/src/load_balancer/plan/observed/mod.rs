@@ -1,0 +1,39 @@
+//! The first step: what is in Azure and in the cluster, and whose it is.
+//!
+//! `observe` builds `Observed`, which indexes the load balancers and lists each Service with what it owns
+//! there. VMs, subnets and Private Link services are looked up only on demand, because looking at something
+//! through `AzureView` is what asks the engine to read it.
+//!
+//! Nothing here decides or writes. This folder uses only the planner's inputs and blockers.
+
+mod azure;
+mod index;
+mod ip_names;
+mod ip_ownership;
+mod load_balancers;
+mod lookups;
+mod owners;
+mod pool_names;
+mod private_links;
+mod service;
+mod unread;
+mod vm_names;
+mod vm_sets;
+mod vms;
+
+pub use self::{
+    azure::{AzureView, ReadRequest, ReadRequests},
+    index::Observed,
+    ip_names::{IpNames, service_prefix_in},
+    ip_ownership::{CLUSTER_TAG, IpOwnership, SERVICES_TAG, cluster_tag, dns_label_owner},
+    owners::observe,
+    pool_names::{cluster_pool_family, is_cluster_pool, is_preconfigured, local_pool_family},
+    private_links::{
+        AttachedPrivateLink, OWNER_TAG, all_private_link_lists, is_our_private_link, is_unsupported,
+        private_link_on, private_link_owner, private_links_in, private_links_on,
+    },
+    service::ObservedService,
+    unread::Unread,
+    vm_sets::{primary_set, sets_with_workers, vm_set_exists, vm_set_of, vm_set_of_node},
+    vms::{compute_item, compute_items, compute_list, instance_list, scale_sets, vm_of},
+};

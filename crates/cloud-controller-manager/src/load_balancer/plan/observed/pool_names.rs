@@ -1,0 +1,41 @@
+//! Tells the cluster's backend pools from those of Local Services and of other people.
+
+use azure_cloud::{arm::ResourceId, family::Family};
+
+use super::{index::Observed, service::ObservedService};
+use crate::load_balancer::names;
+
+/// Whether the config leaves the members of this load balancer's pools to somebody else.
+pub fn is_preconfigured(observed: &Observed<'_>, load_balancer: &ResourceId) -> bool {
+    let config = &observed.config.load_balancer;
+    if observed.is_internal(load_balancer) {
+        config.preconfigured_internal_pools
+    } else {
+        config.preconfigured_public_pools
+    }
+}
+
+pub fn cluster_pool_family(observed: &Observed<'_>, pool: &ResourceId) -> Option<Family> {
+    Family::BOTH
+        .into_iter()
+        .find(|family| pool.name().eq_ignore_ascii_case(&names::cluster_pool(observed.cluster_name, *family)))
+}
+
+/// The family of a pool that has the name of this Service's own pool.
+pub fn local_pool_family(
+    observed: &Observed<'_>,
+    service: &ObservedService<'_>,
+    pool: &ResourceId,
+) -> Option<Family> {
+    if cluster_pool_family(observed, pool).is_some() {
+        return None;
+    }
+    let own = |family| names::local_pools(&service.namespace, &service.name, family);
+    Family::BOTH
+        .into_iter()
+        .find(|family| own(*family).iter().any(|name| pool.name().eq_ignore_ascii_case(name)))
+}
+
+pub fn is_cluster_pool(observed: &Observed<'_>, pool: &ResourceId) -> bool {
+    cluster_pool_family(observed, pool).is_some()
+}

@@ -1,0 +1,62 @@
+//! One Service, with the frontends and rules that it has in Azure now.
+
+use std::ops::Deref;
+
+use azure_cloud::{
+    arm::ResourceId,
+    network::{Frontend, LoadBalancer, Rule},
+};
+
+use crate::load_balancer::{
+    intent::{Goal, Intent, Service},
+    names,
+    plan::{inputs::KnownService, per_service::ServiceIndex},
+};
+
+/// A Service with what it has on the load balancers. It dereferences to the Service.
+pub struct ObservedService<'a> {
+    pub index: ServiceIndex,
+    pub known: &'a KnownService,
+    /// One entry for each load balancer on which it has something.
+    pub children: Vec<OwnedChildren<'a>>,
+}
+
+/// What a Service has on one load balancer.
+pub struct OwnedChildren<'a> {
+    pub load_balancer: &'a LoadBalancer,
+    pub rules: Vec<&'a Rule>,
+    /// Those that carry its rules come first. The others have its name or its published address.
+    pub frontends: Vec<&'a Frontend>,
+}
+
+impl Deref for ObservedService<'_> {
+    type Target = Service;
+
+    fn deref(&self) -> &Service {
+        &self.known.service
+    }
+}
+
+impl<'a> ObservedService<'a> {
+    /// `None` unless it is a valid Service of ours that asks to be served.
+    pub fn intent(&self) -> Option<&'a Intent> {
+        if let Goal::Serve(intent) = &self.known.service.goal { Some(intent) } else { None }
+    }
+
+    /// Whether a frontend, rule or probe has this Service's name.
+    pub fn owns(&self, child_name: &str) -> bool {
+        names::cut(child_name, names::PREFIX_BYTES).eq_ignore_ascii_case(&self.prefix)
+    }
+
+    pub fn children_on(&self, load_balancer: &ResourceId) -> Option<&OwnedChildren<'a>> {
+        self.children.iter().find(|children| children.load_balancer.id() == load_balancer)
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &'a Rule> {
+        self.children.iter().flat_map(|children| children.rules.iter().copied())
+    }
+
+    pub fn frontends(&self) -> impl Iterator<Item = &'a Frontend> {
+        self.children.iter().flat_map(|children| children.frontends.iter().copied())
+    }
+}

@@ -1,0 +1,57 @@
+//! Which backend pools a load balancer gains and loses. Their members are the business of `pools`.
+
+use std::collections::{BTreeSet, HashSet};
+
+use azure_cloud::{arm::ResourceId, network::Pool};
+
+use super::{builder::LoadBalancerBuilder, treatment::Treatment};
+use crate::load_balancer::plan::{observed::local_pool_family, per_service::ServiceIndex};
+
+impl LoadBalancerBuilder<'_, '_> {
+    /// Creates the pools that are missing, and removes a Local Service's own once nothing uses it.
+    pub(super) fn build_pools(
+        &mut self,
+        in_use: &HashSet<ResourceId>,
+        staged: &[(ResourceId, ServiceIndex)],
+    ) {
+        let mut desired = BTreeSet::new();
+        for (&index, &treatment) in &self.treatments {
+            let decision = &self.decisions[index];
+            let bound = decision
+                .bindings()
+                .iter()
+                .map(|binding| &binding.pool)
+                .filter(|_| treatment == Treatment::Serve);
+            let staged = staged.iter().filter(|(pool, owner)| *owner == index && pool.is_within(self.id));
+            for pool in bound.chain(staged.map(|(pool, _)| pool)) {
+                let is_missing = self.existing.is_none_or(|load_balancer| load_balancer.pool(pool).is_none());
+                self.affected.extend(is_missing.then_some(index));
+                if desired.insert(pool) && is_missing {
+                    self.edit.pools.put.push(Pool::empty(pool.clone()));
+                }
+            }
+        }
+        let Some(load_balancer) = self.existing else { return };
+        let is_idle = |pool: &&Pool| {
+            !in_use.contains(&pool.id)
+                && !desired.contains(&pool.id)
+                && pool.interface_members.is_empty()
+                && !load_balancer.used_by_others.contains(&pool.id)
+        };
+        for pool in load_balancer.pools.iter().filter(is_idle) {
+            // Where Services get no pools of their own, a name alone does not make a pool a Service's.
+            let is_owner = |index: &ServiceIndex| {
+                let decision = &self.decisions[*index];
+                local_pool_family(self.observed, decision.service, &pool.id).is_some()
+                    && (decision.service.rules().any(|rule| rule.pool.as_ref() == Some(&pool.id))
+                        || (self.observed.has_multiple_load_balancers() && decision.is_leaving()))
+            };
+            if let Some(owner) =
+                self.services_with(|treatment| treatment != Treatment::Keep).into_iter().find(is_owner)
+            {
+                self.affected.insert(owner);
+                self.edit.pools.remove.push(pool.id.name().into());
+            }
+        }
+    }
+}

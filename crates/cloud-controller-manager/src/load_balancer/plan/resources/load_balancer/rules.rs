@@ -1,0 +1,70 @@
+//! The load balancing rules of a load balancer.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use azure_cloud::{arm::ResourceId, network::Rule};
+
+use super::{builder::LoadBalancerBuilder, frontends::PlacedFrontends, treatment::Treatment};
+use crate::load_balancer::{intent::RuleIntent, plan::per_service::ServiceIndex};
+
+impl<'a> LoadBalancerBuilder<'_, 'a> {
+    /// Returns the probes and pools that rules refer to after the write.
+    pub(super) fn build_rules(&mut self, frontends: &PlacedFrontends) -> HashSet<ResourceId> {
+        let existing_rules = self.existing.map_or(&[][..], |load_balancer| &load_balancer.rules);
+        let existing_probes: HashMap<_, _> = self
+            .existing
+            .iter()
+            .flat_map(|load_balancer| &load_balancer.probes)
+            .map(|probe| (probe.name.to_lowercase(), probe))
+            .collect();
+        let (mut superseded, mut probes_put) = (HashSet::new(), HashSet::new());
+        for index in self.services_with(|treatment| treatment != Treatment::Keep) {
+            let decision = &self.decisions[index];
+            let mut existing: HashMap<_, _> = decision
+                .service
+                .children_on(self.id)
+                .iter()
+                .flat_map(|children| &children.rules)
+                .map(|rule| (rule.name.to_lowercase(), *rule))
+                .collect();
+            for (rule, desired) in self.desired_rules(index, frontends) {
+                self.put_probe(index, desired, &existing_probes, &mut probes_put);
+                let key = rule.name.to_lowercase();
+                if existing.remove(&key).is_none_or(|existing| !rule.is_met_by(existing)) {
+                    self.affected.insert(index);
+                    superseded.insert(key);
+                    self.edit.rules.put.push(rule);
+                }
+            }
+            for (key, rule) in BTreeMap::from_iter(existing) {
+                self.affected.insert(index);
+                superseded.insert(key);
+                self.edit.rules.remove.push(rule.name.clone());
+            }
+        }
+        let staying = existing_rules.iter().filter(|rule| !superseded.contains(&rule.name.to_lowercase()));
+        let future = staying.chain(&self.edit.rules.put);
+        future.flat_map(|rule| [&rule.probe, &rule.pool]).flatten().cloned().collect()
+    }
+
+    fn desired_rules(&self, index: ServiceIndex, frontends: &PlacedFrontends) -> Vec<(Rule, &'a RuleIntent)> {
+        let bindings = self.decisions[index].bindings().iter();
+        let placed =
+            bindings.filter_map(|binding| Some((binding, frontends.get(&(index, binding.family()))?)));
+        let rules = placed.flat_map(|(binding, frontend)| {
+            binding.family_intent.rules.iter().map(move |desired| {
+                let probe = desired.probe.as_ref().map(|probe| self.id.child("probes", &probe.probe.name));
+                (
+                    Rule {
+                        frontend: frontend.clone(),
+                        pool: Some(binding.pool.clone()),
+                        probe,
+                        ..desired.rule.clone()
+                    },
+                    desired,
+                )
+            })
+        });
+        rules.collect()
+    }
+}

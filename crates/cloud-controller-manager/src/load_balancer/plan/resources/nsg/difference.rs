@@ -1,0 +1,66 @@
+//! Whether the security group needs a write, judged by what it lets through and not by how it says so.
+
+use std::collections::{BTreeSet, HashMap};
+
+use azure_cloud::network::SecurityRule;
+
+use super::{
+    entries::EntryTable,
+    ports::{node_ports, opens_any},
+};
+use crate::load_balancer::plan::{decide::Decisions, per_service::ServiceIndex};
+
+#[derive(Default)]
+pub struct Difference {
+    pub exists: bool,
+    /// The Services that it concerns.
+    pub services: BTreeSet<ServiceIndex>,
+}
+
+/// Whether `rules` between them say all that `rule` says.
+fn cover(rules: &[&SecurityRule], rule: &SecurityRule) -> bool {
+    let alike: Vec<_> =
+        rules.iter().filter(|other| (other.allows, other.protocol) == (rule.allows, rule.protocol)).collect();
+    let is_said =
+        |source, port| alike.iter().any(|other| other.sources.contains(source) && other.ports.contains(port));
+    rule.sources.iter().all(|source| rule.ports.iter().all(|port| is_said(source, port)))
+}
+
+pub fn find(table: &EntryTable<'_>, decisions: &Decisions<'_>) -> Difference {
+    let mut difference = Difference::default();
+    let mut future = HashMap::<_, Vec<_>>::new();
+    for desired in &table.desired {
+        for (address, requesters) in &desired.requesters {
+            future.entry(*address).or_default().push(&desired.rule);
+            if !cover(&table.existing_for(*address), &desired.rule) {
+                difference.exists = true;
+                difference.services.extend(requesters);
+            }
+        }
+    }
+    let mut closing_on_nodes = HashMap::new();
+    // An address that nothing here accounts for may be another cluster's, and is no reason to write.
+    for (&address, existing) in table.existing.iter().filter(|(address, _)| table.accounts_for(**address)) {
+        let future = future.entry(address).or_default();
+        future.extend(existing.iter().filter(|rule| table.is_kept(rule, address)));
+        for rule in existing.iter().filter(|rule| !cover(future, rule)) {
+            difference.exists = true;
+            difference.services.extend(
+                table.users.get(&address).into_iter().flatten().filter(|&&index| !decisions[index].is_kept()),
+            );
+            closing_on_nodes.extend(table.nodes.contains(&address).then_some((&rule.name, *rule)));
+        }
+    }
+    for (index, decision) in
+        decisions.indexed().filter(|(_, decision)| !closing_on_nodes.is_empty() && !decision.is_kept())
+    {
+        let (ports, access) = (node_ports(decision.service), &decision.service.lenient.access);
+        if closing_on_nodes
+            .values()
+            .any(|rule| opens_any(rule, &ports) || (!rule.allows && access.on_nodes && access.deny_all))
+        {
+            difference.services.insert(index);
+        }
+    }
+    difference
+}

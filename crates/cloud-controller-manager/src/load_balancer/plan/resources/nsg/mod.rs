@@ -1,0 +1,151 @@
+//! The network security group (NSG). Its managed rules are worked out from all Services at once.
+//!
+//! A rule's name is a hash of its protocol, sources and ports, so Services that agree on those share the rule
+//! and each adds its address as a destination. One address in one rule is an entry.
+//!
+//! | Service | Ports | Sources | Rule | Destinations |
+//! |---|---|---|---|---|
+//! | `a` on 20.0.0.1 | TCP 80 | Internet | First | 20.0.0.1, 20.0.0.2 |
+//! | `b` on 20.0.0.2 | TCP 80 | Internet | First | The same |
+//! | `c` on 20.0.0.2 | TCP 443 | 10.0.0.0/8 | Second | 20.0.0.2 |
+//!
+//! | An existing entry | Becomes |
+//! |---|---|
+//! | That a served Service needs, or a kept one has | Stays |
+//! | For a port that a Service has given up | Stays until the load balancer has dropped the port |
+//! | Of any other kind, for an address of a Service or Node | Is removed |
+//! | For an address that nothing here accounts for | Is removed, but only in a write that is needed anyway |
+//!
+//! This folder uses `observed/`, `decide/` and the `PoolPlan`.
+
+mod difference;
+mod edit;
+mod entries;
+mod fail_closed;
+mod fill;
+pub mod managed_rules;
+mod ports;
+mod progress;
+mod rule_builder;
+mod served;
+mod unchanged;
+
+use std::{collections::BTreeSet, net::IpAddr};
+
+use azure_cloud::{arm::ProvisioningState, network::SecurityGroup};
+
+pub use self::progress::NsgProgress;
+use self::{difference::Difference, entries::EntryTable};
+use super::pools::PoolPlan;
+use crate::load_balancer::{
+    intent::Goal,
+    plan::{
+        blocker::{Failure, WaitingOn},
+        decide::{Decision, Decisions},
+        findings::Findings,
+        observed::Observed,
+        write::{Action, Write},
+        write_set::WriteSet,
+    },
+    snapshot::Query,
+};
+
+pub fn plan<'a>(
+    observed: &Observed<'a>,
+    decisions: &Decisions<'a>,
+    pools: &PoolPlan,
+    findings: &mut Findings,
+    writes: &mut WriteSet,
+) -> NsgProgress {
+    let ours = || decisions.iter().filter(|decision| decision.service.goal != Goal::Foreign);
+    if ours().next().is_none() {
+        return NsgProgress::default();
+    }
+    let id = observed.azure.security_group_id();
+    match observed.azure.security_group() {
+        Ok(Some(nsg)) => plan_write(observed, decisions, pools, nsg, findings, writes),
+        // A missing security group has nothing to close, so it holds up no deletion.
+        Ok(None) => {
+            for decision in ours().filter(|decision| !decision.is_leaving()) {
+                let failure = Failure::SecurityGroupMissing(id.clone());
+                let (service, query) = (decision.service, Query::Get(id.clone()));
+                let blocker = if id.name().is_empty() {
+                    failure.into()
+                } else {
+                    observed.azure.fail_after_reread(query, service.known.seen, failure)
+                };
+                findings.block(service.index, blocker);
+            }
+            NsgProgress { is_read: true, ..Default::default() }
+        }
+        Err(unread) => {
+            ours().for_each(|decision| findings.block(decision.service.index, unread.clone()));
+            NsgProgress::default()
+        }
+    }
+}
+
+fn plan_write<'a>(
+    observed: &Observed<'a>,
+    decisions: &Decisions<'a>,
+    pools: &PoolPlan,
+    nsg: &'a SecurityGroup,
+    findings: &mut Findings,
+    writes: &mut WriteSet,
+) -> NsgProgress {
+    let (id, state) = (&nsg.resource.id, nsg.resource.state);
+    let mut table = EntryTable::new(observed, decisions, nsg);
+    fill::fill(observed, decisions, pools, &mut table, findings);
+    let mut difference = difference::find(&table, decisions);
+    if state != ProvisioningState::Succeeded {
+        // It may show rules that never applied, so nothing new rests on it.
+        observed.azure.recheck(Query::Get(id.clone()));
+        let is_unproven =
+            |decision: &Decision<'_>| decision.is_leaving() || decision.has_unpublished_address();
+        difference.services.extend(
+            decisions.iter().filter(|decision| is_unproven(decision)).map(|decision| decision.service.index),
+        );
+    }
+    let services: BTreeSet<_> = difference.services.iter().map(|&index| decisions[index].uid()).collect();
+    difference
+        .services
+        .iter()
+        .for_each(|&index| findings.block(index, WaitingOn::SecurityGroupWrite(id.clone())));
+
+    let tags = (observed.config.tags.for_shared(&nsg.tags))
+        .and_then(|desired| observed.engine.tag_history(id).to_write(&nsg.tags, &desired));
+    let is_for_rules = difference.exists || state == ProvisioningState::Failed;
+    let may_prune = is_for_rules && may_prune(observed, decisions, &difference);
+    if is_for_rules || tags.is_some() {
+        let action =
+            edit::build(&table, tags, may_prune).map_or_else(Action::Overflow, Action::EditSecurityGroup);
+        writes.push(Write::new(id, action, services.iter().cloned()));
+    }
+
+    let addresses = table
+        .existing
+        .keys()
+        .copied()
+        .filter(|address| !stays_open_anyway(&table, decisions, address))
+        .collect();
+    NsgProgress { is_read: true, is_in_doubt: state != ProvisioningState::Succeeded, services, addresses }
+}
+
+/// Whether a write may also remove the addresses that no Service or Node accounts for.
+fn may_prune(observed: &Observed<'_>, decisions: &Decisions<'_>, difference: &Difference) -> bool {
+    // Two clusters on one security group would otherwise drop each other's addresses in turn, for ever.
+    let only_repairs = observed.engine.nsg_intact_at.is_some_and(|intact_at| {
+        difference.services.iter().all(|&index| decisions[index].service.known.seen < intact_at)
+    });
+    // An address that has not been read yet would look like nobody's.
+    !only_repairs && !decisions.iter().any(|decision| decision.has_unread_addresses)
+}
+
+/// Whether a Service needs an address open whatever becomes of its public IP.
+fn stays_open_anyway(table: &EntryTable<'_>, decisions: &Decisions<'_>, address: &IpAddr) -> bool {
+    let mut users = table.users.get(address).into_iter().flatten().map(|&index| decisions[index].service);
+    users.any(|service| {
+        service.goal == Goal::Foreign
+            || (service.goal != Goal::Remove && service.lenient.additional_ips.contains(address))
+    })
+}

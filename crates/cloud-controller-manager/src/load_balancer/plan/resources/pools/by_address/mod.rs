@@ -1,0 +1,99 @@
+//! Pools that list the addresses of their nodes (`nodeIP`).
+//!
+//! `selection.rs` has the table of which nodes belong in one. This folder uses the files of `pools/`.
+
+mod admin_state;
+mod assignment;
+mod candidate_nodes;
+mod edit;
+mod selection;
+
+use azure_cloud::network::Pool;
+
+pub use self::candidate_nodes::CandidateNodes;
+use self::edit::edit_for;
+use super::{
+    desired::DesiredPool,
+    status::{PoolStatus, no_nodes_notice},
+    writes::PoolWrites,
+};
+use crate::load_balancer::{
+    plan::{
+        blocker::WaitingOn,
+        inputs::Migration,
+        observed::Observed,
+        write::{Action, Write},
+    },
+    snapshot::Query,
+};
+
+/// `is_managed` is false for a pre-configured pool, which is only looked at.
+pub fn plan<'a>(
+    observed: &Observed<'a>,
+    desired: &DesiredPool<'a>,
+    nodes: &CandidateNodes<'a>,
+    is_managed: bool,
+    writes: &mut PoolWrites<'a>,
+) -> PoolStatus {
+    let existing = desired.existing.map_or(&[][..], |pool| &pool.addresses);
+    let mut status = PoolStatus {
+        is_in_sync: true,
+        addresses: existing.iter().map(|entry| entry.ip).collect(),
+        ..Default::default()
+    };
+    if !is_managed {
+        return status;
+    }
+    let mut edit = edit_for(observed, desired, existing, nodes, &mut status);
+    status.addresses.extend(edit.add.iter().map(|entry| entry.ip));
+    if status.addresses.is_empty() && desired.local_to.is_empty() {
+        status.notices.push(no_nodes_notice(&desired.id));
+    }
+    // Nodes are assigned only to load balancers that exist, so it is too early for a warning.
+    let Some(pool) = desired.existing else { return PoolStatus { notices: Vec::new(), ..status } };
+    let is_changed = !edit.add.is_empty() || !edit.remove.is_empty();
+    status.is_in_sync &= !is_changed;
+    if existing.is_empty() && pool.interface_members.is_empty() && !status.is_in_sync {
+        status.blocker = Some(WaitingOn::PoolAddresses(pool.id.clone()).into());
+    }
+    admin_state::follow_taints(observed, desired, pool, &mut edit);
+    let needs_write = is_changed || edit.changes_admin_states();
+    if is_free_of_interfaces(observed, desired, pool, !edit.add.is_empty(), &mut status, writes)
+        && needs_write
+    {
+        writes.push(Write::new(&pool.id, Action::EditPool(edit), desired.users.iter().cloned()));
+    }
+    status
+}
+
+/// A pool cannot hold both kinds of member. Plans the steps from interfaces to addresses.
+fn is_free_of_interfaces<'a>(
+    observed: &Observed<'a>,
+    desired: &DesiredPool<'a>,
+    pool: &Pool,
+    has_newcomers: bool,
+    status: &mut PoolStatus,
+    writes: &mut PoolWrites<'a>,
+) -> bool {
+    let has_interfaces = !pool.interface_members.is_empty();
+    match observed.engine.migrations.get(&pool.id) {
+        Some(Migration::Running { .. }) => {
+            observed.azure.recheck(Query::Get(pool.id.top()));
+            status.is_in_sync = false;
+            return false;
+        }
+        None if has_interfaces && observed.config.load_balancer.use_migration_api => {
+            let action = Action::MigratePool { members: pool.interface_members.len() };
+            writes.push(Write::new(&pool.id, action, desired.users.iter().cloned()));
+            status.is_in_sync = false;
+            return false;
+        }
+        // With no address to take their place, the interfaces are all that carries traffic.
+        _ if has_interfaces && !has_newcomers => return false,
+        _ => {}
+    }
+    match writes.detach_all(observed, pool, &desired.users) {
+        Ok(is_detached) => is_detached || !pool.addresses.is_empty(),
+        Err(_) => !has_interfaces,
+    }
+}

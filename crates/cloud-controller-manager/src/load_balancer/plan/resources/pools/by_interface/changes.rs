@@ -1,0 +1,125 @@
+//! Which VMs join, stay in and leave a pool of interfaces.
+//!
+//! | Node | Its VM is not in the pool | Its VM is in the pool |
+//! |---|---|---|
+//! | Excluded, unmanaged or deleted | Stays out | Leaves, if another member stays |
+//! | Leaving the cluster | Stays out | Stays |
+//! | Not admitted, such as one of another VM set with the Basic SKU | Stays out | Stays |
+//! | Any other | Joins, unless it is stopped, broken or on a load balancer that rules it out | Stays |
+
+use std::collections::BTreeMap;
+
+use azure_cloud::{
+    arm::{ProvisioningState, ResourceId, ResourceType},
+    compute::{MemberKind, PoolMember},
+    config::VmType,
+    family::Family,
+};
+
+use super::{
+    eligibility::Eligibility,
+    node_vms::{NodeVm, NodeWithVm},
+};
+use crate::load_balancer::{
+    plan::{
+        observed::{Unread, compute_item, compute_list},
+        resources::pools::status::PoolStatus,
+    },
+    snapshot::Item,
+};
+
+#[derive(Default)]
+pub struct MemberChanges<'a> {
+    pub joining: Vec<&'a PoolMember>,
+    pub leaving: Vec<&'a PoolMember>,
+    /// The scale sets whose models join.
+    pub models: BTreeMap<&'a ResourceId, &'a PoolMember>,
+    /// Members in state `Failed`, to be written again.
+    pub failed: Vec<&'a PoolMember>,
+    /// A member whose write is still running, so that it may not be one yet.
+    pub unproven: Option<&'a ResourceId>,
+    /// Whether some member is sound, and stays.
+    pub has_sound_member: bool,
+    pub unread: Option<Unread<'a>>,
+}
+
+impl<'a> Eligibility<'_, 'a> {
+    pub fn changes(&self, is_managed: bool, status: &mut PoolStatus) -> MemberChanges<'a> {
+        let mut changes = MemberChanges::default();
+        for node in &self.nodes.0 {
+            match self.classify_node(node, is_managed, &mut changes, status) {
+                Ok(is_member) => {
+                    status.addresses.extend(node.known.internal_ips.iter().filter(|_| is_member))
+                }
+                Err(unread) => {
+                    status.possible_members.extend(&node.known.internal_ips);
+                    changes.unread = Some(unread);
+                }
+            }
+        }
+        changes
+    }
+
+    /// Returns whether the node is a member, or is about to be.
+    fn classify_node(
+        &self,
+        node: &NodeWithVm<'a>,
+        is_managed: bool,
+        changes: &mut MemberChanges<'a>,
+        status: &mut PoolStatus,
+    ) -> Result<bool, Unread<'a>> {
+        let Some(vm) = node.vm.clone()? else { return Ok(false) };
+        let member = vm.member;
+        let may_join = is_managed && node.may_join && self.admits(node, vm);
+        if may_join {
+            self.classify_model(node, vm, changes);
+        }
+        let names_pool = member.is_in(self.pool);
+        // A failed write may have taken effect or not, and only the pool's own list tells.
+        let is_member = match &self.member_list {
+            Some(member_list)
+                if member.resource.state == ProvisioningState::Failed && (names_pool || node.is_excluded) =>
+            {
+                member_list.contains(self.observed, member)?
+            }
+            _ => names_pool,
+        };
+        if !names_pool && !is_member {
+            let joins = may_join && self.is_writable(vm, status) && self.can_join(member, status)?;
+            changes.joining.extend(joins.then_some(member));
+            return Ok(joins);
+        }
+        if node.is_excluded && is_managed {
+            changes.leaving.push(member);
+        } else if !is_member || (member.kind == MemberKind::Interface && self.needs_healing(member)) {
+            changes.failed.push(member);
+        } else if member.resource.state.is_busy() {
+            changes.unproven = Some(member.id());
+        } else {
+            changes.has_sound_member = true;
+        }
+        Ok(true)
+    }
+
+    /// The model joins too, so that new instances are members from birth.
+    fn classify_model(&self, node: &NodeWithVm<'a>, vm: NodeVm<'a>, changes: &mut MemberChanges<'a>) {
+        let sets = compute_list(self.observed, ResourceType::ScaleSet);
+        let is_ours =
+            |id: &&ResourceId| id.is_within(&sets) && self.observed.config.vm_type != VmType::Standard;
+        let Some(id) = vm.machine.vm_set.as_ref().filter(is_ours) else { return };
+        let joining = compute_item(self.observed, id, node.known.seen).and_then(|item| {
+            let Some(model) = item.and_then(Item::member) else { return Ok(None) };
+            let lacks_family =
+                self.family == Family::V6 && model.scale_set().is_some_and(|set| set.lacks_ipv6_pools);
+            let joins = !lacks_family
+                && (!model.is_in(self.pool) || self.needs_healing(model))
+                && model.resource.state != ProvisioningState::Deleting
+                && self.can_join(model, &mut PoolStatus::default())?;
+            Ok(joins.then_some(model))
+        });
+        match joining {
+            Ok(model) => changes.models.extend(model.map(|model| (model.id(), model))),
+            Err(unread) => changes.unread = changes.unread.take().or(Some(unread)),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Pools that VMs join through their network interfaces (`nodeIPConfiguration`).
+//!
+//! `changes.rs` has the table of who joins and leaves. This folder uses the files of `pools/`.
+
+mod changes;
+mod eligibility;
+mod node_vms;
+mod other_load_balancers;
+
+use std::collections::HashSet;
+
+use azure_cloud::{
+    arm::ProvisioningState,
+    compute::PoolMember,
+    config::{Sku, VmType},
+    network::{Pool, PoolEdit},
+};
+
+use self::eligibility::Eligibility;
+pub use self::node_vms::NodeVms;
+use super::{
+    desired::DesiredPool,
+    status::{PoolStatus, no_nodes_notice},
+    writes::PoolWrites,
+};
+use crate::load_balancer::{
+    plan::{
+        blocker::{Blocker, Failure, WaitingOn},
+        observed::{Observed, Unread},
+        write::{Action, Write},
+    },
+    snapshot::{Item, Query},
+};
+
+/// `is_managed` is false for a pre-configured pool, whose members are only healed.
+pub fn plan<'a>(
+    observed: &Observed<'a>,
+    desired: &DesiredPool<'a>,
+    nodes: &NodeVms<'a>,
+    is_managed: bool,
+    writes: &mut PoolWrites<'a>,
+) -> PoolStatus {
+    let load_balancer = desired.id.top();
+    let eligibility = Eligibility::new(observed, desired, nodes);
+    let mut status = PoolStatus::default();
+    if eligibility.sku == Sku::Basic && observed.config.vm_type == VmType::VmssFlex {
+        status.blocker = Some(Failure::FlexibleScaleSetOnBasic.into());
+        return status;
+    }
+    // A scale set that joined now would be left naming a pool that is gone, which fails all its writes.
+    let is_managed = is_managed
+        && observed
+            .load_balancer(&load_balancer)
+            .is_none_or(|it| it.resource.state != ProvisioningState::Deleting);
+    let mut changes = eligibility.changes(is_managed, &mut status);
+    status.is_being_read = matches!(changes.unread, Some(Unread::Pending));
+    let Some(pool) = desired.existing else { return status };
+    status.possible_members.extend(pool.addresses.iter().map(|entry| entry.ip));
+    changes.failed.iter().for_each(|member| writes.members.heal(observed, member, &desired.users));
+    if !is_managed {
+        return PoolStatus { is_in_sync: true, ..status };
+    }
+
+    let has_members = changes.has_sound_member
+        || (!status.is_being_read && has_unknown_members(observed, pool, &changes.leaving));
+    if !has_members && pool.addresses.is_empty() {
+        changes.unproven.into_iter().for_each(|id| observed.azure.recheck(Query::Get(id.clone())));
+        let filling = WaitingOn::PoolInterfaces(pool.id.clone()).into();
+        status.blocker =
+            if changes.joining.is_empty() && changes.failed.is_empty() && changes.unproven.is_none() {
+                changes.unread.clone().map(Blocker::from)
+            } else {
+                Some(filling)
+            };
+        status.notices.extend(
+            (status.blocker.is_none() && changes.leaving.is_empty()).then(|| no_nodes_notice(&pool.id)),
+        );
+    }
+    // An empty pool also cuts off the outbound traffic of nodes that were left out by mistake.
+    changes.leaving.retain(|_| has_members);
+    status.is_in_sync = changes.joining.is_empty()
+        && changes.leaving.is_empty()
+        && changes.models.is_empty()
+        && changes.unread.is_none();
+    if pool.addresses.is_empty() {
+        for member in changes.joining.into_iter().chain(changes.models.into_values()) {
+            writes.members.join(observed, member, desired.family, &pool.id, &desired.users);
+        }
+        changes
+            .leaving
+            .into_iter()
+            .for_each(|member| writes.members.leave(observed, member, &pool.id, &desired.users));
+    } else if !changes.joining.is_empty() || changes.has_sound_member {
+        let edit = PoolEdit { remove: pool.addresses.clone(), ..Default::default() };
+        writes.push(Write::new(&pool.id, Action::EditPool(edit), desired.users.iter().cloned()));
+    }
+    status
+}
+
+/// Whether the pool names a member that is no node's, or has not been read. The list can lag behind our
+/// writes.
+fn has_unknown_members(observed: &Observed<'_>, pool: &Pool, leaving: &[&PoolMember]) -> bool {
+    let leaving: HashSet<_> = leaving.iter().map(|member| member.id()).collect();
+    pool.interface_members.iter().map(PoolMember::owner_of).any(|owner| {
+        !leaving.contains(&owner)
+            && observed.azure.cached(&owner).and_then(Item::member).is_none_or(|member| {
+                member.is_in(&pool.id)
+                    && !member.resource.state.is_busy()
+                    && !observed.azure.was_left_failed(member.id())
+            })
+    })
+}

@@ -1,0 +1,113 @@
+//! Each Node with its VM, and the resource by which that joins a pool of interfaces.
+
+use std::collections::{HashMap, HashSet};
+
+use azure_cloud::{
+    arm::ResourceId,
+    compute::{Machine, PoolMember},
+};
+
+use crate::{
+    cluster::node_labels,
+    load_balancer::{
+        plan::{
+            known_node::KnownNode,
+            observed::{Observed, Unread, compute_item, vm_of},
+        },
+        snapshot::Item,
+    },
+};
+
+#[derive(Clone, Copy)]
+pub struct NodeVm<'a> {
+    pub machine: &'a Machine,
+    /// The instance itself, or the primary interface of any other VM.
+    pub member: &'a PoolMember,
+}
+
+pub struct NodeWithVm<'a> {
+    pub known: &'a KnownNode,
+    /// Whether it must not be in a pool of interfaces.
+    pub is_excluded: bool,
+    /// Whether it is added to a pool. One that is neither this nor excluded stays as it is.
+    pub may_join: bool,
+    pub vm: Result<Option<NodeVm<'a>>, Unread<'a>>,
+}
+
+impl<'a> NodeWithVm<'a> {
+    fn vm_id(&self) -> Option<&'a ResourceId> {
+        self.vm.as_ref().ok().copied().flatten().map(|vm| &vm.machine.id)
+    }
+}
+
+pub struct NodeVms<'a>(pub Vec<NodeWithVm<'a>>);
+
+impl<'a> NodeVms<'a> {
+    pub fn of(observed: &Observed<'a>) -> Self {
+        let config = observed.config;
+        let pools = observed.load_balancers.iter().flat_map(|load_balancer| &load_balancer.pools);
+        let resource_groups_with_members: HashSet<_> = pools
+            .flat_map(|pool| &pool.interface_members)
+            .map(|id| id.resource_group().to_lowercase())
+            .collect();
+        let is_cluster_resource_group =
+            |resource_group: &str| resource_group.eq_ignore_ascii_case(&config.resource_group);
+        let is_excluded = |known: &KnownNode| {
+            known.is_deleted
+                || known.node.label(node_labels::EXCLUDED).is_some()
+                || known.node.is_unmanaged()
+                || known
+                    .node
+                    .labelled_group()
+                    .is_some_and(|resource_group| !is_cluster_resource_group(resource_group))
+        };
+        let other_resource_group = |known: &KnownNode| {
+            let resource_group = known.vm.as_ref().map(ResourceId::resource_group);
+            resource_group
+                .filter(|resource_group| !is_cluster_resource_group(resource_group))
+                .map(str::to_lowercase)
+        };
+        let is_candidate = |known: &KnownNode| !is_excluded(known) && !known.is_leaving();
+        // Upstream never finds a VM of another resource group, so one is added only where no pool would have
+        // a member.
+        let needs_other_resource_groups = !observed.cluster.nodes.values().any(|known| {
+            is_candidate(known)
+                && other_resource_group(known).is_none()
+                && !(config.load_balancer.exclude_control_plane && known.is_control_plane())
+        });
+        let locate = |known: &'a KnownNode| {
+            let other_resource_group = other_resource_group(known);
+            let may_join =
+                is_candidate(known) && (other_resource_group.is_none() || needs_other_resource_groups);
+            // Another resource group may be closed to us, so it is not read without need.
+            let matters = may_join
+                || other_resource_group
+                    .is_none_or(|resource_group| resource_groups_with_members.contains(&resource_group));
+            let vm = if matters { node_vm_of(observed, known) } else { Ok(None) };
+            NodeWithVm { known, is_excluded: is_excluded(known), may_join, vm }
+        };
+        let mut nodes: Vec<_> = observed.cluster.nodes.values().map(locate).collect();
+        // Of two Nodes for one VM, a live one speaks for it, and then one that names it by its id.
+        let claim = |node: &NodeWithVm<'_>| (!node.known.is_deleted, node.known.vm.is_some());
+        let mut strongest = HashMap::<_, (bool, bool)>::new();
+        for (id, claim) in nodes.iter().filter_map(|node| Some((node.vm_id()?, claim(node)))) {
+            strongest.entry(id).and_modify(|best| *best = claim.max(*best)).or_insert(claim);
+        }
+        nodes.retain(|node| node.vm_id().map_or(!node.known.is_deleted, |id| strongest[id] == claim(node)));
+        Self(nodes)
+    }
+}
+
+fn node_vm_of<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<NodeVm<'a>>, Unread<'a>> {
+    // An instance's set decides whether it may be written, and how many at once.
+    let instance = known.vm.as_ref().filter(|id| !id.is_top_level());
+    let set = instance.map(|instance| compute_item(observed, &instance.top(), known.seen));
+    let Some(machine) = vm_of(observed, known)? else { return Ok(None) };
+    if let Some(Err(Unread::Pending)) = set {
+        return Err(Unread::Pending);
+    }
+    let member =
+        if machine.id.is_top_level() { machine.primary_interface.as_ref() } else { Some(&machine.id) };
+    let member = member.map(|id| compute_item(observed, id, known.seen)).transpose()?.flatten();
+    Ok(member.and_then(Item::member).map(|member| NodeVm { machine, member }))
+}

@@ -1,0 +1,53 @@
+//! What later steps need to know of each pool.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
+
+use azure_cloud::arm::ResourceId;
+
+use crate::load_balancer::{
+    notice::Notice,
+    plan::{blocker::Blocker, per_service::ServiceIndex},
+};
+
+#[derive(Default)]
+pub struct PoolPlan {
+    pub statuses: BTreeMap<ResourceId, PoolStatus>,
+    /// Pools to create for Services that go on using their old ones until these are filled.
+    pub staged: Vec<(ResourceId, ServiceIndex)>,
+}
+
+impl PoolPlan {
+    /// The Services that must stay as they are until their new pool has members.
+    pub fn held_back_services(&self) -> impl Iterator<Item = ServiceIndex> {
+        self.staged.iter().map(|(_, service)| *service)
+    }
+
+    pub fn into_pools_in_sync(self) -> BTreeSet<ResourceId> {
+        self.statuses.into_iter().filter(|(_, status)| status.is_in_sync).map(|(id, _)| id).collect()
+    }
+}
+
+#[derive(Default)]
+pub struct PoolStatus {
+    /// Why traffic sent to it would reach no node yet.
+    pub blocker: Option<Blocker>,
+    /// It has the members that it should.
+    pub is_in_sync: bool,
+    /// The addresses of its members, present and planned.
+    pub addresses: BTreeSet<IpAddr>,
+    /// Addresses of nodes that may be members.
+    pub possible_members: BTreeSet<IpAddr>,
+    /// The VMs of some nodes have not been read yet.
+    pub is_being_read: bool,
+    pub notices: Vec<Notice>,
+}
+
+pub fn no_nodes_notice(pool: &ResourceId) -> Notice {
+    Notice::warning(
+        "UnAvailableLoadBalancer",
+        format!("no node is available for backend pool {} of {}", pool.name(), pool.top().name()),
+    )
+}

@@ -1,0 +1,133 @@
+//! Creates and updates Private Link services. One is found by the frontend that it is on, never by its name.
+//!
+//! Deleting one is part of removing its frontend, in `load_balancer`. This folder uses `observed/` and
+//! `decide/`.
+
+mod choice;
+mod frontend_users;
+mod inheritance;
+mod ip_pools;
+mod settings;
+
+use azure_cloud::{
+    arm::{ProvisioningState, ResourceId},
+    family::Family,
+    network::{Frontend, PrivateLink, PrivateLinkSettings, Subnet},
+};
+
+use self::{
+    choice::{PrivateLinkChoice, PrivateLinkChooser},
+    settings::desired_settings,
+};
+use crate::load_balancer::{
+    intent::PrivateLinkIntent,
+    notice::Notice,
+    plan::{
+        blocker::{Blocker, Failure, WaitingOn},
+        decide::{Decision, Decisions},
+        findings::Findings,
+        observed::Observed,
+        write::{Action, Write},
+        write_set::WriteSet,
+    },
+    snapshot::Query,
+};
+
+pub fn plan<'a>(
+    observed: &Observed<'a>,
+    decisions: &Decisions<'a>,
+    findings: &mut Findings,
+    writes: &mut WriteSet,
+) {
+    if !decisions.iter().any(|decision| decision.service.lenient.wants_private_link) {
+        return;
+    }
+    let mut chooser = PrivateLinkChooser::new(observed, decisions);
+    for decision in decisions.iter() {
+        let Some(serving) = decision.serving() else { continue };
+        let Some(desired) = &serving.intent.private_link else { continue };
+        findings.notify_all(decision.service.index, ip_pools::warning(observed, serving));
+        let frontend = decision
+            .bindings()
+            .iter()
+            .find(|binding| binding.family() == Family::V4)
+            .and_then(|binding| binding.frontend());
+        let outcome = match (desired, frontend) {
+            (Err(problem), _) => Err(Failure::InvalidSpec(problem.clone()).into()),
+            (Ok(desired), None) => {
+                // A subnet that an earlier write of its policy left failed can get the frontend refused.
+                let subnet = observed.azure.subnet(&desired.subnet, decision.service.known.seen).ok();
+                if let Some(subnet) = subnet.filter(|subnet| is_failed(subnet)) {
+                    allow_in_subnet(&subnet.resource.id, decision, writes);
+                }
+                Err(WaitingOn::Frontend.into())
+            }
+            (Ok(desired), Some(frontend)) => {
+                chooser.choose(decision.service, desired, frontend, findings).and_then(|choice| {
+                    choice.map_or(Ok(()), |choice| {
+                        ensure(observed, decision, desired, frontend, choice, findings, writes)
+                    })
+                })
+            }
+        };
+        if let Err(blocker) = outcome {
+            decision.block_unless_readdressing(findings, blocker);
+        }
+    }
+}
+
+/// Plans the next write that the Private Link service needs, and fails until it is set up.
+fn ensure(
+    observed: &Observed<'_>,
+    decision: &Decision<'_>,
+    desired: &PrivateLinkIntent,
+    frontend: &Frontend,
+    PrivateLinkChoice { id, existing }: PrivateLinkChoice<'_>,
+    findings: &mut Findings,
+    writes: &mut WriteSet,
+) -> Result<(), Blocker> {
+    if existing.is_none() && ip_pools::are_unfilled(observed, decision, frontend) {
+        return Err(WaitingOn::PoolMemberForPrivateLink.into());
+    }
+    let azure = observed.azure;
+    let (settings, tag_problem) =
+        desired_settings(observed, decision.service, desired, &id, frontend, existing);
+    if let Some(why) = tag_problem {
+        let message = format!("Private Link service {} lacks some of its tags: {why}", id.name());
+        findings.notify(decision.service.index, Notice::warning("TagsNotApplied", message));
+    }
+    let subnet = settings.addresses.first().map_or(desired.subnet.as_str(), |address| address.subnet.name());
+    let subnet_id = azure.virtual_network().child("subnets", subnet);
+    let put = Write::new(&id, Action::PutPrivateLink(settings.clone()), [decision.uid()])
+        .depending_on([frontend.id.top(), subnet_id.clone()]);
+    let is_set_up = |private_link: &&PrivateLink| {
+        private_link.resource.state != ProvisioningState::Failed
+            && private_link.settings
+                == PrivateLinkSettings { tags: private_link.settings.tags.clone(), ..settings.clone() }
+    };
+    match existing.filter(is_set_up) {
+        Some(private_link) if private_link.resource.state == ProvisioningState::Succeeded => {
+            // Tags hold up no address.
+            writes.extend((private_link.settings.tags != settings.tags).then_some(put));
+            return Ok(());
+        }
+        Some(_) => azure.recheck(Query::Get(id.clone())),
+        None if allows_private_link(azure.subnet(subnet_id.name(), decision.service.known.seen)?) => {
+            writes.push(put)
+        }
+        None => allow_in_subnet(&subnet_id, decision, writes),
+    }
+    Err(WaitingOn::PrivateLinkWrite(id).into())
+}
+
+fn is_failed(subnet: &Subnet) -> bool {
+    subnet.resource.state == ProvisioningState::Failed
+}
+
+fn allows_private_link(subnet: &Subnet) -> bool {
+    subnet.allows_private_link && !is_failed(subnet)
+}
+
+fn allow_in_subnet(id: &ResourceId, decision: &Decision<'_>, writes: &mut WriteSet) {
+    writes.push_yielding(Write::new(id, Action::AllowPrivateLink, [decision.uid()]));
+}

@@ -1,0 +1,128 @@
+//! When a public IP is deleted. A released address cannot be got back, so every doubt keeps it.
+//!
+//! The first row that applies decides.
+//!
+//! | The IP | Result |
+//! |---|---|
+//! | Has no tag of ours, or is another cluster's | Stays |
+//! | Is tagged for a Service that does not exist | Stays, because a restore may bring that back |
+//! | Is tagged for a Service that is kept as it is | Stays |
+//! | Is used or pinned by some Service | Stays, and its tag follows its users |
+//! | Is attached to something that we will not remove | Stays, with a warning |
+//! | Is still on a frontend, or open in the NSG | Waits |
+//! | May still be used by a load balancer that is being written or has failed | Waits |
+//! | Is in the status of a served Service | Waits, unless it must make room for its replacement |
+//! | Anything else | Is deleted |
+
+use azure_cloud::{arm::ResourceId, network::PublicIp};
+
+use super::{planner::IpPlanner, users::IpUsers};
+use crate::load_balancer::{
+    notice::Notice,
+    plan::{
+        blocker::WaitingOn,
+        decide::{Disposition, IpClaim},
+        observed::IpOwnership,
+        per_service::ServiceIndex,
+        write::{Action, Write},
+    },
+};
+
+pub enum Release {
+    /// The deletion, once it is safe.
+    Delete(Option<Box<Write>>),
+    /// It stays, with this ownership if it is ours. The `departed` are no longer named in that.
+    Retain { ownership: Option<IpOwnership>, departed: Vec<ServiceIndex> },
+}
+
+impl IpPlanner<'_, '_> {
+    pub(super) fn release(&mut self, ip: &PublicIp, users: &IpUsers) -> Release {
+        let Some(claim @ IpClaim { claimants, .. }) = self.ip_claims.claims(ip) else {
+            return Release::Retain { ownership: None, departed: Vec::new() };
+        };
+        let all = claimants.concat();
+        // A name with no Service behind it may be one that a restore has yet to bring back.
+        let is_given_up = claimants.iter().all(|services| !services.is_empty())
+            && all.iter().all(|&index| !self.decisions[index].is_kept());
+        if is_given_up && users.bound.is_empty() && users.kept.is_empty() {
+            return Release::Delete(self.delete(ip, &all).map(Box::new));
+        }
+
+        let (ownership, departed) = self.next_ownership(claim, users);
+        Release::Retain { ownership: Some(ownership), departed }
+    }
+
+    /// Takes the Services that have gone out of the tags of an IP that stays, and adds its new users.
+    fn next_ownership(&self, claim: &IpClaim, users: &IpUsers) -> (IpOwnership, Vec<ServiceIndex>) {
+        let IpClaim { ownership, claimants } = claim;
+        let is_user = |index: &ServiceIndex| users.bound.contains(index) || users.kept.contains(index);
+        let staying: Vec<_> =
+            users.bound.iter().chain(&users.kept).map(|&index| self.decisions[index].service.key()).collect();
+        let (mut ownership, mut departed) = (ownership.clone(), Vec::new());
+        let mut claims = claimants.iter();
+        ownership.users.retain(|user| {
+            let services = claims.next().map_or(&[][..], Vec::as_slice);
+            let has_left = |index: &ServiceIndex| {
+                !is_user(index)
+                    && self.decisions[*index].is_leaving()
+                    && self.findings.blocker(*index).is_none()
+            };
+            let leaves = !services.is_empty()
+                && services.iter().all(has_left)
+                && !staying.contains(&user.to_lowercase());
+            departed.extend(services.iter().filter(|_| leaves));
+            !leaves
+        });
+        // With no name left, the IP would look like the user's own and never be deleted.
+        let heirs = users.kept.iter().filter(|_| ownership.users.is_empty()).take(1).collect::<Vec<_>>();
+        for &index in users.bound.iter().chain(heirs) {
+            if !ownership.lists(self.decisions[index].service) {
+                ownership.users.push(self.decisions[index].service.key());
+            }
+        }
+        ownership.dns_label_owner.take_if(|owner| {
+            departed
+                .iter()
+                .any(|&index: &ServiceIndex| self.decisions[index].service.key().eq_ignore_ascii_case(owner))
+        });
+        (ownership, departed)
+    }
+
+    fn delete(&mut self, ip: &PublicIp, claimants: &[ServiceIndex]) -> Option<Write> {
+        let observed = self.observed;
+        let frontend = observed.frontend_of_ip(ip.id());
+        let will_go =
+            |id: &ResourceId| !self.stranded_frontends.contains(id) && self.owned_frontends.contains(id);
+        let user =
+            frontend.map(|frontend| &frontend.id).filter(|id| !will_go(id)).or(observed.outside_user(ip));
+        if let Some(user) = user {
+            let message = format!(
+                "public IP {} is not deleted, because {} still uses it",
+                ip.id().name(),
+                user.short()
+            );
+            claimants.iter().for_each(|&index| {
+                self.findings.notify(index, Notice::warning("DeletePublicIPAddress", &message))
+            });
+            return None;
+        }
+        let mut is_safe = frontend.is_none() && ip.address.is_none_or(|address| self.nsg.has_closed(address));
+        is_safe &= observed.unproven_load_balancer_blocker().is_none();
+        is_safe &= observed.load_balancer_writes().all(|write| !write.depends_on.contains(ip.id()));
+        for &index in claimants {
+            let decision = &self.decisions[index];
+            is_safe &= !self.nsg.is_under_way_for(observed, decision.service);
+            // Its status moves to the new address first, unless the old one must go to make room for it.
+            if let Disposition::Serve(serving) = &decision.disposition {
+                is_safe &= serving.transition.is_replacing_ip()
+                    || ip.address.is_none_or(|address| !decision.service.published.contains(&address));
+                self.findings.note_leftovers(decision.service.index);
+            } else {
+                self.findings.block(index, WaitingOn::PublicIpDeletion(ip.id().clone()));
+            }
+        }
+        is_safe.then(|| {
+            Write::new(ip.id(), Action::Delete, claimants.iter().map(|&index| self.decisions[index].uid()))
+        })
+    }
+}

@@ -1,0 +1,68 @@
+//! Which Services use each public IP now, whatever its tags say.
+
+use std::collections::HashMap;
+
+use azure_cloud::arm::ResourceId;
+
+use crate::load_balancer::{
+    intent::Goal,
+    plan::{
+        decide::{Decisions, IpClaims},
+        per_service::ServiceIndex,
+    },
+};
+
+/// The Services that have to do with one IP.
+#[derive(Default)]
+pub struct IpUsers {
+    /// They are being served on it.
+    pub(super) bound: Vec<ServiceIndex>,
+    /// They are kept as they are, and have it or ask for it.
+    pub(super) kept: Vec<ServiceIndex>,
+}
+
+pub fn users_by_ip<'a>(
+    decisions: &Decisions<'a>,
+    ip_claims: &IpClaims<'a>,
+) -> HashMap<&'a ResourceId, IpUsers> {
+    let ips = &ip_claims.ips;
+    let by_address: HashMap<_, _> = ips.values().filter_map(|ip| Some((ip.address?, ip.id()))).collect();
+    let mut users = HashMap::<_, IpUsers>::new();
+    for (index, decision) in decisions.indexed() {
+        decision
+            .bindings()
+            .iter()
+            .filter_map(|binding| binding.ip)
+            .for_each(|ip| users.entry(ip.id()).or_default().bound.push(index));
+        if decision.is_kept() && !matches!(decision.service.goal, Goal::Remove | Goal::Foreign) {
+            let lenient = &decision.service.lenient;
+            let own = decision
+                .used_resources
+                .addresses
+                .iter()
+                .filter(|address| !lenient.additional_ips.contains(address));
+            let with_address = |address| by_address.get(address).copied();
+            // A pin finds nothing outside the Service's own resource groups, so its deletion would not
+            // either.
+            let pinned = lenient
+                .pinned_addresses
+                .iter()
+                .filter_map(with_address)
+                .filter(|id| decision.used_resources.ip_lists.contains(&id.collection()));
+            // A stale status can show an address that Azure has since given to another Service's IP.
+            let is_its = |id: &&ResourceId| {
+                decision.service.frontends().any(|frontend| frontend.public_ip() == Some(id))
+                    || ip_claims.claims(ips[id]).is_none_or(|claims| claims.ownership.lists(decision.service))
+            };
+            let addressed = own.filter_map(with_address).filter(is_its).chain(pinned);
+            let names = decision
+                .used_resources
+                .ip_lists
+                .iter()
+                .flat_map(|list| lenient.ip_names.iter().map(|name| list.join(name)));
+            let named = names.filter_map(|id| ips.get(&id).map(|ip| ip.id()));
+            addressed.chain(named).for_each(|id| users.entry(id).or_default().kept.push(index));
+        }
+    }
+    users
+}
