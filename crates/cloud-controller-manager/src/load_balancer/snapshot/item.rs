@@ -13,7 +13,7 @@ pub enum Item {
     SecurityGroup(SecurityGroup),
     Subnet(Subnet),
     PrivateLink(PrivateLink),
-    /// An interface or a scale set.
+    /// A network interface or a scale set.
     Member(PoolMember),
     /// A VM of a uniform scale set, which is its own pool member.
     Instance(Box<Machine>, PoolMember),

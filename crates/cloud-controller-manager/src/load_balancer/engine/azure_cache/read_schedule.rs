@@ -1,4 +1,12 @@
 //! When each query is read. Only what the last plan looked at is kept fresh.
+//!
+//! | The query | Is read |
+//! |---|---|
+//! | Failed last time | After a backoff, or the `Retry-After` if that is longer |
+//! | Is new, or was last read before the tick that the plan needs | At once |
+//! | Is expected to change soon | After 0.5 s, doubling up to 30 s |
+//! | Any other | Every refresh period, and at most every ten minutes if it is slow |
+//! | Is no longer asked for | Never. It is evicted when its refresh would be due |
 
 use std::{
     collections::BTreeMap,
@@ -29,6 +37,7 @@ const INSTANCE_LIST_PERIOD: Duration = Duration::from_secs(120);
 #[derive(Clone, Debug)]
 pub struct Read {
     pub query: Query,
+    /// When it started.
     pub tick: Tick,
 }
 

@@ -1,4 +1,5 @@
-//! Keeps the planner's [`Cluster`] current, and keeps deleted Services and Nodes in it until they are cleaned up.
+//! Keeps the planner's [`Cluster`] current, and keeps deleted Services and Nodes in it until they are
+//! cleaned up.
 
 #[cfg(test)]
 mod tests;
