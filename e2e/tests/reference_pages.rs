@@ -7,7 +7,7 @@ use azure_cloud::{
     process::flags::{INERT_IN_BOTH, InertFlag},
 };
 use clap::{Arg, Command, CommandFactory};
-use cloud_controller_manager::{flags as controller, metrics::CATALOGUE};
+use cloud_controller_manager::{cli as controller, metrics::CATALOGUE};
 use cloud_node_manager::flags as node;
 
 fn assert_current(page: &str, sections: &[(&str, String)]) {

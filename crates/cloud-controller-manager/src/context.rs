@@ -1,11 +1,12 @@
-//! What a controller is given to work with.
+//! The config, clients and Node watch that each controller is given.
 
 use std::sync::Arc;
 
+use anyhow::Context as _;
 use azure_cloud::{arm::ArmClient, compute::Machines, config::CloudConfig};
 
 use crate::{
-    cluster::{NodeInfo, Watched},
+    cluster::{Listing, NODE_WATCH_ENDED, NodeInfo, Watched},
     progress::Progress,
 };
 
@@ -13,16 +14,25 @@ use crate::{
 pub struct Context {
     pub config: Arc<CloudConfig>,
     pub arm: ArmClient,
-    /// Shared, so that the controllers together stay within the quota of each list.
+    /// Reads VMs. It is shared, so that the controllers together stay within the quota of each list call.
     pub machines: Arc<Machines>,
     pub cluster_name: String,
-    /// Acts as this controller.
+    /// Uses this controller's service account, with `--use-service-account-credentials`.
     pub kube: kube::Client,
-    /// Acts as the provider, for the resource lock and the out-of-service taint.
+    /// Uses the provider's service account, for the Lease shared with AKS and the out-of-service taint.
     pub provider_kube: kube::Client,
-    /// Acts as the process, for watches.
+    /// Uses the process's own credentials, for watches.
     pub watch_kube: kube::Client,
     /// Every Node, from one watch that all controllers share.
     pub nodes: Watched<NodeInfo>,
     pub progress: Progress,
+}
+
+impl Context {
+    /// Waits until the watch has listed every Node.
+    pub async fn wait_for_nodes(&self) -> anyhow::Result<Listing<NodeInfo>> {
+        let mut nodes = self.nodes.clone();
+        let listing = self.progress.report_while(nodes.wait_for(Option::is_some)).await;
+        Ok(listing.context(NODE_WATCH_ENDED)?.clone().unwrap_or_default())
+    }
 }

@@ -1,15 +1,30 @@
-//! The controllers of `cloud-controller-manager`.
+//! The Azure cloud controller manager: its controllers, its commands and the process around them.
+//!
+//! A module may use only those in the rows above it.
+//!
+//! | Modules | Job |
+//! |---|---|
+//! | `cluster`, `metrics`, `progress` | Watches, Events and API calls; Prometheus metrics; the liveness signal |
+//! | `context` | The clients and config that each controller is given |
+//! | `nodes` | The controllers that initialise, taint and delete Nodes, and assign pod CIDRs |
+//! | `load_balancer`, `routes` | The Service controller and the route controller |
+//! | `flags` | The flags, and the controller settings that they turn into |
+//! | `cloud_config`, `leader` | Reading `azure.json`; leader election |
+//! | `preview` | What the controllers would change, computed without a write |
+//! | `commands`, `startup` | `check`, `plan` and `explain`; the long-running process |
+//! | `cli` | Parses the command line, and runs a command or the process |
 
+pub mod cli;
+mod cloud_config;
 pub mod cluster;
-pub mod commands;
-pub mod context;
-pub mod controllers;
-pub mod flags;
-pub mod leader;
+mod commands;
+mod context;
+mod flags;
+mod leader;
 pub mod load_balancer;
 pub mod metrics;
-pub mod nodes;
+mod nodes;
 pub mod preview;
-pub mod progress;
-pub mod routes;
-pub mod startup;
+mod progress;
+mod routes;
+mod startup;

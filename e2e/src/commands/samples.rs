@@ -104,7 +104,7 @@ fn check_command_line(line: &str) -> Result<()> {
     let words: Vec<_> = line.split_whitespace().collect();
     let stray_words = match words[0].trim_end_matches(".exe") {
         program if program.ends_with("cloud-controller-manager") => {
-            cloud_controller_manager::flags::parse(&words).map(|parsed| parsed.stray_words)
+            cloud_controller_manager::cli::parse(&words).map(|parsed| parsed.stray_words)
         }
         program if program.ends_with("cloud-node-manager") => {
             cloud_node_manager::flags::parse(&words).map(|parsed| parsed.stray_words)

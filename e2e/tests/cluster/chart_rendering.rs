@@ -105,7 +105,7 @@ async fn values_become_flags_that_the_programs_accept() -> Result<()> {
 
     let controller_line = command_line(container(&objects, "Deployment", "cloud-controller-manager"));
     let node_line = command_line(container(&objects, "DaemonSet", "cloud-node-manager"));
-    cloud_controller_manager::flags::parse(&controller_line)?;
+    cloud_controller_manager::cli::parse(&controller_line)?;
     cloud_node_manager::flags::parse(&node_line)?;
     let on_windows = command_line(container(&objects, "DaemonSet", "cloud-node-manager-windows")).concat();
     assert!(!on_windows.contains("scheduled-events"), "upstream's program has no such flag");

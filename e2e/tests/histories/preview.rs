@@ -116,7 +116,7 @@ fn what_happened(planned: &Forecast, simulation: &Simulation, calls: &CallLog) -
         if addresses(&planned.before).contains(&address) {
             return None;
         }
-        done.stand_ins.count_as_new(address);
+        done.placeholders.count_as_new(address);
     }
     Some(done)
 }

@@ -1,4 +1,4 @@
-//! Events in the core API group, the only one that upstream's roles may write.
+//! Records Kubernetes Events. They go to the core API group, the only one that upstream's roles may write.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -17,15 +17,16 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{call, refusal_status};
+use super::api_call::{call, refusal_status};
 
 const QUEUE_LENGTH: usize = 4096;
 const MAX_MESSAGE_CHARS: usize = 1024;
 /// A repeat within this time adds to the count of the first Event.
 const REPEAT_WINDOW: Duration = Duration::from_secs(30 * 60);
-/// Events wait for this long after a call that matters more, but never for longer than the second figure.
-const GIVING_WAY: Duration = Duration::from_millis(250);
-const LONGEST_DELAY: Duration = Duration::from_secs(2);
+/// How long Events wait after [`Recorder::give_way`].
+const GIVE_WAY_DELAY: Duration = Duration::from_millis(250);
+/// No Event is delayed for longer than this in total.
+const MAX_DELAY: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Severity {
@@ -37,20 +38,20 @@ pub enum Severity {
 #[derive(Clone)]
 pub struct Recorder {
     queue: mpsc::Sender<(Instant, Box<Event>)>,
-    held_until: watch::Sender<Instant>,
+    paused_until: watch::Sender<Instant>,
 }
 
 impl Recorder {
     /// Returns the recorder and the future that delivers its Events.
     pub fn new(client: Client, component: &'static str) -> (Self, impl Future<Output = ()> + Send) {
-        let ((queue, queued), (held_until, hold)) =
-            (mpsc::channel(QUEUE_LENGTH), watch::channel(Instant::now()));
-        (Self { queue, held_until }, deliver(client, component, queued, hold))
+        let (queue, queued) = mpsc::channel(QUEUE_LENGTH);
+        let (paused_until, pause) = watch::channel(Instant::now());
+        (Self { queue, paused_until }, deliver(client, component, queued, pause))
     }
 
-    /// Leaves the API server, and the client's rate limit, to a call that someone is waiting for.
+    /// Delays Events briefly, so that a more urgent call gets the API server and the client's rate limit.
     pub fn give_way(&self) {
-        self.held_until.send_replace(Instant::now() + GIVING_WAY);
+        self.paused_until.send_replace(Instant::now() + GIVE_WAY_DELAY);
     }
 
     pub fn record(&self, object: ObjectReference, severity: Severity, reason: &str, message: &str) {
@@ -81,7 +82,8 @@ impl Recorder {
     }
 }
 
-struct Sent {
+/// An Event that the API server has stored, kept so that a repeat can raise its count.
+struct StoredEvent {
     name: String,
     count: i32,
     at: Instant,
@@ -91,11 +93,11 @@ async fn deliver(
     client: Client,
     component: &'static str,
     mut queue: mpsc::Receiver<(Instant, Box<Event>)>,
-    hold: watch::Receiver<Instant>,
+    pause: watch::Receiver<Instant>,
 ) {
-    let mut sent = HashMap::<_, Sent>::new();
+    let mut sent = HashMap::<_, StoredEvent>::new();
     while let Some((recorded, mut event)) = queue.recv().await {
-        let due = || hold.borrow().min(recorded + LONGEST_DELAY);
+        let due = || pause.borrow().min(recorded + MAX_DELAY);
         while Instant::now() < due() {
             sleep_until(due()).await;
         }
@@ -115,16 +117,16 @@ async fn deliver(
     }
 }
 
-async fn send(api: &Api<Event>, event: &Event, earlier: Option<Sent>) -> kube::Result<Sent> {
-    if let Some(Sent { name, count, .. }) = earlier {
+async fn send(api: &Api<Event>, event: &Event, earlier: Option<StoredEvent>) -> kube::Result<StoredEvent> {
+    if let Some(StoredEvent { name, count, .. }) = earlier {
         let patch = Patch::Merge(json!({"count": count + 1, "lastTimestamp": event.last_timestamp}));
         match call(api.patch(&name, &PatchParams::default(), &patch)).await {
             Err(error) if refusal_status(&error) == Some(404) => {}
             outcome => {
-                return outcome.map(|_| Sent { name, count: count + 1, at: Instant::now() });
+                return outcome.map(|_| StoredEvent { name, count: count + 1, at: Instant::now() });
             }
         }
     }
     let created = call(api.create(&PostParams::default(), event)).await?;
-    Ok(Sent { name: created.metadata.name.unwrap_or_default(), count: 1, at: Instant::now() })
+    Ok(StoredEvent { name: created.metadata.name.unwrap_or_default(), count: 1, at: Instant::now() })
 }

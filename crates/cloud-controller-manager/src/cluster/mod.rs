@@ -1,27 +1,18 @@
-//! The Kubernetes side that controllers share: watches, Nodes and Events.
+//! The Kubernetes plumbing that all controllers share: API calls with a timeout, watches, Events, and the
+//! trimmed view of a Node.
+//!
+//! It uses no other module of this crate.
 
+mod api_call;
 mod events;
+mod label_filter;
 mod node_info;
 pub(crate) mod node_labels;
 mod watch;
 
+pub(crate) use api_call::{call, refusal_status};
 pub use events::{Recorder, Severity};
+pub(crate) use label_filter::LabelFilter;
 pub use node_info::{Condition, NodeInfo};
-pub use watch::{Listing, Watched, watch, watch_with_deletions};
-
-/// kube sets no deadline of its own on a call.
-pub const CALL_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
-
-/// Runs one call to the API server under [`CALL_TIMEOUT`].
-pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> kube::Result<T> {
-    let outcome = tokio::time::timeout(CALL_TIMEOUT, request).await;
-    outcome.unwrap_or_else(|elapsed| Err(kube::Error::Service(elapsed.into())))
-}
-
-/// The HTTP status with which the API server refused a call.
-pub fn refusal_status(error: &kube::Error) -> Option<u16> {
-    match error {
-        kube::Error::Api(status) => Some(status.code),
-        _ => None,
-    }
-}
+pub use watch::{Listing, Watched};
+pub(crate) use watch::{NODE_WATCH_ENDED, watch, watch_with_deletions};

@@ -1,4 +1,5 @@
-//! What the controllers need to know of a Node. Heartbeats are left out, so they wake nobody.
+//! The fields of a Node that the controllers read. Heartbeat times are left out, so that a heartbeat wakes no
+//! controller.
 
 use std::{collections::BTreeMap, net::IpAddr};
 
@@ -30,7 +31,7 @@ pub struct NodeInfo {
     pub taints: Vec<Taint>,
     pub addresses: Vec<NodeAddress>,
     pub ready: bool,
-    /// `Ready` is the kubelet's own word, and not the `Unknown` that follows its silence.
+    /// The `Ready` condition is `True` or `False`. It turns `Unknown` when the kubelet stops reporting.
     pub kubelet_reports: bool,
     pub network_unavailable: Option<Condition>,
 }
@@ -88,6 +89,7 @@ impl NodeInfo {
         self.internal_ips().find(|address| Family::of(*address) == family)
     }
 
+    /// The pod CIDRs that can be parsed, without host bits.
     pub fn pod_blocks(&self) -> impl Iterator<Item = IpNet> {
         self.pod_cidrs.iter().filter_map(|text| text.parse().ok().as_ref().map(IpNet::trunc))
     }

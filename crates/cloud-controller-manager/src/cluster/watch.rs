@@ -13,6 +13,8 @@ use tokio::sync::watch;
 /// A page is parsed whole before it is projected, so its size sets the peak of memory.
 const PAGE_SIZE: u32 = 100;
 
+pub const NODE_WATCH_ENDED: &str = "the Node watch has ended";
+
 /// Projections by `namespace/name`, or by name for cluster-wide objects.
 pub type Listing<T> = BTreeMap<String, Arc<T>>;
 
@@ -44,7 +46,7 @@ where
     D: Fn(&K) + Send,
 {
     let (sender, receiver) = watch::channel(None::<Listing<T>>);
-    let follow = async move {
+    let keep_current = async move {
         let mut events =
             pin!(watcher(api, watcher::Config::default().page_size(PAGE_SIZE)).default_backoff());
         let mut relisted = Listing::new();
@@ -68,7 +70,7 @@ where
             }
         }
     };
-    (receiver, follow)
+    (receiver, keep_current)
 }
 
 fn key(object: &impl Resource) -> String {
@@ -80,7 +82,7 @@ fn key(object: &impl Resource) -> String {
 
 fn update<T: PartialEq>(sender: &watch::Sender<Option<Listing<T>>>, key: String, item: Option<T>) {
     sender.send_if_modified(|listing| match (listing, item) {
-        (Some(listing), Some(item)) if listing.get(&key).is_none_or(|held| **held != item) => {
+        (Some(listing), Some(item)) if listing.get(&key).is_none_or(|current| **current != item) => {
             listing.insert(key, Arc::new(item));
             true
         }

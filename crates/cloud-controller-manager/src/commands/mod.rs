@@ -1,9 +1,12 @@
-//! Commands for people. None of them starts a controller.
+//! The subcommands `check`, `plan` and `explain`. None of them starts a controller or writes anything.
+//!
+//! Each has a folder with its arguments and its text output. They use `preview`, `cloud_config` and `flags`.
 
 mod check;
 mod explain;
-pub mod output;
+mod output;
 mod plan;
+mod sections;
 
 use std::process::ExitCode;
 
@@ -31,7 +34,7 @@ impl Command {
     }
 
     /// Keeps routine log lines out of a report.
-    pub fn hush(&mut self) {
+    pub fn log_only_warnings(&mut self) {
         match self {
             Self::Check(_) => {}
             Self::Plan(plan) => plan.flags.log.only_warnings = true,
@@ -39,11 +42,7 @@ impl Command {
         }
     }
 
-    pub async fn run(self) -> anyhow::Result<()> {
-        self.run_for_status().await.map(drop)
-    }
-
-    pub async fn run_for_status(self) -> anyhow::Result<ExitCode> {
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
             Self::Check(check) => check.run().await?,
             Self::Plan(plan) => return plan.run().await,

@@ -6,12 +6,12 @@ use azure_cloud::process::{printable, printable_json};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Output {
+pub enum OutputFormat {
     Text,
     Json,
 }
 
-impl Output {
+impl OutputFormat {
     pub fn print<T: Serialize>(self, value: &T, lines: impl FnOnce(&T) -> Vec<String>) -> anyhow::Result<()> {
         let text = match self {
             Self::Text => lines(value).join("\n"),
@@ -25,7 +25,7 @@ impl Output {
     }
 }
 
-/// With its ANSI code.
+/// Each value is the ANSI code of the style.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
     Plain = 0,

@@ -1,4 +1,4 @@
-//! The controllers' names, and what `--controllers` makes of them.
+//! The controllers' names, and which of them `--controllers` turns on.
 
 use anyhow::ensure;
 use azure_cloud::process::flags::items;
@@ -15,6 +15,16 @@ pub enum Controller {
 }
 
 impl Controller {
+    /// In the order in which they are started.
+    pub const ALL: [Self; 6] = [
+        Self::Initialise,
+        Self::Lifecycle,
+        Self::OutOfService,
+        Self::PodCidrs,
+        Self::Routes,
+        Self::LoadBalancers,
+    ];
+    /// Those that `--controllers` can name.
     pub const OPTIONAL: [Self; 5] =
         [Self::Initialise, Self::Lifecycle, Self::PodCidrs, Self::Routes, Self::LoadBalancers];
 

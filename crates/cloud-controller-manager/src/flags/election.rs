@@ -5,6 +5,8 @@ use std::time::Duration;
 use anyhow::ensure;
 use azure_cloud::process::flags::duration;
 
+use super::object_name::is_object_name;
+
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Leader election")]
 pub struct ElectionFlags {
@@ -47,10 +49,7 @@ impl ElectionFlags {
         }
         ensure!(self.lock_kind == "leases", "--leader-elect-resource-lock: expected leases");
         for (flag, name) in [("name", &self.lease_name), ("namespace", &self.lease_namespace)] {
-            ensure!(
-                super::is_object_name(name),
-                "--leader-elect-resource-{flag}: expected a Kubernetes name"
-            );
+            ensure!(is_object_name(name), "--leader-elect-resource-{flag}: expected a Kubernetes name");
         }
         ensure!(!self.retry_period.is_zero(), "--leader-elect-retry-period: expected more than 0");
         ensure!(

@@ -1,39 +1,29 @@
-//! The command line.
+//! The flags that the controllers and the commands share, and their validation.
+//!
+//! `settings.rs` turns them into each controller's settings, so this module uses the controllers, and no
+//! controller uses it. `cli` parses the command line.
 
 mod controllers;
 mod election;
-mod networks;
+mod load_balancers;
+mod object_name;
+mod pod_network;
 mod selector;
-#[cfg(test)]
-mod tests;
-mod upkeep;
+mod settings;
 
-use std::{ffi::OsString, time::Duration};
+use std::time::Duration;
 
-use anyhow::{bail, ensure};
+use anyhow::ensure;
 use azure_cloud::process::{
     KubeFlags, LogFlags,
-    flags::{self, InertFlag, Parsed, given, period},
+    flags::{given, period},
     serving::ServingFlags,
 };
-use clap::{CommandFactory, builder::NonEmptyStringValueParser, error::ErrorKind};
-pub use controllers::Controller;
-pub use election::ElectionFlags;
+use clap::builder::NonEmptyStringValueParser;
 use kube::core::Selector;
-pub use networks::{Allocator, Cidrs, NetworkFlags};
-pub use upkeep::UpkeepFlags;
 
-use crate::commands::Command;
-
-/// Node lifecycle, routes and load balancers for Kubernetes on Azure.
-#[derive(Debug, clap::Parser)]
-#[command(name = "cloud-controller-manager", args_conflicts_with_subcommands = true)]
-pub struct CommandLine {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-    #[command(flatten)]
-    pub flags: Flags,
-}
+pub use self::{controllers::Controller, election::ElectionFlags, pod_network::AllocatorType};
+use self::{load_balancers::LoadBalancerFlags, object_name::is_object_name, pod_network::NetworkFlags};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Cloud")]
@@ -84,7 +74,7 @@ pub struct Flags {
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = period, help_heading = "Controllers")]
     pub node_status_update_frequency: Duration,
     #[command(flatten)]
-    pub upkeep: UpkeepFlags,
+    pub load_balancers: LoadBalancerFlags,
     #[command(flatten)]
     pub network: NetworkFlags,
     #[command(flatten)]
@@ -100,77 +90,8 @@ pub struct Flags {
     pub log: LogFlags,
 }
 
-pub const INERT: &[InertFlag] = &[
-    InertFlag::boolean("allow-untagged-cloud", "Azure needs no cluster ID"),
-    InertFlag::value("concurrent-service-syncs", "all Services are planned together"),
-    InertFlag::boolean("contention-profiling", "there is no Go profiler"),
-    InertFlag::value("controller-start-interval", "controllers start together"),
-    InertFlag::boolean("enable-leader-migration", "kube-controller-manager no longer runs cloud controllers"),
-    InertFlag::value("external-cloud-volume-plugin", "volumes belong to the CSI drivers"),
-    InertFlag::value("feature-gates", "there are no gates; routes always follow watches"),
-    InertFlag::value("leader-migration-config", "kube-controller-manager no longer runs cloud controllers"),
-    InertFlag::value("node-cidr-mask-size", "use --node-cidr-mask-size-ipv4 and --node-cidr-mask-size-ipv6"),
-    InertFlag::value("node-sync-period", "Nodes are watched"),
-    InertFlag::boolean("profiling", "there is no Go profiler"),
-];
-
-/// Reads and checks a command line whose first word is the program. It starts nothing.
-pub fn parse(
-    words: impl IntoIterator<Item = impl Into<OsString>>,
-) -> Result<Parsed<CommandLine>, clap::Error> {
-    let mut parsed = flags::parse::<CommandLine>(words, INERT)?;
-    if let Some(Command::Check(check)) = &mut parsed.flags.command {
-        check.narrow_to(&parsed.given);
-    }
-    let checked = refuse_lost_command(&parsed.stray_words)
-        .and_then(|()| refuse_lost_argument(&parsed))
-        .and_then(|()| parsed.flags.flags().validate());
-    checked
-        .map_err(|error| CommandLine::command().error(ErrorKind::ValueValidation, format!("{error:#}")))?;
-    Ok(parsed)
-}
-
-/// Stray words are ignored, but a mistyped command must not start the controllers.
-fn refuse_lost_command(stray_words: &[String]) -> anyhow::Result<()> {
-    for name in CommandLine::command().get_subcommands().map(clap::Command::get_name) {
-        if let Some(word) = stray_words.iter().find(|word| strsim::damerau_levenshtein(word, name) <= 2) {
-            bail!("{word:?} is no flag; for the command, write `{name}` before all flags");
-        }
-    }
-    Ok(())
-}
-
-/// A plan that leaves out a manifest would be a false go-ahead. Pasted flags may bring these words along.
-fn refuse_lost_argument(parsed: &Parsed<CommandLine>) -> anyhow::Result<()> {
-    let advice = match parsed.flags.command {
-        Some(Command::Plan(_)) => "give each manifest its own -f",
-        Some(Command::Explain(_)) => "name one Service, as NAMESPACE/NAME",
-        _ => return Ok(()),
-    };
-    let is_harmless = |word: &&String| {
-        word.ends_with("cloud-controller-manager") || word.to_lowercase().parse::<bool>().is_ok()
-    };
-    match parsed.stray_words.iter().find(|word| !is_harmless(word)) {
-        Some(word) => bail!("{word:?} is no flag; {advice}"),
-        None => Ok(()),
-    }
-}
-
-impl CommandLine {
-    /// The flags of the command, or of the controllers if there is none.
-    pub fn flags(&self) -> &Flags {
-        self.command.as_ref().map_or(&self.flags, Command::flags)
-    }
-}
-
-impl AsRef<LogFlags> for CommandLine {
-    fn as_ref(&self) -> &LogFlags {
-        &self.flags().log
-    }
-}
-
 impl Flags {
-    fn validate(&self) -> anyhow::Result<()> {
+    pub fn validate(&self) -> anyhow::Result<()> {
         let has_secret = self.enable_dynamic_reloading && given(&self.cloud_config_secret_name).is_some();
         ensure!(
             given(&self.cloud_config).is_some() || has_secret,
@@ -189,11 +110,12 @@ impl Flags {
         );
         controllers::validate(&self.controllers)?;
         self.network.validate(self.runs(Controller::Routes), self.runs(Controller::PodCidrs))?;
-        self.upkeep.validate()?;
+        self.load_balancers.validate()?;
         self.election.validate()?;
         self.serving.validate()
     }
 
+    /// Whether the flags turn this controller on.
     pub fn runs(&self, controller: Controller) -> bool {
         let listed = controller.is_listed_in(&self.controllers);
         match controller {
@@ -203,11 +125,4 @@ impl Flags {
             _ => listed,
         }
     }
-}
-
-/// Such a name goes into a URL as it is.
-fn is_object_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && name.len() <= 253
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || ".-".contains(c))
 }

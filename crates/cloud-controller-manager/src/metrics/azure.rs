@@ -12,22 +12,22 @@ use azure_cloud::{
 
 use super::catalogue::*;
 
-/// The subscription and group of the config in force.
-static HOME: Mutex<(String, String)> = Mutex::new((String::new(), String::new()));
+/// The subscription and resource group of the current cloud config.
+static CLUSTER_SCOPE: Mutex<(String, String)> = Mutex::new((String::new(), String::new()));
 
-pub(super) fn home() -> (String, String) {
-    HOME.lock().unwrap_or_else(PoisonError::into_inner).clone()
+pub(super) fn cluster_scope() -> (String, String) {
+    CLUSTER_SCOPE.lock().unwrap_or_else(PoisonError::into_inner).clone()
 }
 
-pub(crate) fn set_home(config: &CloudConfig) {
-    let home = (config.subscription_id.clone(), config.resource_group.clone());
-    *HOME.lock().unwrap_or_else(PoisonError::into_inner) = home;
+pub(crate) fn set_cluster_scope(config: &CloudConfig) {
+    let scope = (config.subscription_id.clone(), config.resource_group.clone());
+    *CLUSTER_SCOPE.lock().unwrap_or_else(PoisonError::into_inner) = scope;
 }
 
-/// The values of a label that comes from outside. Past the limit, new ones are all `other`.
-struct Bounded(Mutex<BTreeSet<String>>);
+/// The values of a label that Azure or a user chooses. Past the limit, new values are all `other`.
+struct BoundedLabel(Mutex<BTreeSet<String>>);
 
-impl Bounded {
+impl BoundedLabel {
     const MAX_VALUES: usize = 32;
     const MAX_LENGTH: usize = 128;
 
@@ -44,16 +44,16 @@ impl Bounded {
     }
 }
 
-static SUBSCRIPTIONS: Bounded = Bounded::new();
-static GROUPS: Bounded = Bounded::new();
-static ERROR_CODES: Bounded = Bounded::new();
-static QUOTAS: Bounded = Bounded::new();
+static SUBSCRIPTIONS: BoundedLabel = BoundedLabel::new();
+static RESOURCE_GROUPS: BoundedLabel = BoundedLabel::new();
+static ERROR_CODES: BoundedLabel = BoundedLabel::new();
+static QUOTAS: BoundedLabel = BoundedLabel::new();
 
 pub(crate) fn azure_call(call: &Call<'_>) {
     let resource = resource_label(call);
     let subscription = SUBSCRIPTIONS.admit(call.id.subscription().to_lowercase());
-    let group = GROUPS.admit(call.id.resource_group().to_lowercase());
-    let labels = [&subscription, &group, resource, call.verb];
+    let resource_group = RESOURCE_GROUPS.admit(call.id.resource_group().to_lowercase());
+    let labels = [&subscription, &resource_group, resource, call.verb];
     ARM_SECONDS.with_label_values(&labels).observe(call.elapsed.as_secs_f64());
     AZURE_CALLS.with_label_values(&[resource, call.verb, result_label(call)]).inc();
     if let Some(error) = call.error {
@@ -123,9 +123,9 @@ mod tests {
 
     #[test]
     fn a_label_stops_growing_but_keeps_the_values_it_has() {
-        let label = Bounded::new();
+        let label = BoundedLabel::new();
         let values: BTreeSet<_> = (0..1000).map(|number| label.admit(number.to_string())).collect();
-        assert_eq!(values.len(), Bounded::MAX_VALUES + 1);
+        assert_eq!(values.len(), BoundedLabel::MAX_VALUES + 1);
         assert_eq!([label.admit("0".into()), label.admit("999".into())], ["0", "other"]);
     }
 

@@ -21,37 +21,38 @@ type Counter = CounterVec;
 type Gauge = GaugeVec;
 type Histogram = HistogramVec;
 
-trait Family: Collector + Clone + 'static {
+trait MetricFamily: Collector + Clone + 'static {
     fn make(options: Opts, labels: &[&str]) -> prometheus::Result<Self>;
 
-    /// Shows a metric that has no labels from the start.
-    fn touch(&self);
+    /// Exports a metric that has no labels before its first use.
+    fn export_if_unlabelled(&self);
 
     fn registered(name: &str, help: &str, labels: &[&str]) -> Self {
-        let family = Self::make(Opts::new(name, help), labels).expect("the catalogue's names are valid");
-        prometheus::register(Box::new(family.clone())).expect("the catalogue's names are unique");
-        family.touch();
-        family
+        let metric_family =
+            Self::make(Opts::new(name, help), labels).expect("the catalogue's names are valid");
+        prometheus::register(Box::new(metric_family.clone())).expect("the catalogue's names are unique");
+        metric_family.export_if_unlabelled();
+        metric_family
     }
 }
 
-macro_rules! family {
+macro_rules! metric_family {
     ($kind:ty, $options:expr) => {
-        impl Family for $kind {
+        impl MetricFamily for $kind {
             fn make(options: Opts, labels: &[&str]) -> prometheus::Result<Self> {
                 Self::new($options(options), labels)
             }
 
-            fn touch(&self) {
+            fn export_if_unlabelled(&self) {
                 let _ = self.get_metric_with_label_values::<&str>(&[]);
             }
         }
     };
 }
 
-family!(Counter, Opts::from);
-family!(Gauge, Opts::from);
-family!(Histogram, |options: Opts| {
+metric_family!(Counter, Opts::from);
+metric_family!(Gauge, Opts::from);
+metric_family!(Histogram, |options: Opts| {
     let buckets = if options.name == "azure_ccm_plan_duration_seconds" { SHORT_SECONDS } else { SECONDS };
     HistogramOpts::from(options).buckets(buckets.to_vec())
 });

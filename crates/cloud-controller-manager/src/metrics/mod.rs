@@ -1,32 +1,36 @@
-//! What the process reports at `/metrics`. No label takes a name from the cluster.
+//! What the process reports at `/metrics`. No label holds the name of a Service or Node, so the number of
+//! series stays bounded.
+//!
+//! `catalogue.rs` declares every metric, and other modules record them through the functions here. It uses no
+//! other module of this crate.
 
 mod azure;
 mod catalogue;
 
 use std::time::Duration;
 
-pub(crate) use azure::{azure_call, set_home};
+pub(crate) use azure::{azure_call, set_cluster_scope};
 pub use catalogue::CATALOGUE;
 use catalogue::*;
 use ipnet::IpNet;
 
 const NO_LABELS: &[&str] = &[];
 
-/// Shows the metrics that need no label before their first use.
-pub fn register() {
+/// Registers every metric, so that those without labels are exported before their first use.
+pub(crate) fn register() {
     catalogue::register();
     config_read(true);
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ServiceOperation {
+pub(crate) enum ServiceOperation {
     Ensure,
     /// The Nodes changed, not the Service.
     Update,
     Delete,
 }
 
-pub fn service_synced(operation: ServiceOperation, elapsed: Duration, succeeded: bool) {
+pub(crate) fn service_synced(operation: ServiceOperation, elapsed: Duration, succeeded: bool) {
     let (request, name) = match operation {
         ServiceOperation::Ensure => ("services_ensure_loadbalancer", "EnsureLoadBalancer"),
         ServiceOperation::Update => ("services_update_loadbalancer", "UpdateLoadBalancer"),
@@ -44,25 +48,25 @@ pub fn service_synced(operation: ServiceOperation, elapsed: Duration, succeeded:
     }
 }
 
-pub fn service_ready_after(elapsed: Duration) {
+pub(crate) fn service_ready_after(elapsed: Duration) {
     SERVICE_READY.with_label_values(NO_LABELS).observe(elapsed.as_secs_f64());
 }
 
 /// A state that is left out keeps its last count, so pass the zeros too.
-pub fn set_services_by_state(counts: &[(&'static str, usize)]) {
+pub(crate) fn set_services_by_state(counts: &[(&'static str, usize)]) {
     set_counts(&SERVICES, counts);
 }
 
 /// By kind of resource. Pass the zeros too.
-pub fn set_dry_run_differences(counts: &[(&str, usize)]) {
+pub(crate) fn set_dry_run_differences(counts: &[(&str, usize)]) {
     set_counts(&DRY_RUN_DIFFERENCES, counts);
 }
 
-pub fn set_orphans(counts: &[(&str, usize)]) {
+pub(crate) fn set_orphans(counts: &[(&str, usize)]) {
     set_counts(&ORPHANS, counts);
 }
 
-pub fn set_contested(counts: &[(&str, usize)]) {
+pub(crate) fn set_contested(counts: &[(&str, usize)]) {
     set_counts(&CONTESTED, counts);
 }
 
@@ -72,35 +76,35 @@ fn set_counts(gauge: &prometheus::GaugeVec, counts: &[(&str, usize)]) {
     }
 }
 
-/// A count of zero shows the series, so that its first rise can be seen.
-pub fn drift_repaired(kind: &str, count: usize) {
+/// A count of zero creates the series, so that its first increase is visible.
+pub(crate) fn drift_repaired(kind: &str, count: usize) {
     DRIFT_REPAIRS.with_label_values(&[kind]).inc_by(count as f64);
 }
 
-pub fn planned(elapsed: Duration) {
+pub(crate) fn planned(elapsed: Duration) {
     PLAN_SECONDS.with_label_values(NO_LABELS).observe(elapsed.as_secs_f64());
 }
 
-pub fn routes_checked() {
+pub(crate) fn routes_checked() {
     ROUTE_SYNCS.with_label_values(NO_LABELS).inc();
 }
 
 /// One write of the route table, which counts as an operation for each route in it that changed.
-pub fn routes_written(created: usize, deleted: usize, elapsed: Duration, succeeded: bool) {
+pub(crate) fn routes_written(created: usize, deleted: usize, elapsed: Duration, succeeded: bool) {
     for (request, count) in [("routes_create_route", created), ("routes_delete_route", deleted)] {
         (0..count).for_each(|_| operation_ended(request, elapsed, succeeded));
     }
 }
 
-pub fn pod_cidr_allocated(range: IpNet) {
+pub(crate) fn pod_cidr_allocated(range: IpNet) {
     CIDR_ALLOCATIONS.with_label_values(&[range.to_string()]).inc();
 }
 
-pub fn pod_cidr_released(range: IpNet) {
+pub(crate) fn pod_cidr_released(range: IpNet) {
     CIDR_RELEASES.with_label_values(&[range.to_string()]).inc();
 }
 
-pub fn set_pod_cidr_usage(range: IpNet, share: f64) {
+pub(crate) fn set_pod_cidr_usage(range: IpNet, share: f64) {
     CIDR_USAGE.with_label_values(&[range.to_string()]).set(share);
 }
 
@@ -119,8 +123,8 @@ pub(crate) fn kube_call(method: &hyper::Method, status: Option<u16>) {
 
 /// `source` stays empty: upstream puts each Service's or Node's name there, without limit.
 fn operation_ended(request: &str, elapsed: Duration, succeeded: bool) {
-    let (subscription, group) = azure::home();
-    let labels = [request, &group, &subscription, ""];
+    let (subscription, resource_group) = azure::cluster_scope();
+    let labels = [request, &resource_group, &subscription, ""];
     OPERATION_SECONDS.with_label_values(&labels).observe(elapsed.as_secs_f64());
     OPERATION_FAILURES.with_label_values(&labels).inc_by(f64::from(!succeeded));
 }

@@ -1,4 +1,5 @@
-//! Nodes come in bursts. A write takes seconds, so a short wait that puts a whole burst into one is time saved.
+//! Debounces Node changes. An Azure write takes seconds, so a short wait that gets a whole scale-out into one
+//! write saves time.
 
 use std::time::{Duration, Instant};
 
@@ -6,24 +7,24 @@ use tokio::time::{sleep, timeout};
 
 use crate::cluster::{NodeInfo, Watched};
 
-const LULL: Duration = Duration::from_millis(100);
-const LONGEST_WAIT: Duration = Duration::from_secs(1);
+const QUIET_PERIOD: Duration = Duration::from_millis(100);
+const MAX_WAIT: Duration = Duration::from_secs(1);
 
-/// When to write what has been waiting `since`, unless another change comes first.
+/// When the wait that began at `since` ends, unless another change comes first.
 pub fn ends_at(since: Instant, last_change: Instant) -> Instant {
-    (last_change + LULL).min(since + LONGEST_WAIT)
+    (last_change + QUIET_PERIOD).min(since + MAX_WAIT)
 }
 
-/// Call it when a change has just been seen.
-pub async fn wait_out(nodes: &mut Watched<NodeInfo>) {
-    let lull = async {
+/// Waits until the Nodes stop changing. Call it just after a change.
+pub async fn wait_until_quiet(nodes: &mut Watched<NodeInfo>) {
+    let quiet = async {
         loop {
             nodes.mark_unchanged();
-            sleep(LULL).await;
+            sleep(QUIET_PERIOD).await;
             if !matches!(nodes.has_changed(), Ok(true)) {
                 return;
             }
         }
     };
-    let _ = timeout(LONGEST_WAIT, lull).await;
+    let _ = timeout(MAX_WAIT, quiet).await;
 }

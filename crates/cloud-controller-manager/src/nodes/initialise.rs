@@ -1,4 +1,5 @@
-//! The cloud-node controller: the node manager's job, done for every Node through ARM.
+//! The cloud-node controller: initialises new Nodes and refreshes their addresses. It does the node manager's
+//! job for every Node, with ARM in place of the instance metadata service.
 
 use std::{sync::Arc, time::Duration};
 
@@ -8,25 +9,33 @@ use azure_cloud::{
 };
 
 use super::{
-    locate::{Locator, vm_id},
-    visits::{Next, Visits},
+    provider_id::vm_id,
+    vm_lookup::VmLookup,
+    work_queue::{NodeWorkQueue, Requeue},
 };
 use crate::{
     cluster::{NodeInfo, Recorder, Severity},
     context::Context,
 };
 
-const NEW_NODES: Visits =
-    Visits { purpose: "initialise the Node", at_once: 16, gap: Duration::from_millis(100) };
-/// In a large cluster a round takes longer than the period, instead of using up the read quota.
-const REFRESHES: Visits =
-    Visits { purpose: "refresh the Node's addresses", at_once: 4, gap: Duration::from_secs(1) };
+const NEW_NODES: NodeWorkQueue = NodeWorkQueue {
+    purpose: "initialise the Node",
+    concurrency: 16,
+    min_interval: Duration::from_millis(100),
+};
+/// The pace is fixed, so in a large cluster refreshing every Node takes longer than the period instead of
+/// using up the read quota.
+const REFRESHES: NodeWorkQueue = NodeWorkQueue {
+    purpose: "refresh the Node's addresses",
+    concurrency: 4,
+    min_interval: Duration::from_secs(1),
+};
 
 /// `period` is `--node-status-update-frequency`.
 pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
     let (events, delivery) = Recorder::new(context.kube.clone(), "cloud-node-controller");
     let writer = NodeWriter::new(context.kube.clone(), Component::ControllerManager);
-    let controller = &Controller { period, locator: Locator::new(&context), writer, events };
+    let controller = &Controller { period, lookup: VmLookup::new(&context), writer, events };
 
     let new_nodes = NEW_NODES.run(
         context.nodes.clone(),
@@ -63,46 +72,46 @@ fn has_foreign_id(node: &NodeInfo) -> bool {
 
 struct Controller<'a> {
     period: Duration,
-    locator: Locator<'a>,
+    lookup: VmLookup<'a>,
     writer: NodeWriter,
     events: Recorder,
 }
 
 impl Controller<'_> {
-    async fn initialise(&self, seen: Arc<NodeInfo>) -> anyhow::Result<Next> {
-        let Some(node) = self.writer.read(&seen.name).await? else { return Ok(Next::Never) };
+    async fn initialise(&self, seen: Arc<NodeInfo>) -> anyhow::Result<Requeue> {
+        let Some(node) = self.writer.read(&seen.name).await? else { return Ok(Requeue::Never) };
         let latest = NodeInfo::from(&node);
         if can_be_initialised(&latest) {
             if latest.is_unmanaged() {
                 self.writer.initialise_unmanaged(&node).await?;
             } else {
-                let machine = match self.locator.required_machine_of(&latest).await {
+                let machine = match self.lookup.require_vm_of(&latest).await {
                     // It is probably another provider's to initialise.
                     Err(error) if error.kind == ErrorKind::NotFound && has_foreign_id(&latest) => {
-                        return Ok(Next::After(self.period));
+                        return Ok(Requeue::After(self.period));
                     }
                     machine => machine?,
                 };
-                let vm = VmMetadata::from_arm(self.locator.machines, machine, &node).await?;
+                let vm = VmMetadata::from_arm(self.lookup.machines, machine, &node).await?;
                 self.writer.initialise(&node, &vm).await?;
             }
             self.events.record(latest.reference(), Severity::Normal, "Synced", "The Node is initialised");
         }
-        Ok(Next::AGAIN_IF_UNDONE)
+        Ok(Requeue::TO_VERIFY)
     }
 
-    async fn refresh(&self, seen: Arc<NodeInfo>) -> anyhow::Result<Next> {
-        // A Node without a VM is the lifecycle controller's business.
-        if let Ok(machine) = self.locator.machine_of(&seen).await? {
+    async fn refresh(&self, seen: Arc<NodeInfo>) -> anyhow::Result<Requeue> {
+        // The lifecycle controller deals with a Node that has no VM.
+        if let Ok(machine) = self.lookup.vm_of(&seen).await? {
             let node = self.writer.read(&seen.name).await?;
             if let Some(node) =
                 node.filter(|node| node.metadata.uid.as_ref() == Some(&seen.uid) && !is_uninitialised(node))
             {
-                let vm = VmMetadata::from_arm(self.locator.machines, machine, &node).await?;
+                let vm = VmMetadata::from_arm(self.lookup.machines, machine, &node).await?;
                 self.writer.refresh(&node, &vm).await?;
             }
         }
-        Ok(Next::After(self.period))
+        Ok(Requeue::After(self.period))
     }
 }
 

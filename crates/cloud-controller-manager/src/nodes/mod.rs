@@ -1,12 +1,15 @@
-//! The controllers that look after Nodes.
+//! The controllers that act on one Node at a time: `initialise`, `lifecycle`, `out_of_service` and
+//! `pod_cidrs`.
+//!
+//! Each runs on a `work_queue`, and finds a Node's VM through `vm_lookup`; the route controller uses both
+//! too. This module uses `cluster`, `context`, `metrics` and `progress`.
 
-pub(crate) mod burst;
+pub mod burst;
 pub mod initialise;
 pub mod lifecycle;
-pub(crate) mod locate;
 pub mod out_of_service;
 pub mod pod_cidrs;
-mod schedule;
+pub mod provider_id;
 mod taints;
-mod unmatched;
-pub(crate) mod visits;
+pub mod vm_lookup;
+pub mod work_queue;

@@ -1,4 +1,4 @@
-//! Adding and removing one taint without losing anyone else's.
+//! Adds and removes the provider's taints without losing anyone else's.
 
 use k8s_openapi::api::core::v1::{Node, Taint};
 use kube::{
@@ -35,12 +35,12 @@ impl TaintKind {
     }
 
     /// The provider gives its taints no value. An operator's `out-of-service` taint usually has one.
-    fn is_providers(self, taint: &Taint) -> bool {
+    fn is_set_by_provider(self, taint: &Taint) -> bool {
         self.matches(taint) && taint.value.as_deref().unwrap_or_default().is_empty()
     }
 
-    /// Makes the taint present or absent as `wanted` says of the Node's very latest state.
-    pub async fn settle(
+    /// Reads the Node again, and adds or removes the taint as `wanted` says. `None` leaves it as it is.
+    pub async fn ensure(
         self,
         api: &Api<Node>,
         seen: &NodeInfo,
@@ -57,12 +57,14 @@ impl TaintKind {
 
 /// The Node's taints without those that the provider set for a shutdown, if it did.
 pub fn without_shutdown(node: &NodeInfo) -> Option<Vec<Taint>> {
-    let is_for_shutdown = |taint: &Taint| SHUT_DOWN.is_providers(taint) || OUT_OF_SERVICE.is_providers(taint);
+    let is_for_shutdown =
+        |taint: &Taint| SHUT_DOWN.is_set_by_provider(taint) || OUT_OF_SERVICE.is_set_by_provider(taint);
     let others = || node.taints.iter().filter(|taint| !is_for_shutdown(taint)).cloned().collect();
-    node.taints.iter().any(|taint| SHUT_DOWN.is_providers(taint)).then(others)
+    node.taints.iter().any(|taint| SHUT_DOWN.is_set_by_provider(taint)).then(others)
 }
 
-/// Gives the Node the taints that `wanted` derives from its very latest state, if any.
+/// Reads the Node again, and gives it the taints that `wanted` returns. The patch fails if the Node has
+/// changed since that read.
 pub async fn replace(
     api: &Api<Node>,
     seen: &NodeInfo,

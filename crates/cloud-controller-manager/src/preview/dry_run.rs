@@ -9,45 +9,51 @@ use k8s_openapi::api::{core::v1 as core, discovery::v1::EndpointSlice};
 use kube::Api;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::{Inputs, Kind, Report, Survey, Verdict, inputs::needs_endpoints};
+use super::{
+    cluster_objects::needs_endpoints,
+    forecast::{Forecaster, Inputs},
+    item::Kind,
+    report::{Report, Verdict},
+};
 use crate::{
-    cluster::{Listing, Watched, watch},
+    cluster::{Listing, NODE_WATCH_ENDED, Watched, watch},
     context::Context,
     flags::Flags,
     load_balancer::{endpoint_slices::SliceNodes, intent::Service, plan::OrphanKind},
     metrics,
-    nodes::visits::{WATCH_ENDED, reporting},
 };
 
-/// Every comparison reads Azure, on the quota of the controller that does the real work.
-const SHORTEST_GAP: Duration = Duration::from_secs(10);
-const MACHINE_MEMORY: Duration = Duration::from_secs(600);
+/// Every plan reads Azure, and shares its quota with the controller that does the real work.
+const MIN_INTERVAL: Duration = Duration::from_secs(10);
+/// How long reads of VMs are reused while no Node changes.
+const VM_CACHE_LIFETIME: Duration = Duration::from_secs(600);
 
 pub async fn run(context: Context, flags: Flags) -> anyhow::Result<()> {
     let (config, client) = (context.config.clone(), &context.watch_kube);
     let needs_slices = needs_endpoints(&config, &flags);
-    let (services, follow_services) = watch(Api::<core::Service>::all(client.clone()), move |service| {
+    let (services, watch_services) = watch(Api::<core::Service>::all(client.clone()), move |service| {
         Some(Service::read(service, &config))
     });
-    let (slices, follow_slices) =
+    let (slices, watch_slices) =
         needs_slices.then(|| watch(Api::<EndpointSlice>::all(client.clone()), SliceNodes::read)).unzip();
     tokio::select! {
-        outcome = reporting(&context.progress, compare(&context, &flags, services, slices)) => outcome,
-        _ = join(follow_services, OptionFuture::from(follow_slices)) => bail!("a watch ended"),
+        outcome = context.progress.report_while(plan_repeatedly(&context, &flags, services, slices)) => outcome,
+        _ = join(watch_services, OptionFuture::from(watch_slices)) => bail!("a watch ended"),
     }
 }
 
-async fn compare(
+async fn plan_repeatedly(
     context: &Context,
     flags: &Flags,
     mut services: Watched<Service>,
     mut slices: Option<Watched<SliceNodes>>,
 ) -> anyhow::Result<()> {
-    let (mut nodes, period) = (context.nodes.clone(), flags.upkeep.refresh_period);
-    let (mut survey, mut surveyed_at, mut log) = (Survey::default(), Instant::now(), Log::default());
+    let (mut nodes, period) = (context.nodes.clone(), flags.load_balancers.refresh_period);
+    let (mut forecaster, mut cached_at, mut log) =
+        (Forecaster::default(), Instant::now(), ChangeLog::default());
     loop {
-        if nodes.has_changed()? || surveyed_at.elapsed() > MACHINE_MEMORY {
-            (survey, surveyed_at) = (Survey::default(), Instant::now());
+        if nodes.has_changed()? || cached_at.elapsed() > VM_CACHE_LIFETIME {
+            (forecaster, cached_at) = (Forecaster::default(), Instant::now());
         }
         let mut inputs = Inputs {
             services: listing(&mut services).await?.into_values().collect(),
@@ -59,24 +65,24 @@ async fn compare(
             inputs.endpoints = SliceNodes::endpoints(slices.values());
             inputs.unready_endpoint_nodes = SliceNodes::unready_endpoint_nodes(slices.values());
         }
-        match survey.forecast(context, flags, inputs).await.map(|forecast| Report::of(&forecast)) {
+        match forecaster.forecast(context, flags, inputs).await.map(|forecast| Report::of(&forecast)) {
             Ok(report) => {
-                export(&report);
-                log.tell(&report);
-                // The other controller may be about to write these machines.
+                export_metrics(&report);
+                log.log_new_lines(&report);
+                // The other controller may be about to write these VMs.
                 if report.changes().any(|change| change.kind == Kind::Member) {
-                    survey = Survey::default();
+                    forecaster = Forecaster::default();
                 }
             }
             Err(error) => {
                 metrics::set_dry_run_differences(&[("unread", 1)]);
                 tracing::warn!(error = describe(error.as_ref()), "dry run: cannot plan");
-                log = Log::default();
+                log = ChangeLog::default();
             }
         }
         let due = Instant::now() + period;
-        sleep(period.min(SHORTEST_GAP)).await;
-        // A clone waits, so that the change is still there for the next round to see.
+        sleep(period.min(MIN_INTERVAL)).await;
+        // Wait on a clone, so that the next round still sees the change.
         let mut node_changes = nodes.clone();
         tokio::select! {
             _ = services.changed() => {}
@@ -88,11 +94,11 @@ async fn compare(
 }
 
 async fn listing<T>(watched: &mut Watched<T>) -> anyhow::Result<Listing<T>> {
-    Ok(watched.wait_for(Option::is_some).await.context(WATCH_ENDED)?.clone().unwrap_or_default())
+    Ok(watched.wait_for(Option::is_some).await.context(NODE_WATCH_ENDED)?.clone().unwrap_or_default())
 }
 
 /// The differences add up to zero exactly when `plan` would say "No changes".
-fn export(report: &Report) {
+fn export_metrics(report: &Report) {
     let changes = Kind::ALL
         .map(|(kind, label, _)| (label, report.changes().filter(|change| change.kind == kind).count()));
     metrics::set_dry_run_differences(&changes);
@@ -102,12 +108,12 @@ fn export(report: &Report) {
     metrics::set_orphans(&OrphanKind::ALL.map(|kind| (kind.name(), orphans(kind))));
 }
 
-/// The lines of the last comparison, so that each is logged once for as long as it holds.
+/// The lines of the last plan, so that each is logged once for as long as it applies.
 #[derive(Default)]
-struct Log(Option<BTreeSet<String>>);
+struct ChangeLog(Option<BTreeSet<String>>);
 
-impl Log {
-    fn tell(&mut self, report: &Report) {
+impl ChangeLog {
+    fn log_new_lines(&mut self, report: &Report) {
         let changes = report.groups.iter().flat_map(|group| {
             group.changes.iter().map(|change| {
                 let risk = change.risk.as_ref().map(|risk| format!(" ! {risk}")).unwrap_or_default();

@@ -1,67 +1,72 @@
-//! Finds the Nodes for whose sake Azure refuses a write, by halving, so that the others go through.
+//! Chooses the Nodes for each write. When Azure refuses a write, the batch is halved until the Node that
+//! causes it is found. That Node is quarantined, so that the others get their routes.
 
 use std::{collections::HashMap, time::Duration};
 
 use azure_cloud::backoff::Backoff;
 use tokio::time::Instant;
 
-use super::plan::Change;
+use super::plan::NodeChange;
 
-const HOLDS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
+const QUARANTINE_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(30));
 
 #[derive(Default)]
 pub struct Batching {
-    /// The most Nodes in one write, while a search is on.
+    /// The most Nodes in one write, while a refusal is being narrowed down.
     limit: Option<usize>,
     /// Nodes that were refused on their own, by UID.
-    held: HashMap<String, Hold>,
+    quarantined: HashMap<String, Quarantine>,
 }
 
-struct Hold {
+struct Quarantine {
     until: Instant,
-    waits: Backoff,
+    backoff: Backoff,
 }
 
 impl Batching {
-    /// The changes for the next write. A Node that was refused before travels alone, and last.
-    pub fn select<'a>(&mut self, changes: &'a [Change], now: Instant) -> Vec<&'a Change> {
-        self.held.retain(|uid, _| changes.iter().any(|change| change.node.uid == *uid));
-        let innocent = changes.iter().filter(|change| !self.held.contains_key(&change.node.uid));
-        let batch: Vec<_> = innocent.take(self.limit.unwrap_or(usize::MAX)).collect();
+    /// The changes for the next write. A quarantined Node is retried alone, after all the others.
+    pub fn select<'a>(&mut self, changes: &'a [NodeChange], now: Instant) -> Vec<&'a NodeChange> {
+        self.quarantined.retain(|uid, _| changes.iter().any(|change| change.node.uid == *uid));
+        let healthy = changes.iter().filter(|change| !self.quarantined.contains_key(&change.node.uid));
+        let batch: Vec<_> = healthy.take(self.limit.unwrap_or(usize::MAX)).collect();
         if !batch.is_empty() {
             return batch;
         }
         self.limit = None;
-        let held = changes.iter().filter_map(|change| Some((self.held.get(&change.node.uid)?.until, change)));
-        held.filter(|(until, _)| *until <= now)
+        let quarantined =
+            changes.iter().filter_map(|change| Some((self.quarantined.get(&change.node.uid)?.until, change)));
+        quarantined
+            .filter(|(until, _)| *until <= now)
             .min_by_key(|(until, _)| *until)
             .map(|(_, change)| change)
             .into_iter()
             .collect()
     }
 
-    pub fn refused(&mut self, batch: &[&Change], now: Instant) {
+    pub fn refused(&mut self, batch: &[&NodeChange], now: Instant) {
         match batch {
             [] => {}
-            [culprit] => {
-                let hold =
-                    self.held.entry(culprit.node.uid.clone()).or_insert(Hold { until: now, waits: HOLDS });
-                hold.until = now + hold.waits.fail();
+            [change] => {
+                let quarantine = self
+                    .quarantined
+                    .entry(change.node.uid.clone())
+                    .or_insert(Quarantine { until: now, backoff: QUARANTINE_BACKOFF });
+                quarantine.until = now + quarantine.backoff.fail();
             }
             several => self.limit = Some(several.len() / 2),
         }
     }
 
-    pub fn accepted(&mut self, batch: &[&Change]) {
+    pub fn accepted(&mut self, batch: &[&NodeChange]) {
         self.limit = self.limit.map(|limit| limit.saturating_mul(2));
-        // What held one Node back, such as a policy, has probably gone for all of them.
-        if batch.iter().any(|change| self.held.contains_key(&change.node.uid)) {
-            self.held.clear();
+        // What blocked one quarantined Node, such as a policy, has probably gone for all of them.
+        if batch.iter().any(|change| self.quarantined.contains_key(&change.node.uid)) {
+            self.quarantined.clear();
         }
     }
 
-    /// When a held Node may next be tried.
+    /// When the next quarantined Node may be retried.
     pub fn next_release(&self) -> Option<Instant> {
-        self.held.values().map(|hold| hold.until).min()
+        self.quarantined.values().map(|quarantine| quarantine.until).min()
     }
 }

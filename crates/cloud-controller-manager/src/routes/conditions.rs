@@ -1,4 +1,4 @@
-//! Tells each Node whether its pods can be reached.
+//! Sets each Node's `NetworkUnavailable` condition, and records why a Node has no route.
 
 use azure_cloud::node::RouteCondition;
 use futures::{StreamExt, stream};
@@ -11,12 +11,12 @@ use kube::{
 
 use crate::cluster::{NodeInfo, Recorder, Severity, call, refusal_status};
 
-const PATCHES_AT_ONCE: usize = 32;
+const CONCURRENT_PATCHES: usize = 32;
 
 pub struct Conditions {
     pub api: Api<Node>,
     pub events: Recorder,
-    pub filter: Selector,
+    pub node_filter: Selector,
 }
 
 impl Conditions {
@@ -24,25 +24,26 @@ impl Conditions {
     pub async fn set<'a>(
         &self,
         nodes: impl IntoIterator<Item = &'a NodeInfo>,
-        routing: RouteCondition,
+        condition: RouteCondition,
     ) -> bool {
         let is_due = |node: &&NodeInfo| {
-            !shows(node, routing) && (routing == RouteCondition::Created || self.filter.matches(&node.labels))
+            !has_condition(node, condition)
+                && (condition == RouteCondition::Created || self.node_filter.matches(&node.labels))
         };
-        let patches = nodes.into_iter().filter(is_due).map(|node| self.patch(node, routing));
-        let outcomes: Vec<_> = stream::iter(patches).buffer_unordered(PATCHES_AT_ONCE).collect().await;
+        let patches = nodes.into_iter().filter(is_due).map(|node| self.patch(node, condition));
+        let outcomes: Vec<_> = stream::iter(patches).buffer_unordered(CONCURRENT_PATCHES).collect().await;
         !outcomes.contains(&false)
     }
 
-    pub fn explain(&self, node: &NodeInfo, message: &str) {
-        if self.filter.matches(&node.labels) {
+    pub fn record_failure(&self, node: &NodeInfo, message: &str) {
+        if self.node_filter.matches(&node.labels) {
             self.events.record(node.reference(), Severity::Warning, "FailedToCreateRoute", message);
         }
     }
 
-    async fn patch(&self, node: &NodeInfo, routing: RouteCondition) -> bool {
-        let patch =
-            routing.patch(&node.uid, node.network_unavailable.as_ref().map(|held| held.status.as_str()));
+    async fn patch(&self, node: &NodeInfo, condition: RouteCondition) -> bool {
+        let patch = condition
+            .patch(&node.uid, node.network_unavailable.as_ref().map(|current| current.status.as_str()));
         match call(self.api.patch_status(&node.name, &PatchParams::default(), &patch)).await {
             Err(error) if refusal_status(&error) != Some(404) => {
                 tracing::warn!(node = node.name, %error, "cannot set NetworkUnavailable; retrying");
@@ -53,8 +54,8 @@ impl Conditions {
     }
 }
 
-pub fn shows(node: &NodeInfo, routing: RouteCondition) -> bool {
+pub fn has_condition(node: &NodeInfo, condition: RouteCondition) -> bool {
     node.network_unavailable
         .as_ref()
-        .is_some_and(|held| (held.status.as_str(), held.reason.as_str()) == routing.condition())
+        .is_some_and(|current| (current.status.as_str(), current.reason.as_str()) == condition.condition())
 }

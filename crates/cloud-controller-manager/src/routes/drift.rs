@@ -1,4 +1,5 @@
-//! Tells the repair of a route from its first writing, and puts off repairs that another writer keeps undoing.
+//! Detects route drift: reports each write that restores a route, and backs off when another writer keeps
+//! undoing it.
 
 use std::{
     collections::HashMap,
@@ -9,22 +10,23 @@ use std::{
 use azure_cloud::{network::Route, repair_backoff::RepairBackoff};
 use ipnet::IpNet;
 
-use super::plan::{Change, Plan};
+use super::plan::{NodeChange, Plan};
 use crate::{
     cluster::{Recorder, Severity},
     metrics,
 };
 
 const KIND: &str = "route";
-/// Events expire after an hour, so a fight that goes on is told again.
-const REMINDER: Duration = Duration::from_secs(20 * 60);
+/// Events expire after an hour, so the warning is repeated while the conflict lasts.
+const REPEAT_PERIOD: Duration = Duration::from_secs(20 * 60);
 
 pub struct Drift {
     events: Recorder,
     /// The routes that have been in the table: each one's Node, by UID, and next hop.
     known: HashMap<IpNet, (String, Option<IpAddr>)>,
     repair_backoff: RepairBackoff<String>,
-    told: HashMap<String, Instant>,
+    /// When each Node, by UID, last got a `DriftContested` Event.
+    warned_at: HashMap<String, Instant>,
 }
 
 impl Drift {
@@ -34,11 +36,11 @@ impl Drift {
             events,
             known: HashMap::new(),
             repair_backoff: RepairBackoff::new(period),
-            told: HashMap::new(),
+            warned_at: HashMap::new(),
         }
     }
 
-    /// Notes the routes that work, and takes the changes that are put off out of the plan.
+    /// Remembers the routes that work, and removes the repairs that are in backoff from the plan.
     pub fn review(&mut self, plan: &mut Plan, routes: &[Route], now: Instant) {
         let hops: HashMap<_, _> =
             routes.iter().filter_map(|route| Some((route.prefix?, route.next_hop))).collect();
@@ -52,33 +54,33 @@ impl Drift {
             );
         }
         self.repair_backoff.expire(now);
-        self.told.retain(|_, at| now < *at + REMINDER);
-        let (count, mut told) = (plan.changes.len(), std::mem::take(&mut self.told));
+        self.warned_at.retain(|_, at| now < *at + REPEAT_PERIOD);
+        let (count, mut warned_at) = (plan.changes.len(), std::mem::take(&mut self.warned_at));
         plan.changes.retain(|change| {
-            let what = self
+            let drift = self
                 .repair_backoff
                 .put_off_until(&change.node.uid, now)
-                .and_then(|_| self.undone_in(change, routes));
-            let Some(what) = what else { return true };
-            told.entry(change.node.uid.clone()).or_insert_with(|| {
+                .and_then(|_| self.describe_drift(change, routes));
+            let Some(drift) = drift else { return true };
+            warned_at.entry(change.node.uid.clone()).or_insert_with(|| {
                 let message = format!(
-                    "another writer keeps undoing this Node's routes, so repairs are spaced out: {what}"
+                    "another writer keeps undoing this Node's routes, so repairs are spaced out: {drift}"
                 );
                 self.events.record(change.node.reference(), Severity::Warning, "DriftContested", &message);
                 now
             });
             false
         });
-        self.told = told;
+        self.warned_at = warned_at;
         metrics::set_contested(&[(KIND, usize::from(plan.changes.len() < count))]);
     }
 
     /// `routes` are those that the table had before the write.
-    pub fn written(&mut self, batch: &[&Change], routes: &[Route], now: Instant) {
+    pub fn written(&mut self, batch: &[&NodeChange], routes: &[Route], now: Instant) {
         let mut is_repair = false;
         for change in batch {
-            if let Some(what) = self.undone_in(change, routes) {
-                let message = format!("Put back what was changed in Azure: {what}");
+            if let Some(drift) = self.describe_drift(change, routes) {
+                let message = format!("Put back what was changed in Azure: {drift}");
                 self.events.record(change.node.reference(), Severity::Warning, "DriftRepaired", &message);
                 self.repair_backoff.repaired(change.node.uid.clone(), now);
                 is_repair = true;
@@ -91,15 +93,17 @@ impl Drift {
         metrics::drift_repaired(KIND, is_repair.into());
     }
 
-    /// What has happened to the routes of a change, if it only puts back what the table has had.
-    fn undone_in(&self, change: &Change, routes: &[Route]) -> Option<String> {
-        let told = change.routes.put.iter().map(|route| {
+    /// Describes the drift that a change repairs. `None` if the change writes any route that the table has
+    /// not had before.
+    fn describe_drift(&self, change: &NodeChange, routes: &[Route]) -> Option<String> {
+        let descriptions = change.routes.put.iter().map(|route| {
             self.known
                 .get(&route.prefix?)
                 .filter(|(uid, hop)| *uid == change.node.uid && *hop == route.next_hop)?;
-            let is_there = routes.iter().any(|held| held.prefix == route.prefix || held.name == route.name);
+            let is_there =
+                routes.iter().any(|existing| existing.prefix == route.prefix || existing.name == route.name);
             Some(format!("route {} was {}", route.name, if is_there { "changed" } else { "deleted" }))
         });
-        told.collect::<Option<Vec<_>>>().map(|told| told.join("; "))
+        descriptions.collect::<Option<Vec<_>>>().map(|descriptions| descriptions.join("; "))
     }
 }

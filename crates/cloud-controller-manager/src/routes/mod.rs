@@ -1,48 +1,41 @@
-//! One route for each pod CIDR. Whatever changes during a write rides in the next one.
+//! The route controller: keeps one route in the Azure route table for each pod CIDR.
+//!
+//! `reconciler.rs` is the loop. It reads the table, asks the pure `plan.rs` what is missing, and makes one
+//! write for all Nodes; whatever changes during that write goes into the next. This module uses `nodes` and
+//! the modules above it in `lib.rs`.
 
-mod apply;
 mod batch;
 mod conditions;
 mod drift;
 mod names;
 mod next_hops;
+mod ownership;
 mod plan;
-pub(crate) mod preview;
+mod preview;
+mod reconciler;
+mod settings;
 mod table;
 #[cfg(test)]
 mod tests;
 
-use std::time::Duration;
-
-use ipnet::IpNet;
-use kube::{Api, core::Selector};
+use kube::Api;
 use tokio::sync::watch;
 
-pub(crate) use self::table::table_id;
-use self::{apply::Reconciler, conditions::Conditions};
-use crate::{cluster::Recorder, context::Context, nodes::visits::reporting};
-
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// Routes to parts of these ranges are ours.
-    pub cluster_cidrs: Vec<IpNet>,
-    /// `--route-reconciliation-period`: how often the table is read for other people's changes.
-    pub period: Duration,
-    /// Nodes outside it are routed where possible, but never marked as unavailable: they may have no VM.
-    pub filter: Selector,
-}
+use self::{conditions::Conditions, reconciler::Reconciler};
+pub use self::{preview::RoutePreview, settings::Settings, table::table_id};
+use crate::{cluster::Recorder, context::Context};
 
 pub async fn run(context: Context, settings: Settings) -> anyhow::Result<()> {
     if context.config.route_table_name.is_empty() {
         tracing::error!("no routes are written: set routeTableName, or pass --configure-cloud-routes=false");
-        return reporting(&context.progress, std::future::pending()).await;
+        return context.progress.report_while(std::future::pending()).await;
     }
     let (events, delivery) = Recorder::new(context.kube.clone(), "route_controller");
     let conditions =
-        Conditions { api: Api::all(context.kube.clone()), events, filter: settings.filter.clone() };
+        Conditions { api: Api::all(context.kube.clone()), events, node_filter: settings.node_filter.clone() };
     let hops = watch::Sender::default();
     tokio::select! {
-        outcome = next_hops::follow(&context,  &hops) => outcome,
+        outcome = next_hops::keep_current(&context,  &hops) => outcome,
         outcome = Reconciler::new(&context, &settings, &hops, conditions).run() => outcome,
         () = delivery => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! The names of routes: `<node>____<CIDR without punctuation>`, as far as Azure takes that.
+//! Route names: `<node>____<CIDR without punctuation>`, shortened where Azure would refuse that.
 
 use azure_cloud::network::{Route, fit_name, hashed_name, is_valid_name};
 use ipnet::IpNet;
@@ -15,7 +15,7 @@ pub struct RouteNames<'a> {
 
 impl<'a> RouteNames<'a> {
     pub fn of(node: &'a NodeInfo, block: IpNet) -> Self {
-        // Upstream takes the Node's own spelling, and an IPv6 prefix has several.
+        // Upstream uses the CIDR as the Node spells it, and an IPv6 prefix has several spellings.
         let spelled = node.pod_cidrs.iter().find(|text| text.parse() == Ok(block));
         Self {
             node: &node.name,
@@ -34,12 +34,12 @@ impl<'a> RouteNames<'a> {
     }
 
     /// Whether the Node's name is too long to appear whole.
-    pub fn is_cut(&self) -> bool {
+    pub fn is_shortened(&self) -> bool {
         !is_valid_name(&format!("{}{}", self.node, self.suffix))
     }
 
     /// Whether a route for this pod CIDR was written for this Node, in any style.
-    pub fn include(&self, route: &Route) -> bool {
+    pub fn matches(&self, route: &Route) -> bool {
         let is = |name: &str| route.name.eq_ignore_ascii_case(name);
         route.name.split(SEPARATOR).next().is_some_and(|name| name.eq_ignore_ascii_case(self.node))
             || is(&self.usual())
@@ -53,7 +53,7 @@ pub fn is_old_style(route: &Route) -> bool {
 }
 
 /// Whether the name ends with the route's own prefix, as it does for the route of a Node.
-pub fn spells_prefix(route: &Route) -> bool {
+pub fn name_ends_with_prefix(route: &Route) -> bool {
     route.prefix.is_some_and(|prefix| route.name.to_ascii_lowercase().ends_with(&suffix(&prefix.to_string())))
 }
 

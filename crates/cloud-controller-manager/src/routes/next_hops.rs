@@ -1,22 +1,27 @@
-//! Where each Node's routes lead. Azure is asked, because a kubelet can claim any address.
+//! Reads each Node's next hop from its VM. The Node's own addresses are not trusted, because a kubelet can
+//! claim any address.
 
 use std::{collections::HashMap, net::IpAddr, sync::Arc, time::Duration};
 
-use azure_cloud::arm::{ArmError, ErrorKind};
-
+use azure_cloud::{
+    arm::{ArmError, ErrorKind},
+    backoff::Backoff,
+};
 use tokio::sync::watch;
 
 use crate::{
     cluster::NodeInfo,
     context::Context,
     nodes::{
-        locate::{Locator, vm_id},
-        visits::{Next, Visits, doubling},
+        provider_id::vm_id,
+        vm_lookup::VmLookup,
+        work_queue::{NodeWorkQueue, Requeue},
     },
 };
 
-const VISITS: Visits = Visits { purpose: "read the VM's addresses", at_once: 32, gap: Duration::ZERO };
-/// An address change shows on the Node, which starts a new read. This is for one that never does.
+const QUEUE: NodeWorkQueue =
+    NodeWorkQueue { purpose: "read the VM's addresses", concurrency: 32, min_interval: Duration::ZERO };
+/// An address change usually shows on the Node, which triggers a read. This period catches the rest.
 const RECHECK_PERIOD: Duration = Duration::from_secs(10 * 60);
 
 /// By Node name.
@@ -24,20 +29,20 @@ pub type NextHops = HashMap<String, NextHop>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NextHop {
-    pub asked_of: Identity,
+    pub identity: NodeIdentity,
     /// The VM's addresses, those of its primary interface first, or why they are unknown.
     pub addresses: Result<Vec<IpAddr>, String>,
 }
 
-/// An answer is void once any of this has changed.
+/// The fields of a Node whose change makes its next hop outdated.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Identity {
+pub struct NodeIdentity {
     uid: String,
     provider_id: Option<String>,
     internal_ips: Vec<IpAddr>,
 }
 
-impl Identity {
+impl NodeIdentity {
     pub fn of(node: &NodeInfo) -> Self {
         Self {
             uid: node.uid.clone(),
@@ -48,52 +53,57 @@ impl Identity {
 }
 
 /// Keeps `hops` current for every Node that needs routes.
-pub async fn follow(context: &Context, hops: &watch::Sender<NextHops>) -> anyhow::Result<()> {
-    let locator = &Locator::new(context);
-    let concern =
-        |node: &NodeInfo| (!node.pod_cidrs.is_empty() && !node.is_unmanaged()).then(|| Identity::of(node));
-    let visit = |node: Arc<NodeInfo>, round: u32| async move {
-        let asked_of = Identity::of(&node);
-        let outcome = read(locator, &node, &asked_of.internal_ips).await;
+pub async fn keep_current(context: &Context, hops: &watch::Sender<NextHops>) -> anyhow::Result<()> {
+    let lookup = &VmLookup::new(context);
+    let trigger = |node: &NodeInfo| {
+        (!node.pod_cidrs.is_empty() && !node.is_unmanaged()).then(|| NodeIdentity::of(node))
+    };
+    let sync = |node: Arc<NodeInfo>, successes: u32| async move {
+        let identity = NodeIdentity::of(&node);
+        let outcome = read(lookup, &node, &identity.internal_ips).await;
         let agrees = |found: &Vec<IpAddr>| {
-            !asked_of.internal_ips.is_empty()
-                && asked_of.internal_ips.iter().all(|address| found.contains(address))
+            !identity.internal_ips.is_empty()
+                && identity.internal_ips.iter().all(|address| found.contains(address))
         };
-        // ARM can lag behind the Node, so a disagreement is looked at again soon, but only a few times.
+        // ARM can lag behind the Node, so a mismatch is read again soon. That wait grows eightfold each time.
         let first_wait =
             if outcome.as_ref().is_ok_and(agrees) { RECHECK_PERIOD } else { Duration::from_secs(2) };
-        let hop = NextHop { asked_of, addresses: outcome.clone().map_err(|error| error.to_string()) };
+        let hop = NextHop { identity, addresses: outcome.clone().map_err(|error| error.to_string()) };
         hops.send_if_modified(|hops| record(hops, &node.name, hop));
         match outcome {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error.into()),
-            _ => Ok(Next::After(doubling(first_wait, round.saturating_mul(3), RECHECK_PERIOD))),
+            _ => Ok(Requeue::After(
+                Backoff::new(first_wait, RECHECK_PERIOD).delay(successes.saturating_mul(3)),
+            )),
         }
     };
-    VISITS.run(context.nodes.clone(), &context.progress, concern, visit).await
+    QUEUE.run(context.nodes.clone(), &context.progress, trigger, sync).await
 }
 
 pub(super) async fn read(
-    locator: &Locator<'_>,
+    lookup: &VmLookup<'_>,
     node: &NodeInfo,
     expected: &[IpAddr],
 ) -> Result<Vec<IpAddr>, ArmError> {
-    if let Some(vm) = vm_id(node)
-        && let Some(addresses) = locator.machines.listed_addresses(&vm, expected).await
+    if let Some(id) = vm_id(node)
+        && let Some(addresses) = lookup.machines.listed_addresses(&id, expected).await
     {
         return Ok(addresses);
     }
-    let machine = locator.required_machine_of(node).await?;
-    Ok(locator.machines.primary_interface(&machine, expected).await?.addresses)
+    let vm = lookup.require_vm_of(node).await?;
+    Ok(lookup.machines.primary_interface(&vm, expected).await?.addresses)
 }
 
-/// A failure never replaces an answer to the same question. Returns whether anything changed.
+/// Stores the result of a read, and returns whether anything changed. A failed read never replaces an earlier
+/// result for the same Node identity.
 fn record(hops: &mut NextHops, node: &str, hop: NextHop) -> bool {
-    let stands = |held: &NextHop| *held == hop || held.asked_of == hop.asked_of && hop.addresses.is_err();
-    let is_news = !hops.get(node).is_some_and(stands);
-    if is_news {
+    let is_still_valid =
+        |known: &NextHop| *known == hop || known.identity == hop.identity && hop.addresses.is_err();
+    let has_changed = !hops.get(node).is_some_and(is_still_valid);
+    if has_changed {
         hops.insert(node.to_owned(), hop);
     }
-    is_news
+    has_changed
 }
 
 #[cfg(test)]
@@ -103,7 +113,7 @@ mod tests {
     #[test]
     fn a_failed_read_replaces_only_the_answer_for_an_earlier_node() {
         let hop = |uid: &str, addresses| NextHop {
-            asked_of: Identity::of(&NodeInfo { uid: uid.into(), ..Default::default() }),
+            identity: NodeIdentity::of(&NodeInfo { uid: uid.into(), ..Default::default() }),
             addresses,
         };
         let mut hops = NextHops::new();

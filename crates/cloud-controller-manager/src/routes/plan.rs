@@ -1,4 +1,18 @@
 //! What the route table needs, as a pure function of the Nodes, their next hops and the table.
+//!
+//! For each pod CIDR of a managed Node, the first row that fits applies. A route "works" if it leads to an
+//! address of the Node's VM.
+//!
+//! | The VM's addresses | The route for that prefix | Result |
+//! |---|---|---|
+//! | Any | Another Node owns the same pod CIDR | Unroutable |
+//! | Not known | Is named for the Node, and leads to one of its internal IPs | Routed |
+//! | The read failed | Is missing, or is not named for the Node | Unroutable |
+//! | Not known | Any other | Left alone |
+//! | Known | Is not named for the Node, and is not the cluster's (see `ownership.rs`) | Routed if it works, else unroutable |
+//! | Known | Works, and is named for the Node or the Node's name is too long for a route | Routed |
+//! | Known, none in the CIDR's family | Any other | Unroutable |
+//! | Known | Any other, or missing | Written |
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -10,9 +24,10 @@ use azure_cloud::{
 use ipnet::IpNet;
 
 use super::{
-    Settings,
     names::{self, RouteNames},
-    next_hops::{Identity, NextHops},
+    next_hops::{NextHops, NodeIdentity},
+    ownership::{is_cluster_route, pod_cidr_owners},
+    settings::Settings,
 };
 use crate::cluster::{Listing, NodeInfo};
 
@@ -21,9 +36,9 @@ pub struct Plan {
     /// Nodes whose routes are all in the table.
     pub routed: Vec<Arc<NodeInfo>>,
     /// Nodes that lack a route which no write could give them, and why.
-    pub stuck: Vec<(Arc<NodeInfo>, String)>,
-    pub changes: Vec<Change>,
-    /// Routes to parts of the cluster CIDR that no Node accounts for.
+    pub unroutable: Vec<(Arc<NodeInfo>, String)>,
+    pub changes: Vec<NodeChange>,
+    /// The names of the cluster's routes that belong to no Node.
     pub stale: Vec<String>,
     /// Working routes with an old-style name. They are not worth a write of their own.
     renames: ChildEdit<Route>,
@@ -31,14 +46,15 @@ pub struct Plan {
 
 /// What one Node needs. It goes into a write whole or not at all.
 #[derive(Debug)]
-pub struct Change {
+pub struct NodeChange {
     pub node: Arc<NodeInfo>,
     pub routes: ChildEdit<Route>,
 }
 
 impl Plan {
-    /// The write for these of the plan's changes, if one is needed.
-    pub fn edit(&self, changes: &[&Change], tags: Option<Tags>) -> Option<RouteTableEdit> {
+    /// The write for a batch of the changes, if one is needed. It also removes stale routes and renames old
+    /// ones.
+    pub fn edit(&self, changes: &[&NodeChange], tags: Option<Tags>) -> Option<RouteTableEdit> {
         let mut edit =
             RouteTableEdit { routes: ChildEdit { put: Vec::new(), remove: self.stale.clone() }, tags };
         if edit.is_empty() && changes.is_empty() {
@@ -52,16 +68,16 @@ impl Plan {
     }
 }
 
-/// Where one pod CIDR of one Node stands.
-enum State<'a> {
+/// The state of one pod CIDR of one Node.
+enum CidrState<'a> {
     Routed {
         legacy: Option<&'a Route>,
     },
-    Needs {
+    NeedsRoute {
         route: Route,
         replacing: Option<&'a Route>,
     },
-    Stuck(String),
+    Unroutable(String),
     /// Azure has not said where the route should lead, so nothing is touched.
     Unknown,
 }
@@ -72,34 +88,21 @@ struct Planner<'a> {
     by_prefix: HashMap<IpNet, &'a Route>,
     /// By name in lower case.
     by_name: HashMap<String, &'a Route>,
-    /// ARM takes one route for a prefix, even where two Nodes have the same pod CIDR.
-    holders: HashMap<IpNet, &'a NodeInfo>,
+    /// The Node that gets the route for each pod CIDR.
+    owners: HashMap<IpNet, &'a NodeInfo>,
 }
 
 pub fn plan(nodes: &Listing<NodeInfo>, hops: &NextHops, routes: &[Route], settings: &Settings) -> Plan {
     let by_prefix: HashMap<_, _> = routes.iter().filter_map(|route| Some((route.prefix?, route))).collect();
-    let mut holders = HashMap::<_, &NodeInfo>::new();
-    for (node, block) in nodes.values().flat_map(|node| node.pod_blocks().map(move |block| (&**node, block)))
-    {
-        let rank = |node: &NodeInfo| {
-            (
-                !by_prefix.get(&block).is_some_and(|route| RouteNames::of(node, block).include(route)),
-                node.created,
-            )
-        };
-        let holder = holders.entry(block).or_insert(node);
-        if holder.name != node.name && rank(node) < rank(holder) {
-            *holder = node;
-        }
-    }
+    let owners = pod_cidr_owners(nodes, &by_prefix);
     let by_name = routes.iter().map(|route| (route.name.to_ascii_lowercase(), route)).collect();
-    let planner = Planner { settings, hops, by_prefix, by_name, holders };
+    let planner = Planner { settings, hops, by_prefix, by_name, owners };
     let mut plan = Plan::default();
     for node in nodes.values().filter(|node| !node.pod_cidrs.is_empty()) {
         if node.is_unmanaged() {
             plan.routed.push(node.clone());
         } else {
-            planner.add(node, &mut plan);
+            planner.add_node(node, &mut plan);
         }
     }
 
@@ -109,19 +112,9 @@ pub fn plan(nodes: &Listing<NodeInfo>, hops: &NextHops, routes: &[Route], settin
 }
 
 impl<'a> Planner<'a> {
-    /// A route for a whole cluster CIDR is an operator's, unless a single Node had all of it.
-    fn owns(&self, route: &Route) -> bool {
-        let is_part = |range: &IpNet, prefix: IpNet| {
-            range.contains(&prefix)
-                && (range.prefix_len() < prefix.prefix_len() || names::spells_prefix(route))
-        };
-        route
-            .prefix
-            .is_some_and(|prefix| self.settings.cluster_cidrs.iter().any(|range| is_part(range, prefix)))
-    }
-
     fn is_stale(&self, route: &Route) -> bool {
-        self.owns(route) && route.prefix.is_some_and(|prefix| !self.holders.contains_key(&prefix))
+        is_cluster_route(route, self.settings)
+            && route.prefix.is_some_and(|prefix| !self.owners.contains_key(&prefix))
     }
 
     /// A write replaces the route of the same name, and two prefixes can be spelled alike.
@@ -134,62 +127,67 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn add(&self, node: &Arc<NodeInfo>, plan: &mut Plan) {
-        let (mut routes, mut is_routed, mut obstacle) = (ChildEdit::default(), true, None);
+    fn add_node(&self, node: &Arc<NodeInfo>, plan: &mut Plan) {
+        let (mut routes, mut is_routed, mut failure) = (ChildEdit::default(), true, None);
         for block in node.pod_blocks() {
             let state = self.state(node, block);
-            is_routed &= matches!(state, State::Routed { .. });
+            is_routed &= matches!(state, CidrState::Routed { .. });
             match state {
-                State::Routed { legacy: Some(old) } => {
+                CidrState::Routed { legacy: Some(old) } => {
                     plan.renames.remove.push(old.name.clone());
                     plan.renames.put.push(Route { name: self.free_name(node, block), ..old.clone() });
                 }
-                State::Needs { route, replacing } => {
+                CidrState::NeedsRoute { route, replacing } => {
                     routes.remove.extend(replacing.map(|old| old.name.clone()));
                     routes.put.push(route);
                 }
-                State::Stuck(reason) => obstacle = Some(format!("No route for {block}: {reason}")),
-                State::Routed { legacy: None } | State::Unknown => {}
+                CidrState::Unroutable(reason) => failure = Some(format!("No route for {block}: {reason}")),
+                CidrState::Routed { legacy: None } | CidrState::Unknown => {}
             }
         }
         plan.routed.extend(is_routed.then(|| node.clone()));
-        plan.stuck.extend(obstacle.map(|reason| (node.clone(), reason)));
-        plan.changes.extend((!routes.is_empty()).then(|| Change { node: node.clone(), routes }));
+        plan.unroutable.extend(failure.map(|reason| (node.clone(), reason)));
+        plan.changes.extend((!routes.is_empty()).then(|| NodeChange { node: node.clone(), routes }));
     }
 
-    fn state(&self, node: &NodeInfo, block: IpNet) -> State<'a> {
-        if let Some(holder) = self.holders.get(&block).filter(|holder| holder.name != node.name) {
-            return State::Stuck(format!("Node {} has the same pod CIDR", holder.name));
+    fn state(&self, node: &NodeInfo, block: IpNet) -> CidrState<'a> {
+        if let Some(owner) = self.owners.get(&block).filter(|owner| owner.name != node.name) {
+            return CidrState::Unroutable(format!("Node {} has the same pod CIDR", owner.name));
         }
-        let held = self.by_prefix.get(&block).copied();
+        let existing = self.by_prefix.get(&block).copied();
         let names = RouteNames::of(node, block);
-        let own = held.filter(|route| names.include(route));
-        let hop = self.hops.get(&node.name).filter(|hop| hop.asked_of == Identity::of(node));
-        let legacy = own.filter(|own| names::is_old_style(own) && !names.is_cut());
+        let own = existing.filter(|route| names.matches(route));
+        let hop = self.hops.get(&node.name).filter(|hop| hop.identity == NodeIdentity::of(node));
+        let legacy = own.filter(|own| names::is_old_style(own) && !names.is_shortened());
         let addresses = match (hop.map(|hop| &hop.addresses), own) {
             (Some(Ok(addresses)), _) => addresses,
             (_, Some(own)) if node.internal_ips().any(|address| own.next_hop == Some(address)) => {
-                return State::Routed { legacy };
+                return CidrState::Routed { legacy };
             }
-            (Some(Err(reason)), None) => return State::Stuck(reason.clone()),
-            _ => return State::Unknown,
+            (Some(Err(reason)), None) => return CidrState::Unroutable(reason.clone()),
+            _ => return CidrState::Unknown,
         };
         let works =
-            held.and_then(|route| route.next_hop).is_some_and(|next_hop| addresses.contains(&next_hop));
-        if let Some(foreign) = held.filter(|held| own.is_none() && !self.owns(held)) {
+            existing.and_then(|route| route.next_hop).is_some_and(|next_hop| addresses.contains(&next_hop));
+        if let Some(foreign) =
+            existing.filter(|existing| own.is_none() && !is_cluster_route(existing, self.settings))
+        {
             let reason = format!("route {}, which is not this cluster's, has that prefix", foreign.name);
-            return if works { State::Routed { legacy: None } } else { State::Stuck(reason) };
+            return if works { CidrState::Routed { legacy: None } } else { CidrState::Unroutable(reason) };
         }
-        // Upstream could write no route for so long a name, so an operator may have.
-        if works && (own.is_some() || names.is_cut()) {
-            return State::Routed { legacy };
+        // Upstream cannot write a route for so long a Node name, so an operator may have written this one.
+        if works && (own.is_some() || names.is_shortened()) {
+            return CidrState::Routed { legacy };
         }
         let family = Family::of(block.addr());
         let Some(next_hop) = addresses.iter().copied().find(|address| Family::of(*address) == family) else {
-            return State::Stuck(format!("the VM's primary interface has no {family} address"));
+            return CidrState::Unroutable(format!("the VM's primary interface has no {family} address"));
         };
         let name = self.free_name(node, block);
-        let replacing = held.filter(|held| !held.name.eq_ignore_ascii_case(&name));
-        State::Needs { route: Route { name, prefix: Some(block), next_hop: Some(next_hop) }, replacing }
+        let replacing = existing.filter(|existing| !existing.name.eq_ignore_ascii_case(&name));
+        CidrState::NeedsRoute {
+            route: Route { name, prefix: Some(block), next_hop: Some(next_hop) },
+            replacing,
+        }
     }
 }

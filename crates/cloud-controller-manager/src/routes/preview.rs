@@ -1,86 +1,96 @@
-//! The one write that would bring the route table in line, without making it.
+//! Computes the write that the route controller would make, for `plan` and `--dry-run`.
 
 use azure_cloud::{
     arm::{ErrorKind, ProvisioningState, Resource},
     network::{RouteTable, RouteTableEdit, Site},
 };
 use futures::{StreamExt, stream};
+use kube::core::SelectorExt;
 use serde_json::Value;
 
 use super::{
-    Settings,
-    next_hops::{self, Identity, NextHop, NextHops},
+    next_hops::{self, NextHop, NextHops, NodeIdentity},
     plan::plan,
+    settings::Settings,
     table::wanted_tags,
 };
 use crate::{
     cluster::{Listing, NodeInfo},
     context::Context,
-    nodes::locate::Locator,
+    nodes::vm_lookup::VmLookup,
 };
 
-const READS_AT_ONCE: usize = 32;
+const CONCURRENT_READS: usize = 32;
 
-/// It remembers the next hops that Azure has given.
+/// Caches the next hops between plans.
 #[derive(Default)]
 pub struct RoutePreview {
     hops: NextHops,
 }
 
-pub struct Routing {
+pub struct PlannedRoutes {
     /// The table after its write, if it needs one.
     pub body: Option<Value>,
     /// Nodes by name, with why they get no route.
-    pub stuck: Vec<(String, String)>,
+    pub unroutable: Vec<(String, String)>,
+    /// The reads that failed.
     pub unread: Vec<String>,
 }
 
 impl RoutePreview {
-    pub async fn plan(&mut self, context: &Context, settings: &Settings, held: Option<&Resource>) -> Routing {
+    pub async fn plan(
+        &mut self,
+        context: &Context,
+        settings: &Settings,
+        existing: Option<&Resource>,
+    ) -> PlannedRoutes {
         let (config, nodes) = (&context.config, context.nodes.borrow().clone().unwrap_or_default());
         let unread = self.read_hops(context, &nodes).await;
-        let table = held.cloned().map(RouteTable::read);
+        let table = existing.cloned().map(RouteTable::read);
         let plan = plan(&nodes, &self.hops, table.as_ref().map_or(&[], |table| &table.routes), settings);
         let changes: Vec<_> = plan.changes.iter().collect();
         // No table is created for its tags alone.
         let tags = wanted_tags(config, &table.map(|table| table.tags).unwrap_or_default())
-            .filter(|_| held.is_some() || !changes.is_empty());
-        let is_failed = held.is_some_and(|held| held.state == ProvisioningState::Failed);
+            .filter(|_| existing.is_some() || !changes.is_empty());
+        let is_failed = existing.is_some_and(|existing| existing.state == ProvisioningState::Failed);
         let body =
             plan.edit(&changes, tags).or_else(|| is_failed.then(RouteTableEdit::default)).map(|edit| {
-                let mut body = held.map_or_else(|| RouteTable::new_body(&Site::of(config)), Resource::body);
+                let mut body =
+                    existing.map_or_else(|| RouteTable::new_body(&Site::of(config)), Resource::body);
                 edit.apply(&mut body);
                 body
             });
-        let stuck = plan
-            .stuck
-            .iter()
-            .filter(|(node, _)| kube::core::SelectorExt::matches(&settings.filter, &node.labels));
-        Routing { body, stuck: stuck.map(|(node, why)| (node.name.clone(), why.clone())).collect(), unread }
+        let unroutable =
+            plan.unroutable.iter().filter(|(node, _)| settings.node_filter.matches(&node.labels));
+        PlannedRoutes {
+            body,
+            unroutable: unroutable.map(|(node, why)| (node.name.clone(), why.clone())).collect(),
+            unread,
+        }
     }
 
     /// Returns the reads that failed.
     async fn read_hops(&mut self, context: &Context, nodes: &Listing<NodeInfo>) -> Vec<String> {
-        let locator = &Locator::new(context);
+        let lookup = &VmLookup::new(context);
         let is_known = |node: &NodeInfo| {
             self.hops
                 .get(&node.name)
-                .is_some_and(|hop| hop.addresses.is_ok() && hop.asked_of == Identity::of(node))
+                .is_some_and(|hop| hop.addresses.is_ok() && hop.identity == NodeIdentity::of(node))
         };
         let wanted = nodes
             .values()
             .filter(|node| !node.pod_cidrs.is_empty() && !node.is_unmanaged() && !is_known(node));
         let reads = stream::iter(wanted).map(async |node| {
-            (node, next_hops::read(locator, node, &node.internal_ips().collect::<Vec<_>>()).await)
+            (node, next_hops::read(lookup, node, &node.internal_ips().collect::<Vec<_>>()).await)
         });
         let mut unread = Vec::new();
-        for (node, outcome) in reads.buffered(READS_AT_ONCE).collect::<Vec<_>>().await {
+        for (node, outcome) in reads.buffered(CONCURRENT_READS).collect::<Vec<_>>().await {
             let outcome = outcome.map_err(|error| error.without_request_id());
             if let Some(error) = outcome.as_ref().err().filter(|error| error.kind != ErrorKind::NotFound) {
                 unread.push(format!("the VM of Node {}: {error}", node.name));
             }
             let addresses = outcome.map_err(|error| error.to_string());
-            self.hops.insert(node.name.clone(), NextHop { asked_of: Identity::of(node), addresses });
+            self.hops.insert(node.name.clone(), NextHop { identity: NodeIdentity::of(node), addresses });
         }
         unread
     }

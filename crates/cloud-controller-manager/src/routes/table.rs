@@ -1,4 +1,5 @@
-//! The route table as last read. A read can lag behind a write that has finished.
+//! The cached route table. Azure's reads can lag behind a finished write, so the cache also remembers which
+//! versions our writes have replaced.
 
 use std::time::Duration;
 
@@ -11,29 +12,30 @@ use azure_cloud::{
 use tokio::time::Instant;
 
 /// After this long, a read that shows no trace of a write is believed.
-const LONGEST_LAG: Duration = Duration::from_secs(30);
+const MAX_LAG: Duration = Duration::from_secs(30);
 
 pub fn table_id(config: &CloudConfig) -> ResourceId {
-    let CloudConfig { route_table_resource_group: group, route_table_name: name, .. } = config;
-    ResourceType::RouteTable.id(&config.network_subscription_id, group, name)
+    let CloudConfig { route_table_resource_group: resource_group, route_table_name: name, .. } = config;
+    ResourceType::RouteTable.id(&config.network_subscription_id, resource_group, name)
 }
 
-/// The tags that the table should have, if they differ. One in another group is someone else's to tag.
+/// The tags that the table should have, if they differ. A table in another resource group is not ours to tag.
 pub fn wanted_tags(config: &CloudConfig, current: &Tags) -> Option<Tags> {
     let is_ours = config.route_table_resource_group.eq_ignore_ascii_case(&config.resource_group);
     config.tags.for_shared(current).filter(|_| is_ours)
 }
 
-/// What a read may lack of our own writes.
+/// Which of our own writes a read may be missing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lag {
-    /// Or nothing: where a policy undoes a write of tags, the ETag need not move.
+    /// Tags at most. The read may even be current: if a policy undoes a write of tags, the ETag can stay the
+    /// same.
     Tags,
     Routes,
 }
 
 /// A version of the table that a write of ours has replaced.
-struct Replaced {
+struct ReplacedVersion {
     /// `None` stands for a missing table.
     etag: Option<String>,
     lacks: Lag,
@@ -46,7 +48,7 @@ pub struct TableCache {
     pub table: Option<RouteTable>,
     pub next_read: Instant,
     period: Duration,
-    replaced: Vec<Replaced>,
+    replaced: Vec<ReplacedVersion>,
 }
 
 impl TableCache {
@@ -76,18 +78,20 @@ impl TableCache {
 
     /// Call it when `edit` has been written over the table as last read.
     pub fn written(&mut self, edit: &RouteTableEdit, now: Instant) {
-        self.replaced.retain(|replaced| now < replaced.at + LONGEST_LAG);
+        self.replaced.retain(|replaced| now < replaced.at + MAX_LAG);
         let lacks = if edit.routes.is_empty() { Lag::Tags } else { Lag::Routes };
         self.replaced.iter_mut().for_each(|earlier| earlier.lacks = earlier.lacks.max(lacks));
-        self.replaced.push(Replaced { etag: self.etag().cloned(), lacks, at: now });
+        self.replaced.push(ReplacedVersion { etag: self.etag().cloned(), lacks, at: now });
     }
 
+    /// What the cached table is missing, if it is a version that we have recently replaced.
     pub fn lag(&self, now: Instant) -> Option<Lag> {
         if self.table.is_some() && self.etag().is_none() {
             return None;
         }
-        let is_shown =
-            |replaced: &&Replaced| replaced.etag.as_ref() == self.etag() && now < replaced.at + LONGEST_LAG;
+        let is_shown = |replaced: &&ReplacedVersion| {
+            replaced.etag.as_ref() == self.etag() && now < replaced.at + MAX_LAG
+        };
         self.replaced.iter().filter(is_shown).map(|replaced| replaced.lacks).max()
     }
 
@@ -122,7 +126,7 @@ mod tests {
             (version("3"), None),
         ] {
             cache.table = table;
-            assert_eq!([cache.lag(now), cache.lag(now + LONGEST_LAG)], [lag, None]);
+            assert_eq!([cache.lag(now), cache.lag(now + MAX_LAG)], [lag, None]);
         }
     }
 }

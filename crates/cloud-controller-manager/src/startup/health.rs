@@ -1,4 +1,4 @@
-//! The process is healthy while each running controller goes round its loop.
+//! The health check: the process is healthy while every running controller reports progress.
 
 use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -14,14 +14,14 @@ const MAX_SILENCE: Duration = Progress::PERIOD.saturating_mul(10);
 pub(super) struct Health(Arc<Mutex<Vec<(Controller, Progress)>>>);
 
 impl Health {
-    pub fn follow(&self, controller: Controller) -> Progress {
+    pub fn register(&self, controller: Controller) -> Progress {
         let progress = Progress::default();
-        self.followed().push((controller, progress.clone()));
+        self.controllers().push((controller, progress.clone()));
         progress
     }
 
     pub fn forget_all(&self) {
-        self.followed().clear();
+        self.controllers().clear();
     }
 
     pub fn check(&self) -> Result<(), String> {
@@ -29,7 +29,7 @@ impl Health {
     }
 
     fn check_within(&self, limit: Duration) -> Result<(), String> {
-        match self.followed().iter().find(|(_, progress)| progress.silent_for() >= limit) {
+        match self.controllers().iter().find(|(_, progress)| progress.silent_for() >= limit) {
             Some((controller, _)) => {
                 Err(format!("the {} controller has stopped making progress", controller.name()))
             }
@@ -37,7 +37,7 @@ impl Health {
         }
     }
 
-    fn followed(&self) -> MutexGuard<'_, Vec<(Controller, Progress)>> {
+    fn controllers(&self) -> MutexGuard<'_, Vec<(Controller, Progress)>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -49,7 +49,7 @@ mod tests {
     #[test]
     fn only_a_running_controller_can_be_too_silent() {
         let health = Health::default();
-        health.follow(Controller::Routes);
+        health.register(Controller::Routes);
         assert_eq!(health.check_within(Duration::MAX), Ok(()));
         assert!(health.check_within(Duration::ZERO).unwrap_err().contains("route controller"));
         health.forget_all();

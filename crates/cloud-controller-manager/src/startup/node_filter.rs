@@ -1,4 +1,5 @@
-//! `--node-filter-requirements`. It spares Nodes from being changed; it never costs one its traffic.
+//! Applies `--node-filter-requirements`. A Node outside the filter is not initialised, tainted, deleted or
+//! given a pod CIDR, but it keeps its routes and load balancer traffic.
 
 use kube::core::{Selector, SelectorExt};
 use tokio::sync::watch;
@@ -9,7 +10,7 @@ use crate::{
 };
 
 /// The Nodes that `controller` sees.
-pub(super) fn view(
+pub(super) fn visible_nodes(
     controller: Controller,
     filter: Option<&Selector>,
     mut all: Watched<NodeInfo>,
@@ -18,11 +19,11 @@ pub(super) fn view(
     let (sender, receiver) = watch::channel(None);
     tokio::spawn(async move {
         loop {
-            let seen: Option<Listing<_>> = all.borrow_and_update().as_ref().map(|nodes| {
-                let seen = nodes.iter().filter(|(_, node)| sees(controller, &filter, node));
-                seen.map(|(name, node)| (name.clone(), node.clone())).collect()
+            let visible: Option<Listing<_>> = all.borrow_and_update().as_ref().map(|nodes| {
+                let visible = nodes.iter().filter(|(_, node)| is_visible(controller, &filter, node));
+                visible.map(|(name, node)| (name.clone(), node.clone())).collect()
             });
-            sender.send_if_modified(|held| std::mem::replace(held, seen) != *held);
+            sender.send_if_modified(|current| std::mem::replace(current, visible) != *current);
             if all.changed().await.is_err() {
                 return;
             }
@@ -31,11 +32,11 @@ pub(super) fn view(
     receiver
 }
 
-fn sees(controller: Controller, filter: &Selector, node: &NodeInfo) -> bool {
+fn is_visible(controller: Controller, filter: &Selector, node: &NodeInfo) -> bool {
     match controller {
-        // To these a hidden Node would look deleted, and lose its routes and pool membership.
+        // These would take a hidden Node for deleted, and remove its routes and pool membership.
         Controller::Routes | Controller::LoadBalancers => true,
-        // A block that another Node holds must not be given out again.
+        // A pod CIDR that any Node has must not be assigned again.
         Controller::PodCidrs => filter.matches(&node.labels) || !node.pod_cidrs.is_empty(),
         Controller::Initialise | Controller::Lifecycle | Controller::OutOfService => {
             filter.matches(&node.labels)
@@ -68,9 +69,10 @@ mod tests {
             (Controller::Routes, "chosen other routed"),
             (Controller::LoadBalancers, "chosen other routed"),
         ] {
-            let mut seen = view(controller, Some(&Selector::from_iter([("a", "b")])), all.clone());
-            let seen = seen.wait_for(Option::is_some).await.unwrap().clone().unwrap();
-            assert_eq!(seen.into_keys().collect::<Vec<_>>().join(" "), expected);
+            let mut visible =
+                visible_nodes(controller, Some(&Selector::from_iter([("a", "b")])), all.clone());
+            let visible = visible.wait_for(Option::is_some).await.unwrap().clone().unwrap();
+            assert_eq!(visible.into_keys().collect::<Vec<_>>().join(" "), expected);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `--use-service-account-credentials`: clients that act through short-lived tokens.
+//! `--use-service-account-credentials`: Kubernetes clients that use a service account's short-lived tokens.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,7 +19,7 @@ use kube::{
 use tokio::{sync::Mutex, time::Instant};
 use tower::{BoxError, service_fn};
 
-use super::Process;
+use super::process::Process;
 use crate::cluster::{call, refusal_status};
 
 const TOKEN_SECONDS: i64 = 3600;
@@ -39,20 +39,20 @@ pub(super) fn client_as(
     }
     let mut anonymous = process.kube.clone();
     anonymous.auth_info = Default::default();
-    let identity = Arc::new(Identity {
+    let account_token = Arc::new(AccountToken {
         account,
         accounts: Api::namespaced(base, "kube-system"),
         anonymous: kube_client(anonymous, options)?,
         header: Mutex::default(),
     });
     let service = service_fn(move |mut request: Request<Body>| {
-        let identity = identity.clone();
+        let account_token = account_token.clone();
         async move {
-            request.headers_mut().insert(AUTHORIZATION, identity.header().await?);
-            let response = identity.anonymous.send(request).await?;
+            request.headers_mut().insert(AUTHORIZATION, account_token.header().await?);
+            let response = account_token.anonymous.send(request).await?;
             // The account was deleted, or the signing key changed.
             if response.status() == StatusCode::UNAUTHORIZED {
-                identity.header.lock().await.take();
+                account_token.header.lock().await.take();
             }
             Ok::<_, BoxError>(response)
         }
@@ -60,26 +60,27 @@ pub(super) fn client_as(
     Ok(Client::new(service, process.kube.default_namespace.clone()))
 }
 
-struct Identity {
+struct AccountToken {
     account: &'static str,
     accounts: Api<ServiceAccount>,
     anonymous: Client,
     header: Mutex<Option<(HeaderValue, Instant)>>,
 }
 
-impl Identity {
+impl AccountToken {
     async fn header(&self) -> Result<HeaderValue, BoxError> {
-        let mut held = self.header.lock().await;
-        if let Some((header, _)) = held.as_ref().filter(|(_, at)| at.elapsed() < RENEWAL_PERIOD) {
+        let mut cached = self.header.lock().await;
+        if let Some((header, _)) = cached.as_ref().filter(|(_, at)| at.elapsed() < RENEWAL_PERIOD) {
             return Ok(header.clone());
         }
-        // As text, so that no caller takes this call's status for that of its own.
+        // The error becomes text, so that the caller does not mistake its HTTP status for that of its own
+        // request.
         let token = self.token().await;
         let token =
             token.map_err(|error| format!("cannot get a token for kube-system/{}: {error}", self.account))?;
         let mut header = HeaderValue::try_from(format!("Bearer {token}"))?;
         header.set_sensitive(true);
-        Ok(held.insert((header, Instant::now())).0.clone())
+        Ok(cached.insert((header, Instant::now())).0.clone())
     }
 
     async fn token(&self) -> kube::Result<String> {

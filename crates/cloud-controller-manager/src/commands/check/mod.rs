@@ -1,12 +1,19 @@
-//! `check`: says whether the controllers would start and could do their work, and with what config.
+//! `check`: says whether the controllers would start and could do their work, and prints the effective
+//! config.
+//!
+//! | What the config and flags require | What checks it |
+//! |---|---|
+//! | `configured_resources.rs` | `azure_resources.rs` |
+//! | `required_actions.rs` | `azure_permissions.rs` |
+//! | `required_rbac.rs` | `rbac.rs` |
 
-mod actions;
-mod finding;
-mod permissions;
-mod places;
+mod azure_permissions;
+mod azure_resources;
+mod configured_resources;
 mod rbac;
-mod resources;
-mod rights;
+mod required_actions;
+mod required_rbac;
+mod result;
 
 use anyhow::bail;
 use azure_cloud::{
@@ -17,13 +24,13 @@ use azure_cloud::{
 use serde_json::Value;
 
 use self::{
-    actions::Actions,
-    finding::{Finding, Verdict},
+    required_actions::RequiredActions,
+    result::{CheckResult, CheckStatus},
 };
-use super::output::Output;
+use super::output::OutputFormat;
 use crate::{
+    cloud_config::{self, ConfigSource},
     flags::{Controller, Flags},
-    startup::{self, ConfigSource},
 };
 
 #[derive(Debug, clap::Args)]
@@ -33,7 +40,7 @@ pub struct Check {
     offline: bool,
     /// How to print the config and the results
     #[arg(long, short, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Output,
+    output: OutputFormat,
     #[arg(skip)]
     config_only: bool,
     #[command(flatten)]
@@ -41,7 +48,8 @@ pub struct Check {
 }
 
 impl Check {
-    /// A config given alone is checked alone: the default flags lack the `--cluster-cidr` of routes.
+    /// If only a config is given, only the config is checked. Routes are turned off then, because the default
+    /// flags lack the `--cluster-cidr` that they need.
     pub(crate) fn narrow_to(&mut self, given: &[String]) {
         const OWN: [&str; 5] = ["cloud-config", "offline", "output", "v", "log-format"];
         self.config_only = given.iter().all(|flag| OWN.contains(&flag.as_str()));
@@ -61,46 +69,47 @@ impl Check {
         if self.offline {
             return self.print(Some(&config), &[]);
         }
-        let (mut findings, of_kubernetes) =
-            tokio::join!(self.ask_azure(&config), rbac::check(&config.cloud, &self.flags));
-        findings.extend(of_kubernetes);
-        self.print(Some(&config), &findings)?;
-        let failed: Vec<_> = findings.iter().filter(|finding| finding.verdict == Verdict::Failed).collect();
-        if let [Finding { subject, problem: Some(problem), .. }, ..] = failed[..] {
-            bail!("{} of {} checks failed, first {subject}: {problem}", failed.len(), findings.len());
+        let (mut results, rbac_results) =
+            tokio::join!(self.check_azure(&config), rbac::check(&config.cloud, &self.flags));
+        results.extend(rbac_results);
+        self.print(Some(&config), &results)?;
+        let failed: Vec<_> = results.iter().filter(|result| result.status == CheckStatus::Failed).collect();
+        if let [CheckResult { subject, problem: Some(problem), .. }, ..] = failed[..] {
+            bail!("{} of {} checks failed, first {subject}: {problem}", failed.len(), results.len());
         }
         Ok(())
     }
 
-    async fn ask_azure(&self, config: &Loaded) -> Vec<Finding> {
-        let sign_in = Finding::passed("credential", "sign-in to Azure");
-        let arm = match startup::connect(config, Hooks { must_sign_in: true, ..Hooks::default() }).await {
+    async fn check_azure(&self, config: &Loaded) -> Vec<CheckResult> {
+        let sign_in = CheckResult::passed("credential", "sign-in to Azure");
+        let arm = match cloud_config::connect(config, Hooks { must_sign_in: true, ..Hooks::default() }).await
+        {
             Ok(arm) => arm,
             Err(error) => {
                 let remedy = "Check the credential's keys and AZURE_* variables, that it has not expired, and \
                               that Azure can be reached from here. Resources and permissions are checked after that";
-                return vec![sign_in.but(Verdict::Failed, describe(error.as_ref()), remedy)];
+                return vec![sign_in.with_problem(CheckStatus::Failed, describe(error.as_ref()), remedy)];
             }
         };
-        let actions = Actions::of(&config.cloud, &self.flags);
+        let actions = RequiredActions::of(&config.cloud, &self.flags);
         let (resources, permissions) = tokio::join!(
-            resources::check(&arm, &config.cloud, &self.flags),
-            permissions::check(&arm, &actions)
+            azure_resources::check(&arm, &config.cloud, &self.flags),
+            azure_permissions::check(&arm, &actions)
         );
         [sign_in].into_iter().chain(resources).chain(permissions).collect()
     }
 
-    fn print(&self, config: Option<&Loaded>, findings: &[Finding]) -> anyhow::Result<()> {
+    fn print(&self, config: Option<&Loaded>, results: &[CheckResult]) -> anyhow::Result<()> {
         let mut document = config.map(Loaded::effective).unwrap_or_default();
-        if !findings.is_empty() {
-            document.insert("checks".into(), findings.iter().map(Finding::json).collect());
+        if !results.is_empty() {
+            document.insert("checks".into(), results.iter().map(CheckResult::json).collect());
         }
         self.output.print(&document, |_| {
-            let gap = (!findings.is_empty()).then(String::new);
+            let blank_line = (!results.is_empty()).then(String::new);
             self.config_lines(config)
                 .into_iter()
-                .chain(gap)
-                .chain(findings.iter().flat_map(Finding::lines))
+                .chain(blank_line)
+                .chain(results.iter().flat_map(CheckResult::lines))
                 .collect()
         })
     }
@@ -108,14 +117,14 @@ impl Check {
     fn config_lines(&self, config: Option<&Loaded>) -> Vec<String> {
         let running: Vec<_> = Controller::OPTIONAL
             .into_iter()
-            .filter(|one| self.flags.runs(*one))
+            .filter(|controller| self.flags.runs(*controller))
             .map(Controller::name)
             .collect();
         let running =
             if self.config_only { "not checked, as no flags were given".into() } else { running.join(", ") };
         let mut lines = vec![format!("Controllers: {running}")];
         let Some(config) = config else { return lines };
-        let method = config.access.credential.as_ref().map_or("none", |one| one.method());
+        let method = config.access.credential.as_ref().map_or("none", |credential| credential.method());
         lines.push(format!("Credential:  {method}\n"));
         let keys = config.effective();
         let width = keys.keys().map(String::len).max().unwrap_or_default();

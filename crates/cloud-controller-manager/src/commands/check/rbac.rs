@@ -1,4 +1,4 @@
-//! Asks the API server for its verdict on each right. A review stores nothing.
+//! Asks the API server whether each required permission is granted. An access review stores nothing.
 
 use std::collections::BTreeMap;
 
@@ -14,8 +14,8 @@ use k8s_openapi::api::authorization::v1::{
 use kube::{Api, Client};
 
 use super::{
-    finding::{Finding, Verdict},
-    rights::{ACCOUNTS_NAMESPACE, Actor, Right, Rights},
+    required_rbac::{ACCOUNTS_NAMESPACE, Actor, Permission, RequiredRbac},
+    result::{CheckResult, CheckStatus},
 };
 use crate::{
     cluster::{call, refusal_status},
@@ -23,65 +23,78 @@ use crate::{
 };
 
 const AREA: &str = "rbac";
-const REACH: &str = "Give the controller manager's own --kubeconfig, or run this in its Pod";
+const CONNECTION_REMEDY: &str = "Give the controller manager's own --kubeconfig, or run this in its Pod";
 
-pub async fn check(config: &CloudConfig, flags: &Flags) -> Vec<Finding> {
+pub async fn check(config: &CloudConfig, flags: &Flags) -> Vec<CheckResult> {
     let client = match flags.kube.client().await {
         Ok(client) => client,
         Err(error) => {
             // A config can be checked before there is a cluster.
             let is_named = given(&flags.kube.kubeconfig).or(given(&flags.kube.master)).is_some();
-            let gravity = if is_named { Verdict::Failed } else { Verdict::Warning };
+            let severity = if is_named { CheckStatus::Failed } else { CheckStatus::Warning };
             let problem = format!("not checked: {}", describe(error.as_ref()));
-            return vec![Finding::passed(AREA, "the API server").but(gravity, problem, REACH)];
+            return vec![CheckResult::passed(AREA, "the API server").with_problem(
+                severity,
+                problem,
+                CONNECTION_REMEDY,
+            )];
         }
     };
-    let rights = Rights::of(config, flags).by_actor;
-    let actors = rights.iter().map(|(actor, needed)| check_actor(&client, *actor, needed));
+    let permissions = RequiredRbac::of(config, flags).by_actor;
+    let actors = permissions.iter().map(|(actor, needed)| check_actor(&client, *actor, needed));
     join_all(actors).await.into_iter().flatten().collect()
 }
 
-async fn check_actor(client: &Client, actor: Actor, needed: &BTreeMap<Right, Verdict>) -> Vec<Finding> {
+async fn check_actor(
+    client: &Client,
+    actor: Actor,
+    needed: &BTreeMap<Permission, CheckStatus>,
+) -> Vec<CheckResult> {
     let who = actor.map_or("the controller manager's own user".into(), |name| {
         format!("service account {ACCOUNTS_NAMESPACE}/{name}")
     });
-    let finding = || Finding::passed(AREA, format!("rights of {who}"));
-    let allowed = match try_join_all(needed.keys().map(|right| is_allowed(client, actor, right))).await {
-        Ok(allowed) => allowed,
-        Err(error) => {
-            let (gravity, remedy) = match (actor, refusal_status(&error)) {
-                (Some(_), Some(403)) => {
-                    (Verdict::Warning, "Bind the caller to the ClusterRole system:auth-delegator")
-                }
-                _ => (Verdict::Failed, REACH),
-            };
-            return vec![finding().but(gravity, format!("not checked: {}", describe(&error)), remedy)];
-        }
-    };
-    let mut lacking = BTreeMap::<Verdict, Vec<String>>::new();
-    for ((right, gravity), _) in needed.iter().zip(allowed).filter(|(_, allowed)| !allowed) {
-        lacking.entry(*gravity).or_default().push(right.to_string());
+    let result = || CheckResult::passed(AREA, format!("rights of {who}"));
+    let allowed =
+        match try_join_all(needed.keys().map(|permission| is_allowed(client, actor, permission))).await {
+            Ok(allowed) => allowed,
+            Err(error) => {
+                let (severity, remedy) = match (actor, refusal_status(&error)) {
+                    (Some(_), Some(403)) => {
+                        (CheckStatus::Warning, "Bind the caller to the ClusterRole system:auth-delegator")
+                    }
+                    _ => (CheckStatus::Failed, CONNECTION_REMEDY),
+                };
+                return vec![result().with_problem(
+                    severity,
+                    format!("not checked: {}", describe(&error)),
+                    remedy,
+                )];
+            }
+        };
+    let mut missing = BTreeMap::<CheckStatus, Vec<String>>::new();
+    for ((permission, severity), _) in needed.iter().zip(allowed).filter(|(_, allowed)| !allowed) {
+        missing.entry(*severity).or_default().push(permission.to_string());
     }
-    if lacking.is_empty() {
-        return vec![finding()];
+    if missing.is_empty() {
+        return vec![result()];
     }
     let remedy = format!("Add that to a role of {who}; the Helm chart's roles have it");
-    let report = |(gravity, rights): (_, Vec<String>)| {
-        finding().but(gravity, format!("it may not {}", rights.join(", ")), &remedy)
+    let report = |(severity, permissions): (_, Vec<String>)| {
+        result().with_problem(severity, format!("it may not {}", permissions.join(", ")), &remedy)
     };
-    lacking.into_iter().rev().map(report).collect()
+    missing.into_iter().rev().map(report).collect()
 }
 
-async fn is_allowed(client: &Client, actor: Actor, right: &Right) -> kube::Result<bool> {
-    let (resource, subresource) = right.resource.split_once('/').unwrap_or((right.resource, ""));
+async fn is_allowed(client: &Client, actor: Actor, permission: &Permission) -> kube::Result<bool> {
+    let (resource, subresource) = permission.resource.split_once('/').unwrap_or((permission.resource, ""));
     let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
     let resource_attributes = Some(ResourceAttributes {
         group: Some(group.into()),
         resource: Some(resource.into()),
         subresource: Some(subresource.into()),
-        namespace: Some(right.namespace.clone()),
-        name: Some(right.name.clone()),
-        verb: Some(right.verb.into()),
+        namespace: Some(permission.namespace.clone()),
+        name: Some(permission.name.clone()),
+        verb: Some(permission.verb.into()),
         ..Default::default()
     });
     let status = match actor {

@@ -5,11 +5,11 @@ mod text;
 use anyhow::{Context, bail, ensure};
 use kube::ResourceExt;
 
-use super::output::Output;
+use super::output::OutputFormat;
 use crate::{
     flags::{Controller, Flags},
     load_balancer::intent::Goal,
-    preview::{self, Objects, Survey, explain::Explanation},
+    preview::{self, ClusterObjects, Forecaster, explain::Explanation},
 };
 
 /// Routes play no part, so their flags need not be given.
@@ -21,7 +21,7 @@ pub struct Explain {
     service: Option<String>,
     /// How to print the explanation
     #[arg(long, short, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Output,
+    output: OutputFormat,
     #[command(flatten)]
     pub(super) flags: Flags,
 }
@@ -37,7 +37,7 @@ impl Explain {
         let context = preview::connect(&self.flags).await?;
         let key =
             if name.contains('/') { name } else { format!("{}/{name}", context.kube.default_namespace()) };
-        let objects = Objects::list(&context, &self.flags).await?;
+        let objects = ClusterObjects::list(&context, &self.flags).await?;
         let inputs = objects.inputs(&context);
         let Some(service) = inputs.services.iter().find(|service| service.key() == key).cloned() else {
             let ours = inputs.services.iter().filter(|service| service.goal != Goal::Foreign);
@@ -56,7 +56,7 @@ impl Explain {
         );
         let object = objects.services.iter().find(|object| object.uid().as_deref() == Some(&service.uid));
         let object = object.context("the Service has no UID")?;
-        let forecast = Survey::default().forecast(&context, &self.flags, inputs).await?;
+        let forecast = Forecaster::default().forecast(&context, &self.flags, inputs).await?;
         let explanation = Explanation::of(object, &service, &forecast, &context);
         self.output.print(&explanation, text::lines)?;
         ensure!(explanation.unread.is_empty(), "the explanation is incomplete, because a read failed");

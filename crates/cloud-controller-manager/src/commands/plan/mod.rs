@@ -1,23 +1,23 @@
 //! `plan`: what the controllers would change in Azure.
 
-pub(super) mod text;
+mod text;
 
 use std::process::ExitCode;
 
 use anyhow::ensure;
 use azure_cloud::family::Family;
 
-use super::output::Output;
+use super::output::OutputFormat;
 use crate::{
     flags::{Controller, Flags},
     load_balancer::intent::Service,
     preview::{
-        self, Objects, Report, Survey, Verdict,
-        manifest::{self, Allocator},
+        self, ClusterObjects, Forecaster, Report, Verdict,
+        manifest::{self, ServiceAllocator},
     },
 };
 
-/// As for `kubectl diff`, 1 means changes.
+/// As with `kubectl diff`, status 1 means changes, so errors need another.
 pub const ERROR_STATUS: u8 = 2;
 
 #[derive(Debug, clap::Args)]
@@ -27,7 +27,7 @@ pub struct Plan {
     files: Vec<String>,
     /// How to print the plan
     #[arg(long, short, value_name = "FORMAT", default_value = "text", ignore_case = true)]
-    output: Output,
+    output: OutputFormat,
     #[command(flatten)]
     pub(super) flags: Flags,
 }
@@ -43,18 +43,19 @@ impl Plan {
         let manifests: Vec<_> =
             self.files.iter().map(|path| manifest::read(path)).collect::<Result<_, _>>()?;
         let context = preview::connect(flags).await?;
-        let objects = Objects::list(&context, flags).await?;
+        let objects = ClusterObjects::list(&context, flags).await?;
         let mut inputs = objects.inputs(&context);
 
         let ranges =
             flags.network.service_cluster_ip_range.0.iter().chain(&flags.network.cluster_cidr.0).copied();
         let ranges = ranges.chain(inputs.nodes.iter().flat_map(|node| node.pod_blocks()));
-        let mut allocator = Allocator::new(&objects.services, ranges.map(|range| Family::of(range.addr())));
+        let mut allocator =
+            ServiceAllocator::new(&objects.services, ranges.map(|range| Family::of(range.addr())));
         let edits = manifest::apply(manifests.concat(), context.kube.default_namespace(), &mut allocator)?;
         inputs.edits = edits.iter().map(|service| Service::read(service, &context.config)).collect();
-        inputs.stand_ins = allocator.stand_ins;
+        inputs.placeholders = allocator.placeholders;
 
-        let report = Report::of(&Survey::default().forecast(&context, flags, inputs).await?);
+        let report = Report::of(&Forecaster::default().forecast(&context, flags, inputs).await?);
         self.output.print(&report, text::lines)?;
         Ok(ExitCode::from(match report.verdict {
             Verdict::NoChanges => 0,

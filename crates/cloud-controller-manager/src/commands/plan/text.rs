@@ -1,16 +1,19 @@
-//! A plan for a person.
+//! The text output of `plan`.
 
 use crate::{
-    commands::output::Style,
-    preview::{Action, Change, Remark, Report, Verdict, shortened},
+    commands::{
+        output::Style,
+        sections::{change_lines, section},
+    },
+    preview::{Report, SubjectMessage, Verdict, shortened},
 };
 
 pub fn lines(report: &Report) -> Vec<String> {
     let mut lines = Vec::new();
     for group in &report.groups {
-        section(&mut lines, &group.subject.to_string(), group.changes.iter().flat_map(change));
+        section(&mut lines, &group.subject.to_string(), group.changes.iter().flat_map(change_lines));
     }
-    let remarks = |remarks: &[Remark], style: Style| -> Vec<_> {
+    let remarks = |remarks: &[SubjectMessage], style: Style| -> Vec<_> {
         remarks.iter().map(|remark| style.paint(&format!("{}: {}", remark.subject, remark.message))).collect()
     };
     section(&mut lines, "Blocked", remarks(&report.blocked, Style::Red));
@@ -32,22 +35,4 @@ pub fn lines(report: &Report) -> Vec<String> {
     };
     lines.push(style.paint(&report.summary()));
     lines
-}
-
-/// Adds nothing if there is nothing to put under the title.
-pub fn section(lines: &mut Vec<String>, title: &str, body: impl IntoIterator<Item = String>) {
-    let body: Vec<_> = body.into_iter().map(|line| format!("  {line}")).collect();
-    if !body.is_empty() {
-        lines.extend([Style::Bold.paint(title)].into_iter().chain(body).chain([String::new()]));
-    }
-}
-
-pub fn change(change: &Change) -> impl Iterator<Item = String> + use<> {
-    let style = match change.action {
-        Action::Add => Style::Green,
-        Action::Change => Style::Yellow,
-        Action::Remove => Style::Red,
-    };
-    let risk = change.risk.as_ref().map(|risk| Style::Bold.paint(&format!("    ! {risk}")));
-    [style.paint(&change.to_string())].into_iter().chain(risk)
 }

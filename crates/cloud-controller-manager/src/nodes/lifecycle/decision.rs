@@ -1,4 +1,16 @@
-//! What to do with a Node that is not Ready, given what Azure says of its VM.
+//! What to do with a Node that is not Ready, given what Azure says about its VM. The first row that fits
+//! applies.
+//!
+//! | The VM | The Node | Action |
+//! |---|---|---|
+//! | The match is ambiguous | | Warn |
+//! | Not found | Has no provider ID, and its kubelet reports | Warn |
+//! | Not found | Is past the grace period, and not already being deleted | Delete |
+//! | Shut down | Lacks the shutdown taint | Taint |
+//! | Running | Has the provider's shutdown taint, and its kubelet reports | Untaint |
+//! | Anything else | | Keep |
+//!
+//! The caller turns Delete into Warn if the Node has no provider ID and some VM has its address.
 
 use std::time::Duration;
 
@@ -8,19 +20,20 @@ use k8s_openapi::jiff::Timestamp;
 use crate::{
     cluster::NodeInfo,
     nodes::{
-        locate::{Unmatched, is_ours},
+        provider_id::is_ours,
         taints::{self, SHUT_DOWN},
+        vm_lookup::NoVmMatch,
     },
 };
 
-/// Only these have their VM's state checked. A Ready Node is never deleted, whatever Azure would say.
-pub fn is_suspect(node: &NodeInfo) -> bool {
+/// Whether the state of the Node's VM is checked. A Ready Node is never deleted, whatever Azure says.
+pub fn needs_vm_check(node: &NodeInfo) -> bool {
     !node.ready && is_ours(node)
 }
 
 /// Whether what Azure said of `seen` still applies to `latest`.
-pub fn is_still_suspect(seen: &NodeInfo, latest: &NodeInfo) -> bool {
-    is_suspect(latest)
+pub fn vm_check_still_applies(seen: &NodeInfo, latest: &NodeInfo) -> bool {
+    needs_vm_check(latest)
         && (&seen.uid, &seen.provider_id, seen.labelled_group(), seen.kubelet_reports)
             == (&latest.uid, &latest.provider_id, latest.labelled_group(), latest.kubelet_reports)
 }
@@ -31,35 +44,34 @@ pub enum Action {
     Taint,
     Untaint,
     Delete,
-    /// Keep it, and tell it what was tried.
+    /// Keep the Node, and record an Event with the lookups that were tried.
     Warn(String),
 }
 
 pub fn decide(
     node: &NodeInfo,
-    machine: Result<&Machine, &Unmatched>,
+    vm: Result<&Machine, &NoVmMatch>,
     config: &CloudConfig,
     now: Timestamp,
 ) -> Action {
     let grace = config.node_instance_not_found_grace_period;
-    // With this key upstream never learns that an instance is off, so its pods are never force-deleted.
-    let is_shut_down = |machine: &Machine| {
-        machine.is_shut_down()
-            && (machine.id.is_top_level() || !config.list_vmss_virtual_machines_without_instance_view)
+    // With `listVmssVirtualMachinesWithoutInstanceView`, upstream never learns that a scale set instance is
+    // off, so its pods are never force-deleted. The same holds here.
+    let is_shut_down = |vm: &Machine| {
+        vm.is_shut_down()
+            && (vm.id.is_top_level() || !config.list_vmss_virtual_machines_without_instance_view)
     };
     let age = Duration::try_from(now.duration_since(node.created)).unwrap_or_default();
-    match machine {
-        Err(Unmatched { tried, is_ambiguous: true }) => Action::Warn(tried.clone()),
-        // It runs on some machine, and a name is too little to say that the machine is gone.
-        Err(Unmatched { tried, .. }) if node.provider_id.is_none() && node.kubelet_reports => {
+    match vm {
+        Err(NoVmMatch { tried, is_ambiguous: true }) => Action::Warn(tried.clone()),
+        // The kubelet runs on some VM, and a failed search by name does not prove that it is gone.
+        Err(NoVmMatch { tried, .. }) if node.provider_id.is_none() && node.kubelet_reports => {
             Action::Warn(format!("{tried}, but its kubelet reports"))
         }
         Err(_) if age >= grace && !node.deleting => Action::Delete,
-        Ok(machine) if is_shut_down(machine) && !SHUT_DOWN.is_on(node) => Action::Taint,
+        Ok(vm) if is_shut_down(vm) && !SHUT_DOWN.is_on(node) => Action::Taint,
         // The pods that make a Node Ready, such as its network plugin, cannot start under the taints.
-        Ok(machine)
-            if machine.is_running() && node.kubelet_reports && taints::without_shutdown(node).is_some() =>
-        {
+        Ok(vm) if vm.is_running() && node.kubelet_reports && taints::without_shutdown(node).is_some() => {
             Action::Untaint
         }
         _ => Action::Keep,
@@ -74,9 +86,9 @@ mod tests {
     use super::*;
 
     const MINUTE: Duration = Duration::from_secs(60);
-    static GONE: Unmatched = Unmatched { tried: String::new(), is_ambiguous: false };
+    static GONE: NoVmMatch = NoVmMatch { tried: String::new(), is_ambiguous: false };
 
-    fn vm(power: &str) -> Machine {
+    fn vm_in_state(power: &str) -> Machine {
         let view = json!({"statuses": [{"code": format!("PowerState/{power}")}]});
         Machine::read(
             &Resource::from_json(&json!({"id": "/vm", "properties": {"instanceView": view}})).unwrap(),
@@ -99,8 +111,9 @@ mod tests {
 
     #[test]
     fn a_stopped_vm_taints_its_node_once_and_a_running_one_changes_nothing() {
-        let action =
-            |node: &NodeInfo, power| decide(node, Ok(&vm(power)), &CloudConfig::default(), node.created);
+        let action = |node: &NodeInfo, power| {
+            decide(node, Ok(&vm_in_state(power)), &CloudConfig::default(), node.created)
+        };
         let tainted = NodeInfo { taints: vec![SHUT_DOWN.taint()], ..Default::default() };
         assert_eq!(action(&NodeInfo::default(), "deallocated"), Action::Taint);
         assert_eq!(action(&NodeInfo::default(), "running"), Action::Keep);
@@ -114,7 +127,7 @@ mod tests {
     fn a_node_is_not_deleted_on_a_guess() {
         let action =
             |node: &NodeInfo, answer| decide(node, Err(answer), &grace(Duration::ZERO), node.created);
-        let ambiguous = Unmatched { tried: "two match".into(), is_ambiguous: true };
+        let ambiguous = NoVmMatch { tried: "two match".into(), is_ambiguous: true };
         assert_eq!(action(&NodeInfo::default(), &ambiguous), Action::Warn("two match".into()));
         let reporting = NodeInfo { kubelet_reports: true, ..Default::default() };
         assert!(matches!(action(&reporting, &GONE), Action::Warn(_)));
@@ -123,7 +136,7 @@ mod tests {
     #[test]
     fn the_taints_go_once_the_vm_runs_and_its_kubelet_reports() {
         let node = NodeInfo { taints: vec![SHUT_DOWN.taint()], kubelet_reports: true, ..Default::default() };
-        let action = |power| decide(&node, Ok(&vm(power)), &CloudConfig::default(), node.created);
+        let action = |power| decide(&node, Ok(&vm_in_state(power)), &CloudConfig::default(), node.created);
         assert_eq!(
             ["running", "starting", "stopped"].map(action),
             [Action::Untaint, Action::Keep, Action::Keep]
@@ -135,7 +148,8 @@ mod tests {
         let config =
             CloudConfig { list_vmss_virtual_machines_without_instance_view: true, ..Default::default() };
         let node = NodeInfo::default();
-        let action = |id| decide(&node, Ok(&Machine { id, ..vm("deallocated") }), &config, node.created);
+        let action =
+            |id| decide(&node, Ok(&Machine { id, ..vm_in_state("deallocated") }), &config, node.created);
         assert_eq!(
             action(ResourceType::ScaleSet.id("s", "g", "a").child("virtualMachines", "0")),
             Action::Keep
@@ -148,7 +162,7 @@ mod tests {
         let seen = NodeInfo::default();
         let labelled =
             |key: &str, value: &str| NodeInfo { labels: [(key.into(), value.into())].into(), ..seen.clone() };
-        assert!(is_still_suspect(&seen, &labelled("team", "web")));
+        assert!(vm_check_still_applies(&seen, &labelled("team", "web")));
         let provider_id =
             "azure:///subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachines/a";
         for latest in [
@@ -159,7 +173,7 @@ mod tests {
             labelled("kubernetes.azure.com/managed", "false"),
             labelled("kubernetes.azure.com/resource-group", "other"),
         ] {
-            assert!(!is_still_suspect(&seen, &latest), "{latest:?}");
+            assert!(!vm_check_still_applies(&seen, &latest), "{latest:?}");
         }
     }
 }

@@ -1,48 +1,60 @@
-//! Deletes the Node of a VM that is gone, and taints the Node of one that is shut down.
+//! The cloud-node-lifecycle controller: deletes the Node of a VM that is gone, and taints the Node of one
+//! that is shut down.
+//!
+//! `decision.rs` chooses the action, this file carries it out, and `unmatched.rs` warns about Nodes whose VM
+//! cannot be found.
 
 mod decision;
+mod unmatched;
 
 use std::{sync::Arc, time::Duration};
 
-use azure_cloud::arm::ArmError;
+use azure_cloud::{arm::ArmError, backoff::Backoff};
 use k8s_openapi::{api::core::v1::Node, jiff::Timestamp};
 use kube::{
     Api, ResourceExt,
     api::{DeleteParams, Preconditions},
 };
 
-use self::decision::{Action, decide, is_still_suspect, is_suspect};
+use self::{
+    decision::{Action, decide, needs_vm_check, vm_check_still_applies},
+    unmatched::{MAX_SEARCH_INTERVAL, UnmatchedNodes},
+};
 use super::{
-    locate::{Locator, Unmatched},
     taints::{self, SHUT_DOWN},
-    unmatched::{SLOWEST_SEARCH, UnmatchedNodes},
-    visits::{Next, Visits, doubling},
+    vm_lookup::{NoVmMatch, VmLookup},
+    work_queue::{NodeWorkQueue, Requeue},
 };
 use crate::{
     cluster::{NodeInfo, Recorder, Severity, call, refusal_status},
     context::Context,
 };
 
-const CHECKS: Visits =
-    Visits { purpose: "act on the state of the VM", at_once: 32, gap: Duration::from_millis(100) };
-const RECOVERIES: Visits = Visits { purpose: "remove the shutdown taint", at_once: 16, gap: Duration::ZERO };
+const CHECKS: NodeWorkQueue = NodeWorkQueue {
+    purpose: "act on the state of the VM",
+    concurrency: 32,
+    min_interval: Duration::from_millis(100),
+};
+const RECOVERIES: NodeWorkQueue =
+    NodeWorkQueue { purpose: "remove the shutdown taint", concurrency: 16, min_interval: Duration::ZERO };
 /// A Node that stays down is checked less often, down to once in this many periods.
-const SLOWEST_PERIODS: u32 = 6;
-/// When a whole zone is down, repeated checks are spread out to this much time for each Node.
-const TIME_PER_SUSPECT: Duration = Duration::from_millis(500);
+const MAX_INTERVAL_IN_PERIODS: u32 = 6;
+/// The wait between checks is at least this long for each Node that is not Ready, so that a zone outage does
+/// not use up the read quota.
+const TIME_PER_UNREADY_NODE: Duration = Duration::from_millis(500);
 
 /// `period` is `--node-monitor-period`.
 pub async fn run(context: Context, period: Duration) -> anyhow::Result<()> {
     let (events, delivery) = Recorder::new(context.kube.clone(), "cloud-node-lifecycle-controller");
-    let (api, locator) = (Api::all(context.kube.clone()), Locator::new(&context));
+    let (api, lookup) = (Api::all(context.kube.clone()), VmLookup::new(&context));
     let unmatched = UnmatchedNodes::new(events.clone());
-    let controller = &Controller { context: &context, period, api, locator, events, unmatched };
+    let controller = &Controller { context: &context, period, api, lookup, events, unmatched };
 
     let checks = CHECKS.run(
         context.nodes.clone(),
         &context.progress,
-        |node| is_suspect(node).then(|| (node.provider_id.clone(), node.kubelet_reports)),
-        |node, round| controller.check(node, round),
+        |node| needs_vm_check(node).then(|| (node.provider_id.clone(), node.kubelet_reports)),
+        |node, successes| controller.check(node, successes),
     );
     let recoveries = RECOVERIES.run(
         context.nodes.clone(),
@@ -62,46 +74,47 @@ struct Controller<'a> {
     context: &'a Context,
     period: Duration,
     api: Api<Node>,
-    locator: Locator<'a>,
+    lookup: VmLookup<'a>,
     events: Recorder,
     unmatched: UnmatchedNodes,
 }
 
 impl Controller<'_> {
-    async fn check(&self, node: Arc<NodeInfo>, round: u32) -> anyhow::Result<Next> {
-        let mut slowest = self.period.saturating_mul(SLOWEST_PERIODS);
+    async fn check(&self, node: Arc<NodeInfo>, successes: u32) -> anyhow::Result<Requeue> {
+        let mut max_interval = self.period.saturating_mul(MAX_INTERVAL_IN_PERIODS);
         match self.action_for(&node).await {
             Ok(Action::Keep) => {}
             Ok(Action::Taint) => {
                 SHUT_DOWN
-                    .settle(&self.api, &node, |latest| is_still_suspect(&node, latest).then_some(true))
+                    .ensure(&self.api, &node, |latest| vm_check_still_applies(&node, latest).then_some(true))
                     .await?;
             }
             Ok(Action::Untaint) => {
-                let wanted =
-                    |latest: &_| taints::without_shutdown(latest).filter(|_| is_still_suspect(&node, latest));
+                let wanted = |latest: &_| {
+                    taints::without_shutdown(latest).filter(|_| vm_check_still_applies(&node, latest))
+                };
                 taints::replace(&self.api, &node, wanted).await?;
             }
             Ok(Action::Delete) => self.delete(&node).await?,
             Ok(Action::Warn(tried)) => {
                 self.unmatched.warn(&node, &tried);
-                slowest = slowest.max(SLOWEST_SEARCH);
+                max_interval = max_interval.max(MAX_SEARCH_INTERVAL);
             }
             Err(error) => tracing::warn!(node = node.name, %error, "cannot read the VM; keeping its Node"),
         }
-        let down = self.context.nodes.borrow().iter().flatten().filter(|(_, node)| !node.ready).count();
-        let spread = TIME_PER_SUSPECT.saturating_mul(down.try_into().unwrap_or(u32::MAX));
-        Ok(Next::After(doubling(self.period, round, slowest).max(spread)))
+        let unready = self.context.nodes.borrow().iter().flatten().filter(|(_, node)| !node.ready).count();
+        let min_interval = TIME_PER_UNREADY_NODE.saturating_mul(unready.try_into().unwrap_or(u32::MAX));
+        Ok(Requeue::After(Backoff::new(self.period, max_interval).delay(successes).max(min_interval)))
     }
 
     async fn action_for(&self, node: &NodeInfo) -> Result<Action, ArmError> {
-        let machine = self.locator.machine_of(node).await?;
-        let action = decide(node, machine.as_ref(), &self.context.config, Timestamp::now());
+        let vm = self.lookup.vm_of(node).await?;
+        let action = decide(node, vm.as_ref(), &self.context.config, Timestamp::now());
         // A kubelet may be registered under any name, so a VM with its address may well be its own.
-        if let (Action::Delete, Err(Unmatched { tried, .. }), None) = (&action, machine, &node.provider_id)
-            && let Some(vm) = self.locator.vm_with_address_of(node).await?
+        if let (Action::Delete, Err(NoVmMatch { tried, .. }), None) = (&action, vm, &node.provider_id)
+            && let Some(id) = self.lookup.vm_with_address_of(node).await?
         {
-            return Ok(Action::Warn(format!("{tried}, but {vm} has its address")));
+            return Ok(Action::Warn(format!("{tried}, but {id} has its address")));
         }
         Ok(action)
     }
@@ -109,7 +122,7 @@ impl Controller<'_> {
     /// The watch may lag, so the Node is read again, and only that very version is deleted.
     async fn delete(&self, seen: &NodeInfo) -> kube::Result<()> {
         let latest = call(self.api.get_opt(&seen.name)).await?;
-        let Some(latest) = latest.filter(|latest| is_still_suspect(seen, &latest.into())) else {
+        let Some(latest) = latest.filter(|latest| vm_check_still_applies(seen, &latest.into())) else {
             return Ok(());
         };
         let message = format!("Deleting Node {}, because its VM no longer exists", seen.name);
@@ -125,8 +138,8 @@ impl Controller<'_> {
         }
     }
 
-    async fn recover(&self, node: Arc<NodeInfo>) -> anyhow::Result<Next> {
-        SHUT_DOWN.settle(&self.api, &node, |latest| latest.ready.then_some(false)).await?;
-        Ok(Next::AGAIN_IF_UNDONE)
+    async fn recover(&self, node: Arc<NodeInfo>) -> anyhow::Result<Requeue> {
+        SHUT_DOWN.ensure(&self.api, &node, |latest| latest.ready.then_some(false)).await?;
+        Ok(Requeue::TO_VERIFY)
     }
 }

@@ -8,7 +8,7 @@ pub fn overlap(a: &IpNet, b: &IpNet) -> bool {
     a.contains(b) || b.contains(a)
 }
 
-fn number(address: IpAddr) -> u128 {
+fn to_bits(address: IpAddr) -> u128 {
     match address {
         IpAddr::V4(address) => address.to_bits().into(),
         IpAddr::V6(address) => address.to_bits(),
@@ -16,28 +16,31 @@ fn number(address: IpAddr) -> u128 {
 }
 
 /// The first block of `range` with this mask that overlaps nothing `taken`. The search starts
-/// behind the block `after`, if there is one, and wraps round.
+/// after the block `after`, if there is one, and wraps round.
 pub fn first_free(range: IpNet, mask: u8, taken: &[IpNet], after: Option<IpNet>) -> Option<IpNet> {
     let first = range.subnets(mask).ok()?.next()?;
     let mut taken: Vec<_> = taken.iter().filter(|block| overlap(block, &range)).collect();
     taken.sort_unstable_by_key(|block| block.network());
     let from = |start: IpNet| {
         taken.iter().try_fold(start, |candidate, block| {
-            if overlap(&candidate, block) { behind(block, first) } else { Some(candidate) }
+            if overlap(&candidate, block) { next_block_after(block, first) } else { Some(candidate) }
         })
     };
     let inside = |block: &IpNet| range.contains(block);
-    after.and_then(|after| from(behind(&after, first)?)).filter(inside).or_else(|| from(first).filter(inside))
+    after
+        .and_then(|after| from(next_block_after(&after, first)?))
+        .filter(inside)
+        .or_else(|| from(first).filter(inside))
 }
 
-/// The first aligned block of the size of `like` that starts after the end of `block`.
-fn behind(block: &IpNet, like: IpNet) -> Option<IpNet> {
-    let start = (number(block.broadcast()) | number(like.hostmask())).checked_add(1)?;
-    let address = match like {
+/// The first aligned block of the size of `template` that starts after the end of `block`.
+fn next_block_after(block: &IpNet, template: IpNet) -> Option<IpNet> {
+    let start = (to_bits(block.broadcast()) | to_bits(template.hostmask())).checked_add(1)?;
+    let address = match template {
         IpNet::V4(_) => Ipv4Addr::from_bits(start.try_into().ok()?).into(),
         IpNet::V6(_) => Ipv6Addr::from_bits(start).into(),
     };
-    IpNet::new(address, like.prefix_len()).ok()
+    IpNet::new(address, template.prefix_len()).ok()
 }
 
 #[cfg(test)]

@@ -1,14 +1,18 @@
-//! Gives each Node a block of every cluster CIDR for its pods.
+//! The node-ipam controller: gives each Node one block of every cluster CIDR for its pods.
+//!
+//! `allocations.rs` knows which blocks are in use, `blocks.rs` finds a free one, and `mask_tags.rs` reads the
+//! block size from Azure for the cloud allocator.
 
+mod allocations;
 mod blocks;
-mod ledger;
-mod masks;
+mod mask_tags;
 mod settings;
 mod usage;
 
 use std::{sync::Arc, time::Duration};
 
 use anyhow::bail;
+use azure_cloud::backoff::Backoff;
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api,
@@ -19,10 +23,10 @@ use serde_json::json;
 pub use settings::{Allocator, Masks, Settings};
 use tokio::sync::{Mutex, OnceCell};
 
-use self::ledger::Ledger;
+use self::allocations::Allocations;
 use super::{
-    locate::Locator,
-    visits::{Next, Visits, doubling, first_listing},
+    vm_lookup::VmLookup,
+    work_queue::{NodeWorkQueue, Requeue},
 };
 use crate::{
     cluster::{Listing, NodeInfo, Recorder, Severity, call},
@@ -30,36 +34,42 @@ use crate::{
     metrics,
 };
 
-const VISITS: Visits = Visits { purpose: "assign a pod CIDR", at_once: 32, gap: Duration::ZERO };
+const QUEUE: NodeWorkQueue =
+    NodeWorkQueue { purpose: "assign a pod CIDR", concurrency: 32, min_interval: Duration::ZERO };
+/// While no block is free.
+const EXHAUSTED_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
 const LIST_PAGE_SIZE: u32 = 250;
 
 pub async fn run(context: Context, settings: Settings) -> anyhow::Result<()> {
     if settings.allocator == Allocator::Cloud {
-        refuse_stray_blocks(&first_listing(&context).await?, &settings)?;
+        refuse_stray_blocks(&context.wait_for_nodes().await?, &settings)?;
     }
     let (events, delivery) = Recorder::new(context.kube.clone(), "cidrAllocator");
     let controller = &Controller {
         context: &context,
         settings: &settings,
         api: Api::all(context.kube.clone()),
-        locator: Locator::new(&context),
-        ledger: OnceCell::new(),
+        lookup: VmLookup::new(&context),
+        allocations: OnceCell::new(),
         events,
     };
-    let concern = |node: &NodeInfo| {
+    let trigger = |node: &NodeInfo| {
         let can_be_sized = settings.allocator != Allocator::Cloud || node.provider_id.is_some();
         (node.pod_cidrs.is_empty() && !node.deleting && can_be_sized).then_some(())
     };
+    let assignments = QUEUE.run(context.nodes.clone(), &context.progress, trigger, |node, successes| {
+        controller.assign(node, successes)
+    });
     tokio::select! {
-        outcome = VISITS.run(context.nodes.clone(), &context.progress, concern, |node, round| controller.assign(node, round)) => outcome,
-        outcome = usage::follow(context.nodes.clone(), &settings.cluster_cidrs) => outcome,
+        outcome = assignments => outcome,
+        outcome = usage::export(context.nodes.clone(), &settings.cluster_cidrs) => outcome,
         () = delivery => Ok(()),
     }
 }
 
-/// Such a block most likely means that `--cluster-cidr` is wrong.
+/// A pod CIDR outside every cluster CIDR most likely means that `--cluster-cidr` is wrong.
 fn refuse_stray_blocks(nodes: &Listing<NodeInfo>, settings: &Settings) -> anyhow::Result<()> {
-    for node in nodes.values().filter(|node| settings.filter.matches(&node.labels)) {
+    for node in nodes.values().filter(|node| settings.node_filter.matches(&node.labels)) {
         let is_inside = |block: &_| settings.cluster_cidrs.iter().any(|range| blocks::overlap(range, block));
         if let Some(stray) = node.pod_blocks().find(|block| !is_inside(block)) {
             bail!("Node {} has the pod CIDR {stray}, which is outside --cluster-cidr", node.name);
@@ -72,23 +82,24 @@ struct Controller<'a> {
     context: &'a Context,
     settings: &'a Settings,
     api: Api<Node>,
-    locator: Locator<'a>,
-    ledger: OnceCell<Mutex<Ledger>>,
+    lookup: VmLookup<'a>,
+    allocations: OnceCell<Mutex<Allocations>>,
     events: Recorder,
 }
 
 impl Controller<'_> {
-    async fn assign(&self, node: Arc<NodeInfo>, round: u32) -> anyhow::Result<Next> {
+    async fn assign(&self, node: Arc<NodeInfo>, successes: u32) -> anyhow::Result<Requeue> {
         let masks = match self.settings.allocator {
             Allocator::Range(masks) => masks,
-            Allocator::Cloud => masks::from_tags(&self.locator, &node).await?,
+            Allocator::Cloud => mask_tags::masks_for(&self.lookup, &node).await?,
         };
-        let promised = {
-            let mut ledger = self.ledger.get_or_try_init(|| self.open_ledger()).await?.lock().await;
-            let Some(nodes) = &*self.context.nodes.borrow() else { return Ok(Next::Never) };
-            ledger.promise(&node, masks, nodes, self.settings)
+        let reserved = {
+            let mut allocations =
+                self.allocations.get_or_try_init(|| self.load_allocations()).await?.lock().await;
+            let Some(nodes) = &*self.context.nodes.borrow() else { return Ok(Requeue::Never) };
+            allocations.reserve(&node, masks, nodes, self.settings)
         };
-        let blocks: Vec<_> = match promised {
+        let blocks: Vec<_> = match reserved {
             Ok(blocks) => blocks.iter().map(ToString::to_string).collect(),
             Err(exhausted) => {
                 self.events.record(
@@ -97,7 +108,7 @@ impl Controller<'_> {
                     "CIDRNotAvailable",
                     &exhausted.to_string(),
                 );
-                return Ok(Next::After(doubling(Duration::from_secs(1), round, Duration::from_secs(15))));
+                return Ok(Requeue::After(EXHAUSTED_BACKOFF.delay(successes)));
             }
         };
         // The API server refuses to change a pod CIDR, so this cannot overwrite another allocator's.
@@ -112,23 +123,25 @@ impl Controller<'_> {
         }
         self.settings.cluster_cidrs.iter().copied().for_each(metrics::pod_cidr_allocated);
         tracing::info!(node = node.name, ?blocks, "assigned a pod CIDR");
-        Ok(Next::Never)
+        Ok(Requeue::Never)
     }
 
-    /// The watch may not show the last blocks that an earlier leader gave, so the Nodes are read once.
-    async fn open_ledger(&self) -> kube::Result<Mutex<Ledger>> {
-        let (mut ledger, mut params) = (Ledger::default(), ListParams::default().limit(LIST_PAGE_SIZE));
+    /// The watch may not yet show the last blocks that the previous leader assigned, so the Nodes are listed
+    /// once.
+    async fn load_allocations(&self) -> kube::Result<Mutex<Allocations>> {
+        let (mut allocations, mut params) =
+            (Allocations::default(), ListParams::default().limit(LIST_PAGE_SIZE));
         let watched = self.context.nodes.borrow().clone().unwrap_or_default();
         loop {
             let page = call(self.api.list(&params)).await?;
             for node in page.items.iter().map(NodeInfo::from) {
                 if watched.get(&node.name).is_none_or(|shown| shown.pod_cidrs != node.pod_cidrs) {
-                    ledger.note(&node);
+                    allocations.reserve_existing(&node);
                 }
             }
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(Mutex::new(ledger));
+                return Ok(Mutex::new(allocations));
             }
         }
     }
@@ -144,7 +157,7 @@ mod tests {
             cluster_cidrs: vec!["10.244.0.0/16".parse().unwrap()],
             service_cidrs: Vec::new(),
             allocator: Allocator::Cloud,
-            filter: Default::default(),
+            node_filter: Default::default(),
         };
         let check = |block: &str| {
             let node = NodeInfo { name: "a".into(), pod_cidrs: vec![block.into()], ..Default::default() };

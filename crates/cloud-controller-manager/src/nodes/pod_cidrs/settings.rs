@@ -1,4 +1,4 @@
-//! The flags of pod CIDR allocation.
+//! The settings of pod CIDR allocation.
 
 use ipnet::IpNet;
 use kube::core::Selector;
@@ -10,12 +10,12 @@ pub struct Settings {
     pub service_cidrs: Vec<IpNet>,
     pub allocator: Allocator,
     /// Nodes outside it may have pod CIDRs from anywhere.
-    pub filter: Selector,
+    pub node_filter: Selector,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Allocator {
-    /// Blocks of one size, given in turn, so that a freed one rests as long as it can.
+    /// Blocks of one size, assigned round-robin, so that a freed block is reused as late as possible.
     Range(Masks),
     /// Blocks sized by the tags of each VM's set, packed from the bottom so that large ones still fit.
     Cloud,

@@ -6,15 +6,14 @@ use anyhow::Context as _;
 use ipnet::IpNet;
 
 use crate::{
-    cluster::{NodeInfo, Watched},
+    cluster::{NODE_WATCH_ENDED, NodeInfo, Watched},
     metrics,
-    nodes::visits::WATCH_ENDED,
 };
 
-/// A burst of Node changes costs one count.
-const PAUSE: Duration = Duration::from_secs(1);
+/// Node changes within this time share one recount.
+const MIN_INTERVAL: Duration = Duration::from_secs(1);
 
-pub async fn follow(mut nodes: Watched<NodeInfo>, ranges: &[IpNet]) -> anyhow::Result<()> {
+pub async fn export(mut nodes: Watched<NodeInfo>, ranges: &[IpNet]) -> anyhow::Result<()> {
     let mut before = HashSet::new();
     loop {
         let now: HashSet<_> =
@@ -26,7 +25,7 @@ pub async fn follow(mut nodes: Watched<NodeInfo>, ranges: &[IpNet]) -> anyhow::R
             metrics::set_pod_cidr_usage(range, now.iter().filter(is_inside).map(share).sum());
         }
         before = now;
-        tokio::time::sleep(PAUSE).await;
-        nodes.changed().await.context(WATCH_ENDED)?;
+        tokio::time::sleep(MIN_INTERVAL).await;
+        nodes.changed().await.context(NODE_WATCH_ENDED)?;
     }
 }

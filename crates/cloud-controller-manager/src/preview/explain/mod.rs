@@ -1,8 +1,13 @@
-//! One Service: the path of its packets, what decides each step, and what stands in the way.
+//! Explains one Service: the path of its packets, what decides each setting on it, and what blocks it.
+//!
+//! `tracer.rs` builds the path from a forecast, and `origins.rs` names the annotation, field or config key
+//! behind each value.
 
+mod inferred_probes;
+mod nsg_evaluation;
 mod origins;
-mod traps;
-mod tree;
+mod path;
+mod tracer;
 
 use std::collections::BTreeMap;
 
@@ -11,10 +16,13 @@ use serde::Serialize;
 
 pub use self::{
     origins::DEFAULT,
-    tree::{Setting, Stop},
+    path::{PathStep, Setting},
 };
-use self::{origins::Origins, tree::Tracer};
-use super::{Change, Forecast, Report, Subject};
+use self::{origins::Origins, tracer::Tracer};
+use super::{
+    forecast::Forecast,
+    report::{Change, Report, Subject},
+};
 use crate::{
     context::Context,
     load_balancer::{
@@ -26,7 +34,7 @@ use crate::{
 #[derive(Debug, Serialize)]
 pub struct Explanation {
     pub service: String,
-    pub state: Standing,
+    pub state: Readiness,
     /// What it is waiting for, or why it cannot be served.
     pub reason: Option<String>,
     /// Its conditions that are not met. Only the running controller knows what Azure has refused.
@@ -34,7 +42,7 @@ pub struct Explanation {
     /// Azure has no frontend for it yet, so the path is the one that it would get.
     pub is_planned: bool,
     /// One tree for each address.
-    pub path: Vec<Stop>,
+    pub path: Vec<PathStep>,
     pub pending: Vec<Change>,
     pub warnings: Vec<String>,
     pub unread: Vec<String>,
@@ -42,7 +50,7 @@ pub struct Explanation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum Readiness {
     Ready,
     Waiting,
     Blocked,
@@ -57,35 +65,40 @@ impl Explanation {
         let nodes = context.nodes.borrow().clone().unwrap_or_default();
         let origins = Origins::new(object, service, &context.config);
         let trace = |all| Tracer::new(service, all, &nodes, &origins, &report).trace();
-        let present = trace(&forecast.before);
-        let is_planned = present.stops.is_empty();
-        let mut path = if is_planned { trace(&forecast.after) } else { present };
-        path.stops.iter_mut().for_each(|stop| stop.label(&forecast.stand_ins));
+        let current = trace(&forecast.before);
+        let is_planned = current.steps.is_empty();
+        let mut path = if is_planned { trace(&forecast.after) } else { current };
+        path.steps.iter_mut().for_each(|step| step.label(&forecast.placeholders));
 
-        // The path has its own word on an inferred probe, with the remedy.
+        // `inferred_probes` replaces this notice with one that gives the remedy.
         let notices = forecast.warnings.get(uid).into_iter().flatten();
         let notices =
             notices.filter(|notice| notice.reason != "InferredProbe").map(|notice| notice.message.clone());
         let mut warnings = Vec::new();
-        for warning in path.traps.into_iter().chain(traps::inferred_probes(service)).chain(notices) {
-            let warning = forecast.stand_ins.label(&warning);
+        for warning in path.warnings.into_iter().chain(inferred_probes::warnings(service)).chain(notices) {
+            let warning = forecast.placeholders.label(&warning);
             if !warnings.contains(&warning) {
                 warnings.push(warning);
             }
         }
-        let (state, reason) = standing(service, forecast, !pending.is_empty());
+        let (state, reason) = readiness(service, forecast, !pending.is_empty());
         let conditions = object.status.iter().flat_map(|status| status.conditions.iter().flatten());
         let unmet = conditions
             .filter(|condition| condition.status != "True" && Some(&condition.message) != reason.as_ref());
         Self {
             service: service.key(),
             state,
-            reason: reason.as_ref().map(|reason| forecast.stand_ins.label(reason)),
+            reason: reason.as_ref().map(|reason| forecast.placeholders.label(reason)),
             conditions: unmet
-                .map(|one| format!("{} is {} ({}): {}", one.type_, one.status, one.reason, one.message))
+                .map(|condition| {
+                    format!(
+                        "{} is {} ({}): {}",
+                        condition.type_, condition.status, condition.reason, condition.message
+                    )
+                })
                 .collect(),
-            is_planned: is_planned && !path.stops.is_empty(),
-            path: path.stops,
+            is_planned: is_planned && !path.steps.is_empty(),
+            path: path.steps,
             pending,
             warnings,
             unread: report.unread.clone(),
@@ -93,12 +106,14 @@ impl Explanation {
     }
 }
 
-fn standing(service: &Service, forecast: &Forecast, has_changes: bool) -> (Standing, Option<String>) {
+fn readiness(service: &Service, forecast: &Forecast, has_changes: bool) -> (Readiness, Option<String>) {
     let state =
         |outcomes: &BTreeMap<_, Outcome>| outcomes.get(&service.uid).map(|outcome| outcome.state.clone());
-    let waiting = |what: &str| (Standing::Waiting, Some(what.to_owned()));
-    match (state(&forecast.present), state(&forecast.outcomes)) {
-        (_, Some(State::Blocked(Blocker::Failed(problem)))) => (Standing::Blocked, Some(problem.to_string())),
+    let waiting = |what: &str| (Readiness::Waiting, Some(what.to_owned()));
+    match (state(&forecast.initial_outcomes), state(&forecast.outcomes)) {
+        (_, Some(State::Blocked(Blocker::Failed(problem)))) => {
+            (Readiness::Blocked, Some(problem.to_string()))
+        }
         (_, Some(State::Blocked(Blocker::Waiting(what)))) => waiting(&what.to_string()),
         _ if !service.has_finalizer => {
             waiting("a controller to take it up: it has no finalizer. Is one running?")
@@ -107,7 +122,7 @@ fn standing(service: &Service, forecast: &Forecast, has_changes: bool) -> (Stand
         (Some(State::Ready(addresses)), _) if !is_published(&addresses, &service.published) => {
             waiting("its status to be written")
         }
-        (Some(State::Ready(_)), _) if !has_changes => (Standing::Ready, None),
+        (Some(State::Ready(_)), _) if !has_changes => (Readiness::Ready, None),
         (Some(State::Removed), _) => waiting("its finalizer to be removed"),
         _ => waiting("the pending changes"),
     }

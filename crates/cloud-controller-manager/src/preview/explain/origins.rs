@@ -14,10 +14,7 @@ use crate::{
         intent::{AddressChoice, Goal, Port, Service, annotations::*, syntax::is_blank},
         names::SHARED_PROBE,
     },
-    preview::{
-        Kind,
-        part::{Part, value_of},
-    },
+    preview::item::{Item, Kind, NONE, value_of},
 };
 
 pub const DEFAULT: &str = "default";
@@ -33,66 +30,58 @@ impl<'a> Origins<'a> {
         Self { object, service, config }
     }
 
-    /// `port` is the Service's port that the part is for. `None` for a field that nobody chooses.
-    pub fn of(&self, part: &Part, field: &str, port: Option<&Port>) -> Option<String> {
+    /// What decides this field of an item, or `None` if nobody can choose it. `port` is the Service port that
+    /// the item is for.
+    pub fn of(&self, item: &Item, field: &str, port: Option<&Port>) -> Option<String> {
         let number = port.map_or(0, |port| port.number);
-        let set = |keys: &[&str]| self.annotation(keys, number);
-        let (spec, balancer) = (self.object.spec.as_ref()?, &self.config.load_balancer);
-        let given = |is_given: bool, origin: &str| is_given.then(|| origin.to_owned());
-        let has_ranges = spec.load_balancer_source_ranges.as_ref().is_some_and(|ranges| !ranges.is_empty());
-        let is_on_node_port = value_of(&part.fields, "floating IP") == "off";
-        let origin = match (part.kind, field) {
-            (Kind::PublicIp, "address") => self.address(value_of(&part.fields, field)),
-            (Kind::PublicIp, "DNS label") => set(&[DNS_LABEL.key]),
-            (Kind::PublicIp, "IP tags") => set(&[IP_TAGS.key]),
-            (Kind::PublicIp, "SKU") => given(true, "config loadBalancerSku"),
-            (Kind::Frontend, "address") if value_of(&part.fields, "subnet") != "none" => {
-                self.address(value_of(&part.fields, field))
+        let annotated = |keys: &[&str]| self.annotation(keys, number);
+        let (spec, load_balancer) = (self.object.spec.as_ref()?, &self.config.load_balancer);
+        let is_on_node_port = value_of(&item.fields, "floating IP") == "off";
+        let origin = match (item.kind, field) {
+            (Kind::PublicIp, "address") => self.address(value_of(&item.fields, field)),
+            (Kind::PublicIp, "DNS label") => annotated(&[DNS_LABEL.key]),
+            (Kind::PublicIp, "IP tags") => annotated(&[IP_TAGS.key]),
+            (Kind::PublicIp, "SKU") => Some("config loadBalancerSku".into()),
+            (Kind::Frontend, "address") if value_of(&item.fields, "subnet") != NONE => {
+                self.address(value_of(&item.fields, field))
             }
-            (Kind::Frontend, "subnet") => set(&[INTERNAL_SUBNET.key]).or(given(true, "config subnetName")),
-            (Kind::Frontend, "on") => set(&[CONFIGURATIONS.key, MODE.key, INTERNAL.key])
-                .or(given(!balancer.entries.is_empty(), "config multipleStandardLoadBalancerConfigurations"))
-                .or(given(balancer.name.is_some(), "config loadBalancerName")),
-            (Kind::Rule, "port") if port.is_none() => set(&[HA_PORTS.key]),
-            (Kind::Rule, "port") => given(true, "spec.ports"),
-            (Kind::Rule, "backend port") => given(is_on_node_port && port.is_some(), "spec.ports.nodePort"),
-            (Kind::Rule, "floating IP") => set(&[DISABLE_FLOATING_IP.key]),
-            (Kind::Rule, "idle timeout") => set(&[IDLE_TIMEOUT.key]),
-            (Kind::Rule, "TCP reset") => set(&[DISABLE_TCP_RESET.key]),
+            (Kind::Frontend, "subnet") => {
+                annotated(&[INTERNAL_SUBNET.key]).or(Some("config subnetName".into()))
+            }
+            (Kind::Frontend, "on") => annotated(&[CONFIGURATIONS.key, MODE.key, INTERNAL.key])
+                .or(origin_if(
+                    !load_balancer.entries.is_empty(),
+                    "config multipleStandardLoadBalancerConfigurations",
+                ))
+                .or(origin_if(load_balancer.name.is_some(), "config loadBalancerName")),
+            (Kind::Rule, "port") if port.is_none() => annotated(&[HA_PORTS.key]),
+            (Kind::Rule, "port") => Some("spec.ports".into()),
+            (Kind::Rule, "backend port") => {
+                origin_if(is_on_node_port && port.is_some(), "spec.ports.nodePort")
+            }
+            (Kind::Rule, "floating IP") => annotated(&[DISABLE_FLOATING_IP.key]),
+            (Kind::Rule, "idle timeout") => annotated(&[IDLE_TIMEOUT.key]),
+            (Kind::Rule, "TCP reset") => annotated(&[DISABLE_TCP_RESET.key]),
             (Kind::Rule, "affinity") => {
-                given(spec.session_affinity.as_deref() == Some("ClientIP"), "spec.sessionAffinity")
+                origin_if(spec.session_affinity.as_deref() == Some("ClientIP"), "spec.sessionAffinity")
             }
             (Kind::Rule, "outbound SNAT") => {
-                given(balancer.disable_outbound_snat, "config disableOutboundSNAT")
+                origin_if(load_balancer.disable_outbound_snat, "config disableOutboundSNAT")
             }
-            (Kind::Rule, "probe") if value_of(&part.fields, field) == "none" => set(&[NO_PROBE.key]),
-            (Kind::Probe, _) => self.probe(part, field, port),
-            (Kind::SecurityRule, "from") if value_of(&part.fields, "deny") != "none" => set(&[DENY_ALL.key])
-                .or(given(self.service.lenient.access.has_bad_range, "a bad source range")),
-            (Kind::SecurityRule, "from")
-                if self
-                    .service
-                    .lenient
-                    .access
-                    .service_tags
-                    .iter()
-                    .any(|tag| tag == value_of(&part.fields, field)) =>
-            {
-                set(&[SERVICE_TAGS.key])
-            }
-            (Kind::SecurityRule, "from") => set(&[ALLOWED_RANGES.key, SOURCE_RANGES.key])
-                .or(given(has_ranges, "spec.loadBalancerSourceRanges")),
-            (Kind::Pool, "members") => given(
-                balancer.pool_type == PoolType::NodeIp,
+            (Kind::Rule, "probe") if value_of(&item.fields, field) == NONE => annotated(&[NO_PROBE.key]),
+            (Kind::Probe, _) => self.probe(item, field, port),
+            (Kind::SecurityRule, "from") => self.security_rule_sources(item, spec, number),
+            (Kind::Pool, "members") => origin_if(
+                load_balancer.pool_type == PoolType::NodeIp,
                 "config loadBalancerBackendPoolConfigurationType",
             ),
             (Kind::PrivateLink, "NAT addresses") => {
-                set(&[LINK_ADDRESSES.key, LINK_ADDRESS_COUNT.key, LINK_SUBNET.key])
+                annotated(&[LINK_ADDRESSES.key, LINK_ADDRESS_COUNT.key, LINK_SUBNET.key])
             }
-            (Kind::PrivateLink, "PROXY protocol") => set(&[LINK_PROXY_PROTOCOL.key]),
-            (Kind::PrivateLink, "FQDNs") => set(&[LINK_FQDNS.key]),
-            (Kind::PrivateLink, "visible to") => set(&[LINK_VISIBILITY.key]),
-            (Kind::PrivateLink, "approves") => set(&[LINK_AUTO_APPROVAL.key]),
+            (Kind::PrivateLink, "PROXY protocol") => annotated(&[LINK_PROXY_PROTOCOL.key]),
+            (Kind::PrivateLink, "FQDNs") => annotated(&[LINK_FQDNS.key]),
+            (Kind::PrivateLink, "visible to") => annotated(&[LINK_VISIBILITY.key]),
+            (Kind::PrivateLink, "approves") => annotated(&[LINK_AUTO_APPROVAL.key]),
             _ => return None,
         };
         Some(origin.unwrap_or(DEFAULT.into()))
@@ -104,6 +93,21 @@ impl<'a> Origins<'a> {
         let value = |key: &String| self.object.annotations().get(&format!("{PREFIX}{key}"));
         let key = keys.find(|key| value(key).is_some_and(|text| !is_blank(text)))?;
         Some(format!("annotation {key}"))
+    }
+
+    fn security_rule_sources(&self, item: &Item, spec: &core::ServiceSpec, port: u16) -> Option<String> {
+        let access = &self.service.lenient.access;
+        if value_of(&item.fields, "deny") != NONE {
+            return self
+                .annotation(&[DENY_ALL.key], port)
+                .or(origin_if(access.has_bad_range, "a bad source range"));
+        }
+        if access.service_tags.iter().any(|tag| tag == value_of(&item.fields, "from")) {
+            return self.annotation(&[SERVICE_TAGS.key], port);
+        }
+        let has_ranges = spec.load_balancer_source_ranges.as_ref().is_some_and(|ranges| !ranges.is_empty());
+        self.annotation(&[ALLOWED_RANGES.key, SOURCE_RANGES.key], port)
+            .or(origin_if(has_ranges, "spec.loadBalancerSourceRanges"))
     }
 
     fn address(&self, address: &str) -> Option<String> {
@@ -129,29 +133,33 @@ impl<'a> Origins<'a> {
         }
     }
 
-    fn probe(&self, part: &Part, field: &str, port: Option<&Port>) -> Option<String> {
-        if part.name == SHARED_PROBE {
+    fn probe(&self, item: &Item, field: &str, port: Option<&Port>) -> Option<String> {
+        if item.name == SHARED_PROBE {
             return Some("config clusterServiceLoadBalancerHealthProbeMode".into());
         }
         let health_port =
             self.object.spec.as_ref()?.health_check_node_port.and_then(|port| u16::try_from(port).ok());
-        let is_aimed =
+        let has_probe_port =
             port.is_some_and(|port| self.annotation(&[PORT_PROBE_PORT.key], port.number).is_some());
         let health_port =
-            health_port.filter(|port| !is_aimed && value_of(&part.fields, "port") == port.to_string());
+            health_port.filter(|port| !has_probe_port && value_of(&item.fields, "port") == port.to_string());
         let number = health_port.or(port.map(|port| port.number)).unwrap_or_default();
-        let set = |keys: &[&str]| self.annotation(keys, number);
+        let annotated = |keys: &[&str]| self.annotation(keys, number);
         match field {
-            "interval" => set(&[PORT_PROBE_INTERVAL.key, PROBE_INTERVAL.key]),
-            "count" => set(&[PORT_PROBE_COUNT.key, PROBE_COUNT.key]),
+            "interval" => annotated(&[PORT_PROBE_INTERVAL.key, PROBE_INTERVAL.key]),
+            "count" => annotated(&[PORT_PROBE_COUNT.key, PROBE_COUNT.key]),
             "port" if health_port.is_some() => Some("spec.healthCheckNodePort".into()),
             _ if health_port.is_some() => Some("spec.externalTrafficPolicy".into()),
-            "port" => set(&[PORT_PROBE_PORT.key]).or(Some("spec.ports.nodePort".into())),
-            "path" if value_of(&part.fields, field) == "none" => None,
-            "path" => set(&[PORT_PROBE_PATH.key, PROBE_PATH.key]),
-            _ => set(&[PORT_PROBE_PROTOCOL.key])
+            "port" => annotated(&[PORT_PROBE_PORT.key]).or(Some("spec.ports.nodePort".into())),
+            "path" if value_of(&item.fields, field) == NONE => None,
+            "path" => annotated(&[PORT_PROBE_PATH.key, PROBE_PATH.key]),
+            _ => annotated(&[PORT_PROBE_PROTOCOL.key])
                 .or_else(|| port?.app_protocol.as_ref().map(|_| "spec.ports.appProtocol".into()))
-                .or_else(|| set(&[PROBE_PROTOCOL.key])),
+                .or_else(|| annotated(&[PROBE_PROTOCOL.key])),
         }
     }
+}
+
+fn origin_if(applies: bool, origin: &str) -> Option<String> {
+    applies.then(|| origin.to_owned())
 }

@@ -10,19 +10,19 @@ use k8s_openapi::{
     jiff::Timestamp,
 };
 
-use crate::preview::StandIns;
+use crate::preview::placeholders::Placeholders;
 
-pub struct Allocator<'a> {
+pub struct ServiceAllocator<'a> {
     pub(super) live: &'a [Service],
-    /// The cluster's, with the primary one first.
+    /// The cluster's IP families, with the primary one first.
     families: Vec<String>,
     taken_ports: HashSet<i32>,
-    pub stand_ins: StandIns,
+    pub placeholders: Placeholders,
 }
 
-impl<'a> Allocator<'a> {
-    /// `signs` are the families of the cluster's ranges, as far as they are known.
-    pub fn new(live: &'a [Service], signs: impl IntoIterator<Item = Family>) -> Self {
+impl<'a> ServiceAllocator<'a> {
+    /// `range_families` are the IP families of the cluster's Service and pod ranges, as far as they are known.
+    pub fn new(live: &'a [Service], range_families: impl IntoIterator<Item = Family>) -> Self {
         let specs = || live.iter().filter_map(|service| service.spec.as_ref());
         let is_api_server = |service: &&Service| {
             (service.metadata.namespace.as_deref(), service.metadata.name.as_deref())
@@ -34,19 +34,19 @@ impl<'a> Allocator<'a> {
             first.into_iter().chain(specs()).filter(|spec| spec.cluster_ip.as_deref() != Some("None"));
         let named = allocated.flat_map(|spec| spec.ip_families.iter().flatten().cloned());
         let mut families = Vec::new();
-        for family in named.chain(signs.into_iter().map(|family| family.to_string())) {
+        for family in named.chain(range_families.into_iter().map(|family| family.to_string())) {
             if !families.contains(&family) {
                 families.push(family);
             }
         }
         let ports = specs().flat_map(|spec| spec.ports.iter().flatten());
         let taken_ports = ports.flat_map(|port| [Some(port.port), port.node_port]).flatten().collect();
-        Self { live, families, taken_ports, stand_ins: StandIns::default() }
+        Self { live, families, taken_ports, placeholders: Placeholders::default() }
     }
 
     pub(super) fn complete(&mut self, service: &mut Service, live: Option<&Service>) -> anyhow::Result<()> {
         if live.is_none() {
-            service.metadata.uid = Some(self.stand_ins.uid());
+            service.metadata.uid = Some(self.placeholders.uid());
             service.metadata.resource_version = Some("new".into());
             service.metadata.creation_timestamp = Some(Time(Timestamp::now()));
         }
@@ -55,13 +55,13 @@ impl<'a> Allocator<'a> {
             service.spec.get_or_insert_default(),
             live.and_then(|live| live.spec.as_ref()).unwrap_or(&no_spec),
         );
-        let is_balancer = |spec: &ServiceSpec| spec.type_.as_deref() == Some("LoadBalancer");
-        if !is_balancer(spec) {
+        let is_load_balancer = |spec: &ServiceSpec| spec.type_.as_deref() == Some("LoadBalancer");
+        if !is_load_balancer(spec) {
             service.status = None;
             return Ok(());
         }
         ensure!(
-            !is_balancer(old) || old.load_balancer_class == spec.load_balancer_class,
+            !is_load_balancer(old) || old.load_balancer_class == spec.load_balancer_class,
             "spec.loadBalancerClass cannot be changed"
         );
         self.choose_families(spec, old)?;
@@ -70,10 +70,10 @@ impl<'a> Allocator<'a> {
 
     fn choose_families(&self, spec: &mut ServiceSpec, old: &ServiceSpec) -> anyhow::Result<()> {
         let named = spec.ip_families.take().filter(|named| !named.is_empty());
-        let held = old.ip_families.clone().unwrap_or_default();
-        let mut families = named.clone().unwrap_or_else(|| held.clone());
+        let old_families = old.ip_families.clone().unwrap_or_default();
+        let mut families = named.clone().unwrap_or_else(|| old_families.clone());
         ensure!(
-            held.is_empty() || held.first() == families.first(),
+            old_families.is_empty() || old_families.first() == families.first(),
             "the first of spec.ipFamilies cannot be changed"
         );
         if families.is_empty() {
@@ -98,24 +98,24 @@ impl<'a> Allocator<'a> {
         let ports = spec.ports.get_or_insert_default();
         self.taken_ports.extend(ports.iter().flat_map(|port| [Some(port.port), port.node_port]).flatten());
         let mut new_port = || {
-            let port = self.stand_ins.node_port(|port| self.taken_ports.contains(&port.into()));
+            let port = self.placeholders.node_port(|port| self.taken_ports.contains(&port.into()));
             port.map(i32::from).context("too many ports")
         };
         let is_set = |port: &i32| *port != 0;
         for port in ports.iter_mut().filter(|port| !port.node_port.as_ref().is_some_and(is_set)) {
-            let held = |is_same: &dyn Fn(&ServicePort) -> bool| {
-                old.ports.iter().flatten().find(|held| is_same(held))?.node_port
+            let old_node_port = |is_same: &dyn Fn(&ServicePort) -> bool| {
+                old.ports.iter().flatten().find(|existing| is_same(existing))?.node_port
             };
             let name = |port: &ServicePort| port.name.clone().unwrap_or_default();
-            port.node_port =
-                held(&|held| name(held) == name(port)).or_else(|| held(&|held| held.port == port.port));
+            port.node_port = old_node_port(&|existing| name(existing) == name(port))
+                .or_else(|| old_node_port(&|existing| existing.port == port.port));
             if port.node_port.is_none() && spec.allocate_load_balancer_node_ports != Some(false) {
                 port.node_port = Some(new_port()?);
             }
         }
         if spec.external_traffic_policy.as_deref() == Some("Local") {
-            let held = spec.health_check_node_port.filter(is_set).or(old.health_check_node_port);
-            spec.health_check_node_port = Some(held.map_or_else(new_port, Ok)?);
+            let existing = spec.health_check_node_port.filter(is_set).or(old.health_check_node_port);
+            spec.health_check_node_port = Some(existing.map_or_else(new_port, Ok)?);
         }
         Ok(())
     }

@@ -1,19 +1,24 @@
-//! Services from manifest files, as the API server would store them. The API server is not asked.
+//! `plan -f`: computes the Services that the API server would store after `kubectl apply`, without calling
+//! it.
+//!
+//! `documents.rs` reads the files, `validation.rs` checks each Service, this file merges it with the live
+//! one, and `allocation.rs` fills in what the API server would.
 
 mod allocation;
 mod documents;
 #[cfg(test)]
 mod tests;
+mod validation;
 
 use std::collections::BTreeMap;
 
 use anyhow::Context as _;
+use json_patch::merge;
 use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-pub use self::{allocation::Allocator, documents::read};
-use super::merge;
+pub use self::{allocation::ServiceAllocator, documents::read};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -21,7 +26,7 @@ const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub fn apply(
     manifests: Vec<Service>,
     namespace: &str,
-    allocator: &mut Allocator<'_>,
+    allocator: &mut ServiceAllocator<'_>,
 ) -> anyhow::Result<Vec<Service>> {
     let key = |service: &Service| (service.namespace().unwrap_or_default(), service.name_any());
     let live: BTreeMap<_, _> = allocator.live.iter().map(|service| (key(service), service)).collect();
@@ -33,7 +38,7 @@ pub fn apply(
     }
     let stored = last_of_each.into_iter().map(|(key, manifest)| {
         let live = live.get(&key).copied();
-        let mut service = overlay(&manifest, live)?;
+        let mut service = merge_with_live(&manifest, live)?;
         (service.metadata.namespace, service.metadata.name) = (Some(key.0.clone()), Some(key.1.clone()));
         allocator.complete(&mut service, live).with_context(|| format!("Service {}/{}", key.0, key.1))?;
         Ok(service)
@@ -41,8 +46,9 @@ pub fn apply(
     stored.collect()
 }
 
-/// As `kubectl apply` does, it keeps what others have set. With no record of that, the manifest is the whole.
-fn overlay(manifest: &Service, live: Option<&Service>) -> anyhow::Result<Service> {
+/// Like `kubectl apply`, this keeps the fields that others have set. Without a last-applied annotation, the
+/// manifest replaces them all.
+fn merge_with_live(manifest: &Service, live: Option<&Service>) -> anyhow::Result<Service> {
     let mut stored = serde_json::to_value(live.cloned().unwrap_or_default())?;
     let last = live.and_then(|live| serde_json::from_str(live.annotations().get(LAST_APPLIED)?).ok());
     let last = settable(last.as_ref().unwrap_or(&stored));
@@ -72,11 +78,11 @@ fn settable(service: &Value) -> Value {
 }
 
 fn remove(target: &mut Value, fields: &Value) {
-    let (Some(held), Some(fields)) = (target.as_object_mut(), fields.as_object()) else { return };
+    let (Some(object), Some(fields)) = (target.as_object_mut(), fields.as_object()) else { return };
     for (key, value) in fields {
-        match held.get_mut(key) {
+        match object.get_mut(key) {
             Some(inner) if value.is_object() => remove(inner, value),
-            _ => _ = held.remove(key),
+            _ => _ = object.remove(key),
         }
     }
 }

@@ -3,7 +3,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::{Allocator, LAST_APPLIED, apply, documents::parse};
+use super::{LAST_APPLIED, ServiceAllocator, apply, documents::parse};
 
 const WEB: &str = "apiVersion: v1\nkind: Service\nmetadata:\n  name: web\nspec:\n  type: LoadBalancer\n  ports:\n  - port: 80\n";
 
@@ -14,12 +14,12 @@ fn web(spec: Value) -> Value {
     service
 }
 
-fn applied(manifest: &Value, live: &[Value], signs: &[Family]) -> Value {
+fn applied(manifest: &Value, live: &[Value], range_families: &[Family]) -> Value {
     let live: Vec<Service> = serde_json::from_value(live.into()).unwrap();
-    let mut allocator = Allocator::new(&live, signs.iter().copied());
+    let mut allocator = ServiceAllocator::new(&live, range_families.iter().copied());
     let stored = apply(parse(manifest.to_string().as_bytes()).unwrap(), "default", &mut allocator).unwrap();
     allocator
-        .stand_ins
+        .placeholders
         .label(&json!(stored[0]).to_string().replace("Port\":", "Port\": "))
         .replace("(new node port)", "0")
         .parse()

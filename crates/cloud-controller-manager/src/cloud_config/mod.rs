@@ -1,0 +1,27 @@
+//! Loads the cloud config (`azure.json`) from a file or a Secret, watches it for changes, and connects to ARM
+//! with it.
+//!
+//! The controllers and the commands both start here. It uses `cluster` and `flags`; `azure_cloud::config`
+//! does the parsing.
+
+mod changes;
+mod missing_keys;
+mod source;
+
+use anyhow::ensure;
+use azure_cloud::{
+    arm::ArmClient,
+    cloud::{self, Hooks},
+    config::Loaded,
+};
+pub use changes::ConfigChanges;
+pub use source::ConfigSource;
+
+/// Builds the ARM client. A credential is required, because the controllers can do nothing without ARM.
+pub async fn connect(config: &Loaded, hooks: Hooks) -> anyhow::Result<ArmClient> {
+    ensure!(
+        config.access.credential.is_some(),
+        "expected a credential: workload identity, useManagedIdentityExtension, aadClientSecret or aadClientCertPath"
+    );
+    cloud::connect(config, hooks).await
+}

@@ -1,0 +1,137 @@
+//! Where the cloud config comes from: a file or a Secret, never both.
+
+use std::{fmt, future::ready, time::Duration};
+
+use anyhow::{Context, ensure};
+use azure_cloud::{
+    config::{Loaded, process_environment, read_file},
+    process::{describe, flags::given},
+};
+use futures::{
+    Stream, StreamExt,
+    stream::{self, LocalBoxStream},
+};
+use k8s_openapi::api::core::v1::Secret;
+use kube::{
+    Api, Client,
+    runtime::{WatchStreamExt, watcher},
+};
+
+use super::missing_keys;
+use crate::{cluster::call, flags::Flags};
+
+/// Reading the path again follows a projected volume's swap of symlinks, which file events miss.
+const FILE_POLL_PERIOD: Duration = Duration::from_secs(1);
+
+/// The config's bytes, or why there are none.
+pub type ConfigContent = Result<Vec<u8>, String>;
+
+#[derive(Clone)]
+pub enum ConfigSource {
+    File(String),
+    Secret { client: Client, namespace: String, name: String, key: String },
+}
+
+impl fmt::Display for ConfigSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) => write!(f, "cloud config {path}"),
+            Self::Secret { namespace, name, key, .. } => {
+                write!(f, "cloud config {key} in Secret {namespace}/{name}")
+            }
+        }
+    }
+}
+
+impl ConfigSource {
+    pub async fn new(
+        flags: &Flags,
+        client: impl AsyncFnOnce() -> anyhow::Result<Client>,
+    ) -> anyhow::Result<Self> {
+        Ok(match given(&flags.cloud_config) {
+            Some(path) => Self::File(path.to_owned()),
+            None => Self::Secret {
+                client: client().await?,
+                namespace: flags.cloud_config_secret_namespace.clone(),
+                name: flags.cloud_config_secret_name.clone().unwrap_or_default(),
+                key: flags.cloud_config_key.clone(),
+            },
+        })
+    }
+
+    pub async fn read(&self) -> anyhow::Result<Vec<u8>> {
+        let read = async {
+            match self {
+                Self::File(path) => read_file(path),
+                Self::Secret { client, namespace, name, key } => {
+                    let secret = call(Api::namespaced(client.clone(), namespace).get(name)).await?;
+                    value_of(secret, key).map_err(anyhow::Error::msg)
+                }
+            }
+        };
+        read.await.context(self.to_string())
+    }
+
+    /// Parses the config, and checks the keys that only the controller manager needs.
+    pub fn parse(&self, bytes: &[u8], flags: &Flags) -> anyhow::Result<Loaded> {
+        let parse = || {
+            let mut config = Loaded::from_bytes(bytes, &process_environment)?;
+            ensure!(
+                !config.cloud.subscription_id.is_empty(),
+                "subscriptionId: expected the subscription of the VMs"
+            );
+            ensure!(!config.cloud.resource_group.is_empty(), "resourceGroup: expected the group of the VMs");
+            config.warnings.extend(missing_keys::warnings(&config, flags).map(String::from));
+            Ok(config)
+        };
+        parse().context(self.to_string())
+    }
+
+    /// `disableCloudProvider` counts only in a file, which then needs no other key.
+    pub fn disables_provider(&self, bytes: &[u8]) -> bool {
+        matches!(self, Self::File(_))
+            && Loaded::from_bytes(bytes, &process_environment).is_ok_and(|config| config.disabled)
+    }
+
+    /// The content now, and again whenever it may have changed.
+    pub fn watch(&self, watch_client: Client) -> LocalBoxStream<'static, ConfigContent> {
+        match self.clone() {
+            Self::File(path) => stable_file_contents(path).boxed_local(),
+            Self::Secret { namespace, name, key, .. } => {
+                secret_values(Api::namespaced(watch_client, &namespace), &name, key).boxed_local()
+            }
+        }
+    }
+}
+
+/// A half-written YAML file can be valid, so content counts only when two reads in a row agree.
+fn stable_file_contents(path: String) -> impl Stream<Item = ConfigContent> {
+    let reads = stream::repeat(path).then(async |path| {
+        tokio::time::sleep(FILE_POLL_PERIOD).await;
+        read_file(path).map_err(|error| describe(error.as_ref()))
+    });
+    let mut earlier = None;
+    reads.filter(move |content| ready(earlier.replace(content.clone()).as_ref() == Some(content)))
+}
+
+fn secret_values(secrets: Api<Secret>, name: &str, key: String) -> impl Stream<Item = ConfigContent> + use<> {
+    let only_ours = watcher::Config::default().fields(&format!("metadata.name={name}"));
+    watcher(secrets, only_ours).default_backoff().filter_map(move |event| {
+        ready(match event {
+            Ok(watcher::Event::Apply(secret) | watcher::Event::InitApply(secret)) => {
+                Some(value_of(secret, &key))
+            }
+            Ok(watcher::Event::Delete(_)) => Some(Err("the Secret was deleted".to_owned())),
+            Ok(_) => None,
+            Err(error) => {
+                tracing::warn!(%error, "cannot watch the config's Secret; retrying");
+                None
+            }
+        })
+    })
+}
+
+fn value_of(secret: Secret, key: &str) -> ConfigContent {
+    let value = secret.data.and_then(|mut data| data.remove(key));
+    value.map(|value| value.0).ok_or_else(|| "the Secret has no such key (--cloud-config-key)".to_owned())
+}

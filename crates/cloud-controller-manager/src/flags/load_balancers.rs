@@ -1,0 +1,47 @@
+//! The flags of the load balancer controller: drift repair, orphan deletion and Node draining.
+
+use std::time::Duration;
+
+use anyhow::ensure;
+use azure_cloud::process::flags::duration;
+
+use crate::load_balancer::plan::Options;
+
+const MIN_PERIOD: Duration = Duration::from_secs(1);
+const MAX_REFRESH_PERIOD: Duration = Duration::from_secs(24 * 3600);
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Load balancers")]
+pub struct LoadBalancerFlags {
+    /// How often Azure is read to find and repair drift; from 1s to 24h
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = duration)]
+    pub refresh_period: Duration,
+    /// Delete what this cluster provably made for Services that no longer exist
+    #[arg(long)]
+    pub delete_orphans: bool,
+    /// How long this process must have seen an orphan before it deletes it
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = duration)]
+    pub orphan_grace_period: Duration,
+    /// Stop new connections to Nodes that Azure is about to disrupt; needs nodeIP pools
+    #[arg(long)]
+    pub drain_nodes: bool,
+}
+
+impl LoadBalancerFlags {
+    pub(super) fn validate(&self) -> anyhow::Result<()> {
+        ensure!(
+            (MIN_PERIOD..=MAX_REFRESH_PERIOD).contains(&self.refresh_period),
+            "--refresh-period: expected from 1s to 24h"
+        );
+        ensure!(self.orphan_grace_period >= MIN_PERIOD, "--orphan-grace-period: expected at least 1s");
+        Ok(())
+    }
+
+    pub fn options(&self) -> Options {
+        Options {
+            refresh_period: self.refresh_period,
+            delete_orphans_after: self.delete_orphans.then_some(self.orphan_grace_period),
+            drain_nodes: self.drain_nodes,
+        }
+    }
+}

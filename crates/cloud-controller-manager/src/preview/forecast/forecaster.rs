@@ -1,0 +1,114 @@
+//! Makes a forecast from the real Azure, for the controllers that the flags turn on.
+
+use std::{cell::RefCell, collections::HashMap, time::Duration};
+
+use azure_cloud::{
+    arm::{ArmError, ErrorKind, ResourceType},
+    backoff::Backoff,
+};
+
+use super::{arm_json::as_written, engine_run::forecast, inputs::Inputs, read_failures, result::Forecast};
+use crate::{
+    context::Context,
+    flags::{Controller, Flags},
+    load_balancer::{
+        apply,
+        engine::Engine,
+        plan::{Options, Settings},
+        snapshot::{Query, QueryResult},
+    },
+    routes::{RoutePreview, table_id},
+};
+
+const MAX_ATTEMPTS: usize = 3;
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(500), Duration::from_secs(10));
+const MAX_RETRY_DELAY: Duration = Duration::from_secs(30);
+
+/// Caches reads of VMs and zones between forecasts, because VMs are many and their read quotas are small.
+#[derive(Default)]
+pub struct Forecaster {
+    cached_reads: RefCell<HashMap<Query, QueryResult>>,
+    routes: RoutePreview,
+}
+
+impl Forecaster {
+    pub async fn forecast(
+        &mut self,
+        context: &Context,
+        flags: &Flags,
+        inputs: Inputs,
+    ) -> anyhow::Result<Forecast> {
+        let mut forecast = match flags.runs(Controller::LoadBalancers) {
+            true => {
+                forecast(engine(context, flags), inputs, async |query| self.read(context, query).await)
+                    .await?
+            }
+            false => Forecast::default(),
+        };
+        if flags.runs(Controller::Routes) && !context.config.route_table_name.is_empty() {
+            self.add_routes(context, flags, &mut forecast).await;
+        }
+        Ok(forecast)
+    }
+
+    async fn read(&self, context: &Context, query: &Query) -> Result<QueryResult, ArmError> {
+        use ResourceType::{NetworkInterface, ScaleSet, VirtualMachine};
+        if let Some(found) = self.cached_reads.borrow().get(query) {
+            return Ok(found.clone());
+        }
+        let found = with_retries(async || apply::read(context, query).await).await?;
+        let is_cached = match query {
+            Query::List(id) => {
+                matches!(id.resource_type(), Some(NetworkInterface | ScaleSet | VirtualMachine))
+            }
+            other => *other == Query::Zones,
+        };
+        self.cached_reads.borrow_mut().extend(is_cached.then(|| (query.clone(), found.clone())));
+        Ok(found)
+    }
+
+    async fn add_routes(&mut self, context: &Context, flags: &Flags, forecast: &mut Forecast) {
+        let id = table_id(&context.config);
+        let table = match with_retries(async || context.arm.get(&id, &[]).await).await {
+            Ok(table) => table,
+            Err(error) => return forecast.unread.push(read_failures::describe(&Query::Get(id), &error)),
+        };
+        let planned = self.routes.plan(context, &flags.route_settings(), table.as_ref()).await;
+        forecast.unread.extend(planned.unread);
+        forecast.unroutable_nodes = planned.unroutable;
+        forecast.busy.extend(table.as_ref().is_some_and(|table| table.state.is_busy()).then(|| id.clone()));
+        if let Some(body) = planned.body {
+            forecast.before.extend(table.map(|table| (id.clone(), table)));
+            forecast.after.insert(id.clone(), as_written(&id, body, 0));
+            forecast.written.entry(id).or_default();
+        }
+    }
+}
+
+/// A forecast shows only the end state, so the periods are replaced by those that its simulated clock
+/// expects.
+fn engine(context: &Context, flags: &Flags) -> Engine {
+    let given = flags.load_balancers.options();
+    let options = Options {
+        refresh_period: Options::default().refresh_period,
+        delete_orphans_after: given.delete_orphans_after.map(|_| Duration::from_secs(1)),
+        ..given
+    };
+    Engine::new(
+        Settings { config: context.config.clone(), cluster_name: context.cluster_name.clone() },
+        options,
+    )
+}
+
+async fn with_retries<T>(call: impl AsyncFn() -> Result<T, ArmError>) -> Result<T, ArmError> {
+    let mut backoff = RETRY_BACKOFF;
+    for _ in 1..MAX_ATTEMPTS {
+        match call().await {
+            Err(error) if matches!(error.kind, ErrorKind::Throttled | ErrorKind::Unavailable) => {
+                tokio::time::sleep(error.retry_after.unwrap_or(backoff.fail()).min(MAX_RETRY_DELAY)).await
+            }
+            outcome => return outcome,
+        }
+    }
+    call().await
+}

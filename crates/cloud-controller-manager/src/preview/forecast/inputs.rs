@@ -1,0 +1,20 @@
+//! The Kubernetes state that a forecast starts from.
+
+use std::sync::Arc;
+
+use crate::{
+    cluster::NodeInfo,
+    load_balancer::{intent::Service, plan::EndpointNodes},
+    preview::placeholders::Placeholders,
+};
+
+#[derive(Default)]
+pub struct Inputs {
+    pub services: Vec<Arc<Service>>,
+    pub nodes: Vec<Arc<NodeInfo>>,
+    pub endpoints: EndpointNodes,
+    pub unready_endpoint_nodes: EndpointNodes,
+    /// Services as a manifest would leave them.
+    pub edits: Vec<Service>,
+    pub placeholders: Placeholders,
+}

@@ -1,0 +1,49 @@
+//! The result of a forecast: Azure and the Services before and after the planned writes.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+    sync::Arc,
+};
+
+use azure_cloud::arm::ResourceId;
+
+use crate::{
+    load_balancer::{
+        intent::{Service, Uid},
+        notice::Notice,
+        plan::{Orphan, Outcome},
+    },
+    preview::{placeholders::Placeholders, resources::Resources},
+};
+
+#[derive(Clone, Default)]
+pub struct Forecast {
+    /// As they are now, and those that a manifest adds.
+    pub services: BTreeMap<Uid, Arc<Service>>,
+    /// What was read of Azure.
+    pub before: Resources,
+    /// The same resources once the controllers have nothing left to write.
+    pub after: Resources,
+    /// Each resource that is written, with the Services that this is for.
+    pub written: BTreeMap<ResourceId, BTreeSet<Uid>>,
+    /// This includes resources that are then created again.
+    pub deleted: BTreeSet<ResourceId>,
+    /// Pools that Azure migrates from interfaces to addresses without downtime.
+    pub migrated: BTreeSet<ResourceId>,
+    /// The addresses in each Service's status in the end.
+    pub published: BTreeMap<Uid, Vec<IpAddr>>,
+    /// Each Service's outcome before the first write.
+    pub initial_outcomes: BTreeMap<Uid, Outcome>,
+    /// Each Service's outcome after the last write.
+    pub outcomes: BTreeMap<Uid, Outcome>,
+    pub warnings: BTreeMap<Uid, Vec<Notice>>,
+    /// Nodes that no write could give a route, and why.
+    pub unroutable_nodes: Vec<(String, String)>,
+    pub orphans: Vec<Orphan>,
+    /// Resources that someone else was writing.
+    pub busy: BTreeSet<ResourceId>,
+    /// The reads that failed. With any, the rest is a partial view.
+    pub unread: Vec<String>,
+    pub placeholders: Placeholders,
+}

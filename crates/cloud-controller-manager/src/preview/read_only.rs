@@ -1,0 +1,47 @@
+//! Builds a `Context` whose Azure and Kubernetes clients refuse every write.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use azure_cloud::{
+    cloud::Hooks,
+    compute::Machines,
+    process::{KubeOptions, WriteGate, kube_client},
+};
+use k8s_openapi::api::core::v1 as core;
+use tokio::sync::watch;
+
+use super::cluster_objects::list;
+use crate::{
+    cloud_config::{self, ConfigSource},
+    cluster::NodeInfo,
+    context::Context,
+    flags::Flags,
+    progress::Progress,
+};
+
+/// Every client uses the caller's credentials, because requesting a service account's token is a write.
+pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
+    let never_write: WriteGate = Arc::new(|| false);
+    let options = KubeOptions { may_write: Some(never_write.clone()), ..flags.kube.options() };
+    let kube = kube_client(flags.kube.config().await?, options)?;
+    let source = ConfigSource::new(flags, async || Ok(kube.clone())).await?;
+    let config = source.parse(&source.read().await?, flags)?;
+    config.log_warnings();
+    let hooks = Hooks { may_write: Some(never_write), must_sign_in: true, ..Hooks::default() };
+    let arm = cloud_config::connect(&config, hooks).await.context(source.to_string())?;
+    let nodes = list(&kube, |node: core::Node| Some(NodeInfo::from(&node))).await?;
+    let nodes = nodes.into_iter().map(|node| (node.name.clone(), Arc::new(node))).collect();
+    let config = Arc::new(config.cloud);
+    Ok(Context {
+        machines: Arc::new(Machines::new(arm.clone(), config.clone())),
+        config,
+        arm,
+        cluster_name: flags.cluster_name.clone(),
+        provider_kube: kube.clone(),
+        watch_kube: kube.clone(),
+        kube,
+        nodes: watch::channel(Some(nodes)).1,
+        progress: Progress::default(),
+    })
+}

@@ -1,0 +1,278 @@
+//! The route controller's loop: read the table, plan, write once, and update the Nodes' conditions.
+
+use std::time::Duration;
+
+use anyhow::Context as _;
+use azure_cloud::{
+    arm::{ArmError, ErrorKind, Precondition, ProvisioningState},
+    backoff::Backoff,
+    network::{RouteTable, RouteTableEdit, Site},
+    node::RouteCondition,
+    tags::{TagHistory, Tags},
+};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, sleep_until},
+};
+
+use super::{
+    batch::Batching,
+    conditions::{Conditions, has_condition},
+    drift::Drift,
+    next_hops::NextHops,
+    plan::{NodeChange, Plan, plan},
+    settings::Settings,
+    table::{Lag, TableCache, table_id, wanted_tags},
+};
+use crate::{cluster::NODE_WATCH_ENDED, context::Context, metrics, nodes::burst};
+
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
+/// The pause before a refused write is retried with fewer Nodes or without tags.
+const SMALLER_WRITE_DELAY: Duration = Duration::from_millis(100);
+
+pub struct Reconciler<'a> {
+    context: &'a Context,
+    settings: &'a Settings,
+    hops: &'a watch::Sender<NextHops>,
+    conditions: Conditions,
+    cache: TableCache,
+    batching: Batching,
+    drift: Drift,
+    backoff: Backoff,
+    /// The write just before this pass, if it succeeded.
+    last_written: Option<RouteTableEdit>,
+    tags: TagHistory,
+}
+
+/// When the next pass starts.
+enum NextPass {
+    Immediately,
+    OnChange,
+    /// Changes do not cut this wait short.
+    After(Duration),
+}
+
+fn read_period(settings: &Settings) -> Duration {
+    settings.period.clamp(Duration::from_secs(1), Duration::from_secs(3600))
+}
+
+impl<'a> Reconciler<'a> {
+    pub fn new(
+        context: &'a Context,
+        settings: &'a Settings,
+        hops: &'a watch::Sender<NextHops>,
+        conditions: Conditions,
+    ) -> Self {
+        Self {
+            context,
+            settings,
+            hops,
+            drift: Drift::new(conditions.events.clone(), read_period(settings)),
+            conditions,
+            cache: TableCache::new(table_id(&context.config), read_period(settings)),
+            batching: Batching::default(),
+            backoff: RETRY_BACKOFF,
+            last_written: None,
+            tags: TagHistory::default(),
+        }
+    }
+
+    pub async fn run(mut self) -> anyhow::Result<()> {
+        self.context.wait_for_nodes().await?;
+        let (mut nodes, mut hops) = (self.context.nodes.clone(), self.hops.subscribe());
+        loop {
+            nodes.mark_unchanged();
+            hops.mark_unchanged();
+            match self.pass().await {
+                NextPass::Immediately => {}
+                NextPass::After(wait) => sleep(wait).await,
+                NextPass::OnChange => {
+                    let next_read = self.cache.next_read;
+                    let due =
+                        self.batching.next_release().map_or(next_read, |release| release.min(next_read));
+                    tokio::select! {
+                        changed = nodes.changed() => changed.context(NODE_WATCH_ENDED)?,
+                        _ = hops.changed() => {}
+                        () = sleep_until(due) => {}
+                    }
+                    burst::wait_until_quiet(&mut nodes).await;
+                }
+            }
+        }
+    }
+
+    /// Reads the table if a read is due, plans, and makes at most one write.
+    async fn pass(&mut self) -> NextPass {
+        if let Err(error) = self.cache.refresh(&self.context.arm).await {
+            tracing::warn!(table = self.cache.id.name(), %error, "cannot read the route table; retrying");
+            return self.back_off(Some(&error));
+        }
+        let state =
+            self.cache.table.as_ref().map_or(ProvisioningState::Succeeded, |table| table.resource.state);
+        let lag = self.cache.lag(Instant::now());
+        if state.is_busy() || lag == Some(Lag::Routes) {
+            // Someone else is writing the table, or the read is older than our last write.
+            self.cache.table = None;
+            return self.back_off(None);
+        }
+        let mut plan = self.plan();
+        metrics::routes_checked();
+        self.drift.review(&mut plan, self.cache.routes(), Instant::now().into_std());
+        let is_failed = state == ProvisioningState::Failed;
+        if is_failed {
+            // A failed table can show routes that never took effect.
+            plan.routed.clear();
+        }
+        let batch = self.batching.select(&plan.changes, Instant::now());
+        let tags = if lag.is_none() { self.new_tags(!batch.is_empty()) } else { None };
+        let edit = plan.edit(&batch, tags).or_else(|| is_failed.then(RouteTableEdit::default));
+        let last_written = self.last_written.take();
+        let Some(edit) = edit else {
+            if !self.update_conditions(&plan).await {
+                return self.back_off(None);
+            }
+            if plan.changes.is_empty() {
+                self.backoff = RETRY_BACKOFF;
+            }
+            return NextPass::OnChange;
+        };
+        let (written, _) = tokio::join!(self.write(&edit), self.update_conditions(&plan));
+        self.finish_write(&plan, &batch, edit, written, last_written).await
+    }
+
+    /// Updates the cache, the batching and the backoff with the outcome of a write.
+    async fn finish_write(
+        &mut self,
+        plan: &Plan,
+        batch: &[&NodeChange],
+        edit: RouteTableEdit,
+        written: Result<(), ArmError>,
+        last_written: Option<RouteTableEdit>,
+    ) -> NextPass {
+        let now = Instant::now();
+        if written.is_ok() {
+            self.cache.written(&edit, now);
+        }
+        // Whatever the outcome, only a new read tells what the table holds now.
+        let (routes, tags) =
+            self.cache.table.take().map(|table| (table.routes, table.tags)).unwrap_or_default();
+        match written {
+            Ok(()) => {
+                self.batching.accepted(batch);
+                self.drift.written(batch, &routes, now.into_std());
+                self.tags.succeeded(&tags, edit.tags.as_ref().unwrap_or(&tags));
+                // The same write twice in a row means that something, such as an Azure Policy, undoes it.
+                let is_repeat = last_written.as_ref() == Some(&edit);
+                self.last_written = Some(edit);
+                if is_repeat {
+                    return self.back_off(None);
+                }
+                self.backoff = RETRY_BACKOFF;
+                NextPass::Immediately
+            }
+            Err(error) if self.tags_caused_failure(&edit, &error) => {
+                tracing::warn!(table = self.cache.id.name(), %error, "cannot write the route table; retrying without tags");
+                NextPass::After(SMALLER_WRITE_DELAY)
+            }
+            Err(error) => self.handle_failed_write(plan, batch, &error).await,
+        }
+    }
+
+    /// Whether the tags caused the failure. If so, the next writes leave them out.
+    fn tags_caused_failure(&mut self, edit: &RouteTableEdit, error: &ArmError) -> bool {
+        let (is_alone, now) = (edit.routes.is_empty(), Instant::now().into_std());
+        edit.tags.as_ref().is_some_and(|sent| self.tags.failed(sent, error, is_alone, now))
+    }
+
+    async fn handle_failed_write(
+        &mut self,
+        plan: &Plan,
+        batch: &[&NodeChange],
+        error: &ArmError,
+    ) -> NextPass {
+        tracing::warn!(table = self.cache.id.name(), %error, "cannot write the route table; retrying");
+        if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Busy) {
+            let message = format!("Cannot write route table {}: {error}", self.cache.id.name());
+            batch.iter().for_each(|change| self.conditions.record_failure(&change.node, &message));
+            self.conditions
+                .set(plan.changes.iter().map(|change| &*change.node), RouteCondition::Failed)
+                .await;
+        }
+        if error.kind == ErrorKind::Refused {
+            self.batching.refused(batch, Instant::now());
+            if batch.len() > 1 {
+                return NextPass::After(SMALLER_WRITE_DELAY);
+            }
+        }
+        self.back_off(Some(error))
+    }
+
+    fn plan(&self) -> Plan {
+        let nodes = self.context.nodes.borrow();
+        let Some(nodes) = &*nodes else { return Plan::default() };
+        // Forget the next hops of deleted Nodes, without waking this loop.
+        self.hops.send_if_modified(|hops| {
+            hops.retain(|name, _| nodes.contains_key(name));
+            false
+        });
+        plan(nodes, &self.hops.borrow(), self.cache.routes(), self.settings)
+    }
+
+    /// No table is created for its tags alone.
+    fn new_tags(&mut self, has_routes_to_write: bool) -> Option<Tags> {
+        let current = match &self.cache.table {
+            Some(table) => &table.tags,
+            None if has_routes_to_write => &Tags::default(),
+            None => return None,
+        };
+        self.tags.expire(Instant::now().into_std());
+        let keys = self.tags.observe(current);
+        if !keys.is_empty() {
+            tracing::info!(
+                table = self.cache.id.name(),
+                ?keys,
+                "Azure changed these tags of the route table; leaving them"
+            );
+        }
+        self.tags.to_write(current, &wanted_tags(&self.context.config, current)?)
+    }
+
+    async fn write(&self, edit: &RouteTableEdit) -> Result<(), ArmError> {
+        let resource = self.cache.table.as_ref().map(|table| &table.resource);
+        let mut body = resource.map_or_else(
+            || RouteTable::new_body(&Site::of(&self.context.config)),
+            |resource| resource.body(),
+        );
+        edit.apply(&mut body);
+        tracing::info!("writing {}{edit}", self.cache.id.short());
+        let started = Instant::now();
+        let outcome = self.context.arm.put(&self.cache.id, &body, &Precondition::of(resource)).await;
+        metrics::routes_written(
+            edit.routes.put.len(),
+            edit.routes.remove.len(),
+            started.elapsed(),
+            outcome.is_ok(),
+        );
+        outcome
+    }
+
+    /// Returns whether every patch succeeded.
+    async fn update_conditions(&self, plan: &Plan) -> bool {
+        for (node, reason) in
+            plan.unroutable.iter().filter(|(node, _)| !has_condition(node, RouteCondition::Failed))
+        {
+            self.conditions.record_failure(node, reason);
+        }
+        let (routed, unroutable) = tokio::join!(
+            self.conditions.set(plan.routed.iter().map(AsRef::as_ref), RouteCondition::Created),
+            self.conditions.set(plan.unroutable.iter().map(|(node, _)| &**node), RouteCondition::Failed),
+        );
+        routed && unroutable
+    }
+
+    fn back_off(&mut self, error: Option<&ArmError>) -> NextPass {
+        NextPass::After(
+            self.backoff.fail().max(error.and_then(|error| error.retry_after).unwrap_or_default()),
+        )
+    }
+}

@@ -1,0 +1,97 @@
+//! Builds the `Context` of each enabled controller, and runs them all.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail};
+use azure_cloud::{arm::ArmClient, compute::Machines, config::CloudConfig, process::kube_client};
+use futures::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
+use k8s_openapi::api::core::v1::Node;
+use kube::Api;
+
+use super::{node_filter, process::Process, service_accounts::client_as};
+use crate::{
+    cluster::{LabelFilter, NodeInfo, watch},
+    context::Context,
+    flags::{Controller, Flags},
+    load_balancer,
+    nodes::{initialise, lifecycle, out_of_service, pod_cidrs},
+    preview::dry_run,
+    progress::Progress,
+    routes,
+};
+
+/// Controllers run for ever, so this returns only with the error of the first one that ends.
+pub(super) async fn run(process: &Process, config: Arc<CloudConfig>, arm: ArmClient) -> anyhow::Result<()> {
+    let flags = &process.flags;
+    let shared = shared_context(process, config, arm)?;
+    if flags.dry_run {
+        tracing::info!("dry run: no controller is started, and nothing is written");
+        let progress = process.health.register(Controller::LoadBalancers);
+        return dry_run::run(Context { progress, ..shared }, flags.clone()).await;
+    }
+    let mut running = FuturesUnordered::new();
+    for controller in Controller::ALL.into_iter().filter(|controller| flags.runs(*controller)) {
+        tracing::info!(controller = controller.name(), "starting a controller");
+        let work = context_for(controller, process, &shared).map(|context| start(controller, context, flags));
+        running.push(async move {
+            work?.await.with_context(|| format!("the {} controller failed", controller.name()))?;
+            bail!("the {} controller stopped", controller.name())
+        });
+    }
+    running.next().await.expect("the out-of-service controller is always enabled")
+}
+
+fn start(
+    controller: Controller,
+    context: Context,
+    flags: &Flags,
+) -> LocalBoxFuture<'static, anyhow::Result<()>> {
+    match controller {
+        Controller::Initialise => initialise::run(context, flags.node_status_update_frequency).boxed_local(),
+        Controller::Lifecycle => lifecycle::run(context, flags.node_monitor_period).boxed_local(),
+        Controller::OutOfService => out_of_service::run(context).boxed_local(),
+        Controller::PodCidrs => pod_cidrs::run(context, flags.pod_cidr_settings()).boxed_local(),
+        Controller::Routes => routes::run(context, flags.route_settings()).boxed_local(),
+        Controller::LoadBalancers => {
+            load_balancer::run(context, flags.load_balancers.options()).boxed_local()
+        }
+    }
+}
+
+/// What all controllers have in common. It starts the one Node watch.
+fn shared_context(process: &Process, config: Arc<CloudConfig>, arm: ArmClient) -> anyhow::Result<Context> {
+    let watch_kube = kube_client(process.kube.clone(), process.kube_options())?;
+    let selectors = config.load_balancer.entries.iter().filter_map(|entry| entry.node_selector.as_ref());
+    let labels = LabelFilter::for_selectors(selectors.chain(&process.flags.node_filter_requirements));
+    let (nodes, watch_nodes) =
+        watch(Api::<Node>::all(watch_kube.clone()), move |node| Some(labels.trim(NodeInfo::from(node))));
+    tokio::spawn(watch_nodes);
+    Ok(Context {
+        machines: Arc::new(Machines::new(arm.clone(), config.clone())),
+        config,
+        arm,
+        cluster_name: process.flags.cluster_name.clone(),
+        kube: watch_kube.clone(),
+        provider_kube: client_as(process, "azure-cloud-provider", process.kube_options())?,
+        watch_kube,
+        nodes,
+        progress: Progress::default(),
+    })
+}
+
+/// Adds the controller's own service account, view of the Nodes and health check.
+fn context_for(controller: Controller, process: &Process, shared: &Context) -> anyhow::Result<Context> {
+    let account = match controller {
+        Controller::Initialise | Controller::Lifecycle | Controller::PodCidrs => "node-controller",
+        Controller::OutOfService => "azure-cloud-provider",
+        Controller::Routes => "route-controller",
+        Controller::LoadBalancers => "service-controller",
+    };
+    let filter = process.flags.node_filter_requirements.as_ref();
+    Ok(Context {
+        kube: client_as(process, account, process.kube_options())?,
+        nodes: node_filter::visible_nodes(controller, filter, shared.nodes.clone()),
+        progress: process.health.register(controller),
+        ..shared.clone()
+    })
+}

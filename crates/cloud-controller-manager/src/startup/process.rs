@@ -1,0 +1,21 @@
+//! The state that lasts as long as the process, across reloads of the cloud config.
+
+use azure_cloud::process::{KubeOptions, WriteGate};
+
+use super::health::Health;
+use crate::{flags::Flags, metrics};
+
+pub(super) struct Process {
+    pub flags: Flags,
+    pub kube: kube::Config,
+    pub may_write: WriteGate,
+    pub health: Health,
+}
+
+impl Process {
+    /// For a client that writes only while this process leads, and whose calls are counted.
+    pub fn kube_options(&self) -> KubeOptions {
+        let (may_write, observer) = (Some(self.may_write.clone()), metrics::kube_call as fn(&_, _));
+        KubeOptions { may_write, observer: Some(observer), ..self.flags.kube.options() }
+    }
+}
