@@ -76,7 +76,7 @@ impl NodeInfo {
     }
 
     /// The resource group of its VM, where a label names one.
-    pub fn labelled_group(&self) -> Option<&str> {
+    pub fn labelled_resource_group(&self) -> Option<&str> {
         self.label(RESOURCE_GROUP_LABEL).filter(|group| !group.is_empty())
     }
 

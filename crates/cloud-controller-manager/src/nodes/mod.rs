@@ -4,7 +4,7 @@
 //! Each runs on a `work_queue`, and finds a Node's VM through `vm_lookup`; the route controller uses both
 //! too. This module uses `cluster`, `context`, `metrics` and `progress`.
 
-pub mod burst;
+pub mod debounce;
 pub mod initialise;
 pub mod lifecycle;
 pub mod out_of_service;

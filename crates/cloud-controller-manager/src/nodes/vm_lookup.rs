@@ -166,13 +166,13 @@ impl<'a> VmLookup<'a> {
 
     /// The resource group in which the Node's VM is expected.
     fn resource_group_of(&self, node: &NodeInfo) -> String {
-        node.labelled_group().unwrap_or(&self.context.config.resource_group).to_lowercase()
+        node.labelled_resource_group().unwrap_or(&self.context.config.resource_group).to_lowercase()
     }
 
     /// The cluster's resource group, and those that Nodes' labels name.
     fn resource_groups(&self) -> Vec<String> {
         let listing = self.context.nodes.borrow();
-        let labelled = listing.iter().flatten().filter_map(|(_, node)| node.labelled_group());
+        let labelled = listing.iter().flatten().filter_map(|(_, node)| node.labelled_resource_group());
         let resource_groups: BTreeSet<_> =
             labelled.chain([self.context.config.resource_group.as_str()]).map(str::to_lowercase).collect();
         resource_groups.into_iter().collect()

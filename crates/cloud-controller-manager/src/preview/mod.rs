@@ -2,9 +2,9 @@
 //! `--dry-run` are built on it.
 //!
 //! 1. `read_only.rs` connects, and `cluster_objects.rs` lists the Services. `manifest/` adds those from
-//! files.
+//!    files.
 //! 2. `forecast/` runs the controllers against a copy of Azure in memory, and returns a [`Forecast`]: Azure
-//! before and after.
+//!    before and after.
 //! 3. `report/` turns the difference into a list of changes. `explain/` traces one Service's packets instead.
 //!
 //! `dry_run.rs` repeats this in a loop. The module uses the controllers, `cloud_config` and `flags`.

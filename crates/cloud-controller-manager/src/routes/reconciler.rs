@@ -24,7 +24,7 @@ use super::{
     settings::Settings,
     table::{Lag, TableCache, table_id, wanted_tags},
 };
-use crate::{cluster::NODE_WATCH_ENDED, context::Context, metrics, nodes::burst};
+use crate::{cluster::NODE_WATCH_ENDED, context::Context, metrics, nodes::debounce};
 
 const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(15));
 /// The pause before a refused write is retried with fewer Nodes or without tags.
@@ -95,7 +95,7 @@ impl<'a> Reconciler<'a> {
                         _ = hops.changed() => {}
                         () = sleep_until(due) => {}
                     }
-                    burst::wait_until_quiet(&mut nodes).await;
+                    debounce::wait_until_quiet(&mut nodes).await;
                 }
             }
         }

@@ -34,8 +34,8 @@ pub fn needs_vm_check(node: &NodeInfo) -> bool {
 /// Whether what Azure said of `seen` still applies to `latest`.
 pub fn vm_check_still_applies(seen: &NodeInfo, latest: &NodeInfo) -> bool {
     needs_vm_check(latest)
-        && (&seen.uid, &seen.provider_id, seen.labelled_group(), seen.kubelet_reports)
-            == (&latest.uid, &latest.provider_id, latest.labelled_group(), latest.kubelet_reports)
+        && (&seen.uid, &seen.provider_id, seen.labelled_resource_group(), seen.kubelet_reports)
+            == (&latest.uid, &latest.provider_id, latest.labelled_resource_group(), latest.kubelet_reports)
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -16,7 +16,7 @@ use crate::{
         intent::{Goal, Uid},
         plan::{Action, Cluster, Write},
     },
-    nodes::burst,
+    nodes::debounce,
 };
 
 enum Wait {
@@ -82,7 +82,7 @@ impl Wait {
                 pending.retain(|ip| view.in_flight.contains(ip));
                 (!pending.is_empty()).then_some(*until)
             }
-            Self::ForNodes { since } => Some(burst::ends_at(*since, view.tracker.last_node_added_at()?)),
+            Self::ForNodes { since } => Some(debounce::ends_at(*since, view.tracker.last_node_added_at()?)),
         }
     }
 }

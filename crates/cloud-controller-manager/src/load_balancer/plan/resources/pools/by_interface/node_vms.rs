@@ -58,7 +58,7 @@ impl<'a> NodeVms<'a> {
                 || known.node.is_unmanaged()
                 || known
                     .node
-                    .labelled_group()
+                    .labelled_resource_group()
                     .is_some_and(|resource_group| !is_cluster_resource_group(resource_group))
         };
         let other_resource_group = |known: &KnownNode| {
