@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use azure_cloud::{
     config::keys::{Fallback, KEYS, Key, Kind},
-    process::flags::{INERT_IN_BOTH, InertFlag},
+    process::flags::{IGNORED_IN_BOTH, IgnoredFlag},
 };
 use clap::{Arg, Command, CommandFactory};
 use cloud_controller_manager::{cli as controller, metrics::CATALOGUE};
@@ -83,7 +83,7 @@ fn flag_row(arg: &Arg) -> [String; 3] {
     [format!("`--{}`", arg.get_long().unwrap()), code(default), help + &choice]
 }
 
-fn inert_rows(flags: &[InertFlag], program: &str) -> impl Iterator<Item = [String; 3]> {
+fn inert_rows(flags: &[IgnoredFlag], program: &str) -> impl Iterator<Item = [String; 3]> {
     flags.iter().map(move |flag| [format!("`--{}`", flag.name), program.into(), flag.why.into()])
 }
 
@@ -93,9 +93,9 @@ fn the_configuration_page_lists_every_key_and_flag() {
     let has = |command: &Command, row: &[String; 3]| command.get_arguments().any(|arg| flag_row(arg) == *row);
     let inert_keys: Vec<_> =
         KEYS.iter().filter(|key| key.help.is_empty()).map(|key| code(key.name)).collect();
-    let inert_flags = inert_rows(controller::INERT, "controller manager")
-        .chain(inert_rows(node::INERT, "node manager"))
-        .chain(inert_rows(INERT_IN_BOTH, "both"));
+    let inert_flags = inert_rows(controller::IGNORED_FLAGS, "controller manager")
+        .chain(inert_rows(node::IGNORED_FLAGS, "node manager"))
+        .chain(inert_rows(IGNORED_IN_BOTH, "both"));
     let sections = [
         ("keys", table(["Key", "Type", "Default", "Meaning"], key_rows(KEYS, ""))),
         ("keys without effect", inert_keys.join(",\n") + ".\n"),

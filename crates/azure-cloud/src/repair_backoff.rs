@@ -46,7 +46,7 @@ impl<K: Hash + Eq> RepairBackoff<K> {
     }
 
     /// When `key` may next be repaired, if that is not now.
-    pub fn put_off_until(&self, key: &K, now: Instant) -> Option<Instant> {
+    pub fn delayed_until(&self, key: &K, now: Instant) -> Option<Instant> {
         self.repairs.get(key).map(|repairs| repairs.next_at).filter(|at| now < *at)
     }
 
@@ -68,8 +68,8 @@ mod tests {
             now += Duration::from_secs(seconds);
             repair_backoff.expire(now);
             repair_backoff.repaired("rule", now);
-            assert_eq!(repair_backoff.put_off_until(&"other", now), None);
-            repair_backoff.put_off_until(&"rule", now).map_or(0, |at| (at - now).as_secs())
+            assert_eq!(repair_backoff.delayed_until(&"other", now), None);
+            repair_backoff.delayed_until(&"rule", now).map_or(0, |at| (at - now).as_secs())
         };
         assert_eq!([0, 60, 60, 240, 480, 600, 900].map(&mut repair_after), [0, 0, 240, 480, 600, 600, 0]);
     }

@@ -26,8 +26,8 @@ use url::Url;
 use crate::{
     arm::ArmClient,
     auth::SignIn,
-    cloud::{Hooks, connect_through, http_client_builder, imds_http_client},
-    config::{Endpoints, Loaded},
+    cloud::{ConnectOptions, connect_through, http_client_builder, imds_http_client},
+    config::{Endpoints, LoadedConfig},
 };
 
 #[derive(Clone, Debug)]
@@ -160,8 +160,13 @@ impl TestServer {
     }
 
     /// A client for this server as ARM, which signs in at `login` as both Entra and IMDS.
-    pub async fn connect(&self, login: &Self, config: Value, hooks: Hooks) -> anyhow::Result<ArmClient> {
-        let config = Loaded::from_bytes(config.to_string().as_bytes(), &|_| None)?;
+    pub async fn connect(
+        &self,
+        login: &Self,
+        config: Value,
+        hooks: ConnectOptions,
+    ) -> anyhow::Result<ArmClient> {
+        let config = LoadedConfig::from_bytes(config.to_string().as_bytes(), &|_| None)?;
         let sign_in = SignIn {
             endpoints: Endpoints {
                 arm: self.url.clone(),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use azure_cloud::{arm::ArmClient, compute::Machines, config::CloudConfig};
+use azure_cloud::{arm::ArmClient, compute::VmClient, config::CloudConfig};
 
 use crate::{
     cluster::{Listing, NODE_WATCH_ENDED, NodeInfo, Watched},
@@ -15,7 +15,7 @@ pub struct Context {
     pub config: Arc<CloudConfig>,
     pub arm: ArmClient,
     /// Reads VMs. It is shared, so that the controllers together stay within the quota of each list call.
-    pub machines: Arc<Machines>,
+    pub vms: Arc<VmClient>,
     pub cluster_name: String,
     /// Uses this controller's service account, with `--use-service-account-credentials`.
     pub kube: kube::Client,

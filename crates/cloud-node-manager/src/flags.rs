@@ -4,7 +4,7 @@ use std::{ffi::OsString, time::Duration};
 
 use azure_cloud::process::{
     KubeFlags, LogFlags,
-    flags::{self, InertFlag, Parsed, given, period},
+    flags::{self, IgnoredFlag, Parsed, given, period},
     serving::ServingFlags,
 };
 use clap::{CommandFactory, error::ErrorKind};
@@ -45,8 +45,8 @@ pub struct Flags {
     pub log: LogFlags,
 }
 
-pub const INERT: &[InertFlag] =
-    &[InertFlag::boolean("windows-service", "on Windows, run it as a HostProcess container")];
+pub const IGNORED_FLAGS: &[IgnoredFlag] =
+    &[IgnoredFlag::boolean("windows-service", "on Windows, run it as a HostProcess container")];
 
 impl AsRef<LogFlags> for Flags {
     fn as_ref(&self) -> &LogFlags {
@@ -56,7 +56,7 @@ impl AsRef<LogFlags> for Flags {
 
 /// Reads and checks a command line whose first word is the program. It starts nothing.
 pub fn parse(words: impl IntoIterator<Item = impl Into<OsString>>) -> Result<Parsed<Flags>, clap::Error> {
-    let parsed = flags::parse::<Flags>(words, INERT)?;
+    let parsed = flags::parse::<Flags>(words, IGNORED_FLAGS)?;
     let invalid = |message: String| Flags::command().error(ErrorKind::ValueValidation, message);
     if !parsed.flags.use_instance_metadata && given(&parsed.flags.cloud_config).is_none() {
         return Err(invalid("--cloud-config is needed with --use-instance-metadata=false".into()));

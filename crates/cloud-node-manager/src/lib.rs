@@ -11,7 +11,7 @@ mod scheduled_events;
 use std::sync::Arc;
 
 use azure_cloud::{
-    config::Loaded,
+    config::LoadedConfig,
     node::{Component, NodeWriter},
     process::{flags::given, kube_client, serving, shutdown_signal},
 };
@@ -38,7 +38,7 @@ async fn sync_node(flags: Flags) -> anyhow::Result<()> {
     );
     let config = given(&flags.cloud_config)
         .filter(|_| !flags.use_instance_metadata)
-        .map(Loaded::from_file)
+        .map(LoadedConfig::from_file)
         .transpose()?;
     if let Some(config) = &config {
         config.log_warnings();

@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
 use azure_cloud::{
-    cloud::{Hooks, connect, imds_endpoint, imds_http_client},
-    compute::{Machines, NameMatch},
-    config::{Loaded, VmType, process_environment},
+    cloud::{ConnectOptions, connect, imds_endpoint, imds_http_client},
+    compute::{NameMatch, VmClient},
+    config::{LoadedConfig, VmType, process_environment},
     imds::{Imds, Instance},
     node::{RESOURCE_GROUP_LABEL, VmMetadata, vm_of_provider_id},
 };
@@ -31,9 +31,9 @@ pub struct MetadataReader {
 }
 
 struct ArmReader {
-    config: Loaded,
+    config: LoadedConfig,
     /// A config with `useInstanceMetadata` may have no credentials, and never need any.
-    machines: OnceCell<Machines>,
+    vms: OnceCell<VmClient>,
 }
 
 pub fn host_name() -> String {
@@ -41,10 +41,10 @@ pub fn host_name() -> String {
 }
 
 impl MetadataReader {
-    pub async fn new(config: Option<Loaded>) -> anyhow::Result<Self> {
-        let arm = config.map(|config| ArmReader { config, machines: OnceCell::new() });
+    pub async fn new(config: Option<LoadedConfig>) -> anyhow::Result<Self> {
+        let arm = config.map(|config| ArmReader { config, vms: OnceCell::new() });
         if let Some(arm) = arm.as_ref().filter(|arm| !arm.config.cloud.use_instance_metadata) {
-            arm.machines().await?;
+            arm.vms().await?;
         }
         let local_name = process_environment("NODE_NAME").map_or_else(host_name, |name| name.to_lowercase());
         Ok(Self { imds: Imds::new(imds_endpoint()?, imds_http_client()?), local_name, arm })
@@ -92,24 +92,24 @@ impl MetadataReader {
 }
 
 impl ArmReader {
-    async fn machines(&self) -> anyhow::Result<&Machines> {
+    async fn vms(&self) -> anyhow::Result<&VmClient> {
         let connecting = || async {
-            Ok(Machines::new(
-                connect(&self.config, Hooks::default()).await?,
+            Ok(VmClient::new(
+                connect(&self.config, ConnectOptions::default()).await?,
                 Arc::new(self.config.cloud.clone()),
             ))
         };
-        self.machines.get_or_try_init(connecting).await
+        self.vms.get_or_try_init(connecting).await
     }
 
     async fn read(&self, node: &Node) -> anyhow::Result<VmMetadata> {
-        let machines = self.machines().await?;
+        let vms = self.vms().await?;
         let provider_id = node.spec.as_ref().and_then(|spec| spec.provider_id.as_deref());
         let vm = provider_id.and_then(vm_of_provider_id);
         let labelled = node.labels().get(RESOURCE_GROUP_LABEL).filter(|name| !name.is_empty());
         let resource_group = labelled.unwrap_or(&self.config.cloud.resource_group);
-        let found = machines.by_id_or_name(vm.as_ref(), &node.name_any(), resource_group).await?;
-        Ok(VmMetadata::from_arm(machines, found.context("no VM, or more than one, matches this Node")?, node)
+        let found = vms.by_id_or_name(vm.as_ref(), &node.name_any(), resource_group).await?;
+        Ok(VmMetadata::from_arm(vms, found.context("no VM, or more than one, matches this Node")?, node)
             .await?)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::process::Command;
 
-use azure_cloud::config::Loaded;
+use azure_cloud::config::LoadedConfig;
 use cloud_controller_manager::load_balancer::intent::{self, Goal, annotations};
 use k8s_openapi::api::admissionregistration::v1::ValidatingAdmissionPolicy;
 use k8s_openapi::api::core::v1::Service;
@@ -51,7 +51,7 @@ async fn install(cluster: &Cluster, mode: &str) -> Result<()> {
 
 /// Tries values that are right, nearly right and wrong, and returns the keys for which one is refused.
 async fn refused_keys(cluster: &Cluster) -> Result<BTreeSet<&'static str>> {
-    let config = Loaded::from_bytes(cluster.cloud_config().to_string().as_bytes(), &|_| None)?.cloud;
+    let config = LoadedConfig::from_bytes(cluster.cloud_config().to_string().as_bytes(), &|_| None)?.cloud;
     let api = Api::<Service>::namespaced(cluster.client(), "default");
     let dry_run = PostParams { dry_run: true, ..Default::default() };
     let values =

@@ -1,7 +1,7 @@
 //! The cloud config.
 
 use azure_cloud::arm::ResourceType;
-use azure_cloud::config::{Loaded, keys::KEYS};
+use azure_cloud::config::{LoadedConfig, keys::KEYS};
 use e2e::histories::random::Random;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ fn good() -> Value {
 
 /// Returns whether it was accepted.
 async fn check(document: &str) -> bool {
-    let Ok(loaded) = Loaded::from_bytes(document.as_bytes(), &|_| None) else { return false };
+    let Ok(loaded) = LoadedConfig::from_bytes(document.as_bytes(), &|_| None) else { return false };
     assert!(!loaded.effective().is_empty());
     let cloud = &loaded.cloud;
     let entries = cloud.load_balancer.entries.iter().map(|entry| &entry.name);

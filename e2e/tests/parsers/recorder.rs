@@ -42,7 +42,7 @@ pub fn client() -> (ArmClient, Arc<Recorder>) {
         endpoint: ORIGIN.parse().unwrap(),
         pipeline: Pipeline::new(None, None, options, Vec::new(), Vec::new(), None),
         azure_stack: false,
-        min_poll_gap: Duration::ZERO,
+        min_poll_interval: Duration::ZERO,
         observer: None,
         may_write: None,
     });

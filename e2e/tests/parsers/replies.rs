@@ -40,7 +40,7 @@ fn damaged_resources_never_panic_the_planner() {
 #[tokio::test]
 async fn no_reply_panics_the_client_or_leads_it_to_another_host() {
     let (mut random, mut followed) = (Random::new(7), 0);
-    let list = ResourceType::PublicIp.in_group("s", "g");
+    let list = ResourceType::PublicIp.in_resource_group("s", "g");
     for _ in 0..3000 {
         let mut body = json!({
             "value": [{"id": list.join("ip"), "etag": "1", "properties": {"provisioningState": "Succeeded"}}],

@@ -44,7 +44,7 @@ impl ResourceType {
     }
 
     /// The id of all resources of this type in a resource group, for a list call.
-    pub fn in_group(self, subscription: &str, resource_group: &str) -> ResourceId {
+    pub fn in_resource_group(self, subscription: &str, resource_group: &str) -> ResourceId {
         let (_, provider, collection) = Self::PATHS[self as usize];
         format!(
             "/subscriptions/{subscription}/resourceGroups/{resource_group}/providers/{provider}/{collection}"
@@ -53,7 +53,7 @@ impl ResourceType {
     }
 
     pub fn id(self, subscription: &str, resource_group: &str, name: &str) -> ResourceId {
-        self.in_group(subscription, resource_group).join(name)
+        self.in_resource_group(subscription, resource_group).join(name)
     }
 }
 

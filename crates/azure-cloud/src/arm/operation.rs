@@ -89,7 +89,7 @@ async fn poll(
     let (mut retry_after, mut failures) = (first_wait, 0);
     loop {
         let wait = retry_after.filter(|wait| !wait.is_zero()).unwrap_or_else(|| backoff.fail());
-        sleep(wait.max(sender.options.min_poll_gap)).await;
+        sleep(wait.max(sender.options.min_poll_interval)).await;
         let reply = match sender.send_get(id, Verb::Poll, url.clone()).await {
             Ok(reply) => reply,
             // A `Location` URL answers with the operation's own error.

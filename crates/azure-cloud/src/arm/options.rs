@@ -26,7 +26,7 @@ pub struct ArmOptions {
     pub pipeline: Pipeline,
     pub azure_stack: bool,
     /// The least time between two polls of an operation, whatever Azure asks for.
-    pub min_poll_gap: Duration,
+    pub min_poll_interval: Duration,
     pub observer: Option<Observer>,
     pub may_write: Option<WriteGate>,
 }

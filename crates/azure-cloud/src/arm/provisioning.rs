@@ -116,7 +116,8 @@ impl ProvisioningWatch {
                 Some(WriteOutcome::Gone) => Err(error(ErrorKind::Conflict, "the resource has gone")),
                 Some(WriteOutcome::Unknown) => Err(error(ErrorKind::Unavailable, "the write does not show")),
                 None => {
-                    sleep(read_interval(id, elapsed).max(retry_after).max(sender.options.min_poll_gap)).await;
+                    sleep(read_interval(id, elapsed).max(retry_after).max(sender.options.min_poll_interval))
+                        .await;
                     continue;
                 }
             };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::SignIn;
 use crate::{
     arm::{ArmClient, ResourceType},
-    cloud::{Hooks, imds_http_client},
+    cloud::{ConnectOptions, imds_http_client},
     config::{ApplicationCredential, Credential, Endpoints},
     test_server::{TestRequest, TestResponse, TestServer},
 };
@@ -26,7 +26,7 @@ fn application(mut config: Value) -> Value {
 /// The one request with which `config` signs in.
 async fn sign_in(config: Value) -> TestRequest {
     let login = TestServer::start(|_| TestResponse::token("token")).await;
-    login.connect(&login, config, Hooks::default()).await.unwrap();
+    login.connect(&login, config, ConnectOptions::default()).await.unwrap();
     let [request] = login.requests().try_into().unwrap();
     request
 }
@@ -83,8 +83,12 @@ async fn a_certificate_in_any_form_signs_an_assertion_with_its_chain() {
 async fn a_wrong_password_is_named_by_its_file() {
     let login = TestServer::start(|_| TestResponse::token("token")).await;
     let config = json!({"aadClientCertPath": fixture("application.pfx"), "aadClientCertPassword": "planted"});
-    let message =
-        login.connect(&login, application(config), Hooks::default()).await.err().unwrap().to_string();
+    let message = login
+        .connect(&login, application(config), ConnectOptions::default())
+        .await
+        .err()
+        .unwrap()
+        .to_string();
     assert!(message.contains("application.pfx: expected") && !message.contains("planted"), "{message}");
 }
 
@@ -112,7 +116,7 @@ async fn a_refusal_stops_the_start_and_keeps_its_reason_but_not_the_secret() {
     })
     .await;
     let config = application(json!({"aadClientSecret": "planted~secret"}));
-    let message = login.connect(&login, config, Hooks::default()).await.err().unwrap().to_string();
+    let message = login.connect(&login, config, ConnectOptions::default()).await.err().unwrap().to_string();
     assert!(message.contains("AADSTS7000215") && !message.contains("planted"), "{message}");
 }
 
@@ -120,8 +124,13 @@ async fn a_refusal_stops_the_start_and_keeps_its_reason_but_not_the_secret() {
 async fn an_outage_stops_only_those_who_must_sign_in() {
     let login = TestServer::start(|_| TestResponse::json(503, Value::Null)).await;
     let config = json!({"useManagedIdentityExtension": true});
-    assert!(login.connect(&login, config.clone(), Hooks::default()).await.is_ok());
-    assert!(login.connect(&login, config, Hooks { must_sign_in: true, ..Hooks::default() }).await.is_err());
+    assert!(login.connect(&login, config.clone(), ConnectOptions::default()).await.is_ok());
+    assert!(
+        login
+            .connect(&login, config, ConnectOptions { must_sign_in: true, ..ConnectOptions::default() })
+            .await
+            .is_err()
+    );
     assert_eq!(login.requests().len(), 2);
 }
 
@@ -134,7 +143,7 @@ async fn each_subscription_gets_the_token_of_its_tenant() {
     let server = TestServer::start(|_| TestResponse::json(200, json!({"id": "/a"}))).await;
     let config = application(json!({"aadClientSecret": "x", "subscriptionId": "vms",
         "networkResourceSubscriptionID": "NET", "networkResourceTenantID": "away"}));
-    let arm = server.connect(&login, config, Hooks::default()).await.unwrap();
+    let arm = server.connect(&login, config, ConnectOptions::default()).await.unwrap();
     arm.get(&ResourceType::LoadBalancer.id("net", "g", "a"), &[]).await.unwrap();
     arm.get(&ResourceType::NetworkInterface.id("vms", "g", "a"), &[]).await.unwrap();
     let requests = server.requests();
@@ -157,7 +166,7 @@ async fn an_identity_file_names_its_own_login_service() {
         "authentication_endpoint": login.url.as_str()});
     std::fs::write(&file, content.to_string()).unwrap();
     unused
-        .connect(&unused, json!({"aadMSIDataPlaneIdentityPath": file.path()}), Hooks::default())
+        .connect(&unused, json!({"aadMSIDataPlaneIdentityPath": file.path()}), ConnectOptions::default())
         .await
         .unwrap();
     assert_eq!((login.calls(), unused.calls()), (vec!["POST /home/oauth2/v2.0/token".to_owned()], vec![]));
@@ -175,7 +184,9 @@ async fn through_vault(expires_on: &'static str) -> (anyhow::Result<ArmClient>, 
         "networkResourceSubscriptionID": "net", "networkResourceTenantID": "away",
         "auxiliaryTokenProvider": {"subscriptionId": "s", "resourceGroup": "g", "vaultName": "v", "secretName": "n"}});
     (
-        server.connect(&imds, config, Hooks { must_sign_in: true, ..Hooks::default() }).await,
+        server
+            .connect(&imds, config, ConnectOptions { must_sign_in: true, ..ConnectOptions::default() })
+            .await,
         [server, vault, imds],
     )
 }

@@ -9,7 +9,7 @@ use super::{discovery::resolve_endpoints, http_client_builder, imds_endpoint, im
 use crate::{
     arm::{ArmClient, ArmOptions, Connections, Observer},
     auth::{AuthorizePolicy, SignIn},
-    config::Loaded,
+    config::LoadedConfig,
     process::WriteGate,
 };
 
@@ -17,7 +17,7 @@ use crate::{
 const SLOW_POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Default)]
-pub struct Hooks {
+pub struct ConnectOptions {
     pub observer: Option<Observer>,
     pub may_write: Option<WriteGate>,
     /// Fail even if Azure is only out of reach, instead of leaving the sign-in to later calls.
@@ -25,7 +25,7 @@ pub struct Hooks {
 }
 
 /// Fails if Azure refuses the credential.
-pub async fn connect(config: &Loaded, hooks: Hooks) -> anyhow::Result<ArmClient> {
+pub async fn connect(config: &LoadedConfig, hooks: ConnectOptions) -> anyhow::Result<ArmClient> {
     let http = http_client_builder()
         .https_only(true)
         .build()
@@ -43,8 +43,8 @@ pub async fn connect(config: &Loaded, hooks: Hooks) -> anyhow::Result<ArmClient>
 /// The part of [`connect`] that follows the choice of endpoints, which tests replace.
 pub(crate) async fn connect_through(
     sign_in: SignIn,
-    config: &Loaded,
-    hooks: Hooks,
+    config: &LoadedConfig,
+    hooks: ConnectOptions,
 ) -> anyhow::Result<ArmClient> {
     let (sign_in, access) = (Arc::new(sign_in), &config.access);
     let authorize = AuthorizePolicy {
@@ -87,7 +87,7 @@ pub(crate) async fn connect_through(
             None,
         ),
         azure_stack: config.cloud.azure_stack,
-        min_poll_gap: if access.slow_polling { SLOW_POLL_INTERVAL } else { Duration::ZERO },
+        min_poll_interval: if access.slow_polling { SLOW_POLL_INTERVAL } else { Duration::ZERO },
         observer: hooks.observer,
         may_write: hooks.may_write,
     }))

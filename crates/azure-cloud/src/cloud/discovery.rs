@@ -71,7 +71,7 @@ mod tests {
     use super::*;
     use crate::{
         cloud::imds_http_client,
-        config::Loaded,
+        config::LoadedConfig,
         test_server::{TestResponse, TestServer},
     };
 
@@ -81,7 +81,7 @@ mod tests {
     async fn the_cloud_name_decides_every_endpoint_in_any_case_and_an_unknown_one_is_refused() {
         let load = |name: &str| {
             let config = json!({"cloud": name, "useManagedIdentityExtension": true});
-            Loaded::from_bytes(config.to_string().as_bytes(), &|_| None)
+            LoadedConfig::from_bytes(config.to_string().as_bytes(), &|_| None)
         };
         for (name, domain, login) in [
             ("AzureUSGovernmentCloud", "usgovcloudapi.net", "microsoftonline.us"),

@@ -13,7 +13,7 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Machine, Machines, NameMatch, read_cache::Freshness, short_name};
+use super::{NameMatch, Vm, VmClient, read_cache::Freshness, short_name};
 use crate::{
     arm::{ArmError, ErrorKind, ResourceId, ResourceType},
     config::VmType,
@@ -27,13 +27,13 @@ const SECOND_MATCH_MAX_AGE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub enum NameLookup {
-    Found(Box<Machine>, NameMatch),
+    Found(Box<Vm>, NameMatch),
     /// These VMs all match except for a DNS suffix.
     Ambiguous(Vec<ResourceId>),
     NotFound,
 }
 
-type Matches = Vec<(Machine, NameMatch)>;
+type Matches = Vec<(Vm, NameMatch)>;
 
 #[derive(Clone, Copy)]
 enum Search {
@@ -43,7 +43,7 @@ enum Search {
     UniformInstance,
 }
 
-impl Machines {
+impl VmClient {
     /// Reads the VM of a program's own Node. The name is tried too, because a provider ID goes stale when its
     /// VM is moved.
     pub async fn by_id_or_name(
@@ -51,7 +51,7 @@ impl Machines {
         vm_id: Option<&ResourceId>,
         node: &str,
         node_resource_group: &str,
-    ) -> Result<Option<Machine>, ArmError> {
+    ) -> Result<Option<Vm>, ArmError> {
         if let Some(vm_id) = vm_id
             && let Some(vm) = self.by_id(vm_id).await?
         {
@@ -145,7 +145,7 @@ impl Machines {
         self.matches_in(&self.lists.vms(resource_group, freshness).await?, node).await
     }
 
-    async fn matches_in(&self, listed: &[Machine], node: &str) -> Result<Matches, ArmError> {
+    async fn matches_in(&self, listed: &[Vm], node: &str) -> Result<Matches, ArmError> {
         let mut matches = Matches::new();
         for candidate in listed.iter().filter(|vm| NameMatch::of(node, vm.host_name()).is_some()) {
             matches.extend(self.with_host_name(&candidate.id, node).await?);
@@ -157,7 +157,7 @@ impl Machines {
         &self,
         vm_id: &ResourceId,
         node: &str,
-    ) -> Result<Option<(Machine, NameMatch)>, ArmError> {
+    ) -> Result<Option<(Vm, NameMatch)>, ArmError> {
         let Some(vm) = self.by_id(vm_id).await? else { return Ok(None) };
         Ok(NameMatch::of(node, vm.host_name()).map(|quality| (vm, quality)))
     }
@@ -191,7 +191,7 @@ impl Machines {
 
 /// The result when no VM matches exactly. A failed list might have had a better match, or a second one.
 fn without_exact_match(
-    without_suffix: BTreeMap<ResourceId, Machine>,
+    without_suffix: BTreeMap<ResourceId, Vm>,
     mut failures: Vec<ArmError>,
 ) -> Result<NameLookup, ArmError> {
     // A list that the cluster may not read is assumed to have no second match.

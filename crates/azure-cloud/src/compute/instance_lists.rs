@@ -12,7 +12,7 @@ use std::{
 use tokio::time::Instant;
 
 use super::{
-    Machine,
+    Vm,
     read_cache::{Freshness, ReadCache},
 };
 use crate::arm::{ArmClient, ArmError, ErrorKind, ResourceId};
@@ -22,7 +22,7 @@ const MAX_AGE: Duration = Duration::from_secs(60);
 const MISS_KEPT_FOR: Duration = Duration::from_secs(60 * 60);
 
 pub(super) struct InstanceLists {
-    lists: ReadCache<Vec<Machine>>,
+    lists: ReadCache<Vec<Vm>>,
     first_missed: Mutex<HashMap<ResourceId, Instant>>,
 }
 
@@ -35,11 +35,7 @@ impl InstanceLists {
     }
 
     /// The instances of the scale set of `missed`, from a list that began after `missed` was first not found.
-    pub async fn since_miss(
-        &self,
-        arm: &ArmClient,
-        missed: &ResourceId,
-    ) -> Result<Arc<Vec<Machine>>, ArmError> {
+    pub async fn since_miss(&self, arm: &ArmClient, missed: &ResourceId) -> Result<Arc<Vec<Vm>>, ArmError> {
         let first_missed = {
             let mut misses = self.misses();
             if !misses.contains_key(missed) {
@@ -51,7 +47,7 @@ impl InstanceLists {
         let list = async {
             match arm.list(&collection, &[]).await {
                 Err(error) if error.kind == ErrorKind::NotFound => Ok(Vec::new()),
-                listed => listed?.iter().map(Machine::read).collect(),
+                listed => listed?.iter().map(Vm::read).collect(),
             }
         };
         self.lists.get(&collection, Freshness::within(MAX_AGE).not_before(first_missed), list).await

@@ -1,6 +1,6 @@
-//! Reads plain VMs and the VMs of uniform and flexible scale sets, and shows all three as a [`Machine`].
+//! Reads plain VMs and the VMs of uniform and flexible scale sets, and shows all three as a [`Vm`].
 //!
-//! [`Machines`] is the entry point. `machines` reads a VM by id, `by_name` finds one by host name, and
+//! [`VmClient`] is the entry point. `vm_client` reads a VM by id, `by_name` finds one by host name, and
 //! `private_addresses` reads its interfaces. Lists have small quotas, so callers share them through
 //! `read_cache`. `pool_member` builds the writes that put a VM into a backend pool.
 //!
@@ -11,8 +11,6 @@ mod instance_lists;
 mod interface;
 #[cfg(feature = "models")]
 mod ip_configuration;
-mod machine;
-mod machines;
 mod node_name;
 #[cfg(feature = "models")]
 mod pool_member;
@@ -20,12 +18,14 @@ mod private_addresses;
 mod read_cache;
 #[cfg(test)]
 mod tests;
+mod vm;
+mod vm_client;
 mod vm_lists;
 
 pub use by_name::{NameLookup, split_instance_name};
 pub use interface::Interface;
-pub use machine::Machine;
-pub use machines::Machines;
 pub use node_name::{NameMatch, best_match, short_name};
 #[cfg(feature = "models")]
 pub use pool_member::{MemberKind, MembershipEdit, PoolMember, ScaleSet};
+pub use vm::Vm;
+pub use vm_client::VmClient;

@@ -2,17 +2,17 @@
 
 use std::{net::IpAddr, sync::Arc, time::Duration};
 
-use super::{Interface, Machine, Machines, interface::InterfacesByVm, read_cache::Freshness};
+use super::{Interface, Vm, VmClient, interface::InterfacesByVm, read_cache::Freshness};
 use crate::arm::{ArmError, ErrorKind, ResourceId, ResourceType};
 
 const LIST_MAX_AGE: Duration = Duration::from_secs(5 * 60);
 /// Shorter than the time in which a new VM can register a Node and stop reporting, so such a VM is listed.
 const SEARCH_MAX_AGE: Duration = Duration::from_secs(60);
 
-impl Machines {
+impl VmClient {
     /// A VM's primary interface. If it lacks some of the `expected` addresses, those of the VM's other
     /// interfaces are appended to its own.
-    pub async fn primary_interface(&self, vm: &Machine, expected: &[IpAddr]) -> Result<Interface, ArmError> {
+    pub async fn primary_interface(&self, vm: &Vm, expected: &[IpAddr]) -> Result<Interface, ArmError> {
         let missing = || ArmError::new(ErrorKind::Unavailable, format!("{} has no primary interface", vm.id));
         let id = vm.primary_interface.as_ref().ok_or_else(missing)?;
         let mut primary = Interface::read(&self.arm.get(id, &[]).await?.ok_or_else(missing)?)?;
@@ -47,7 +47,7 @@ impl Machines {
             return None;
         }
         let collection = if vm_id.is_top_level() {
-            ResourceType::NetworkInterface.in_group(vm_id.subscription(), vm_id.resource_group())
+            ResourceType::NetworkInterface.in_resource_group(vm_id.subscription(), vm_id.resource_group())
         } else {
             vm_id.top().join("networkInterfaces")
         };
@@ -77,8 +77,8 @@ impl Machines {
                 sets => sets?,
             };
             let of_sets = sets.iter().map(|set| set.id.join("networkInterfaces"));
-            let of_resource_group =
-                ResourceType::NetworkInterface.in_group(&self.config.subscription_id, resource_group);
+            let of_resource_group = ResourceType::NetworkInterface
+                .in_resource_group(&self.config.subscription_id, resource_group);
             for collection in of_sets.chain([of_resource_group]) {
                 let listed = match self.list_interfaces(&collection, freshness).await {
                     Err(error) if is_missing(&error) => continue,

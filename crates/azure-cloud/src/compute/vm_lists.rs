@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    Machine,
+    Vm,
     read_cache::{Freshness, ReadCache},
 };
 use crate::{
@@ -19,7 +19,7 @@ pub(super) struct UniformSet {
 pub(super) struct VmLists {
     arm: ArmClient,
     subscription: String,
-    vms: ReadCache<Vec<Machine>>,
+    vms: ReadCache<Vec<Vm>>,
     uniform_sets: ReadCache<Vec<UniformSet>>,
 }
 
@@ -29,13 +29,9 @@ impl VmLists {
     }
 
     /// Plain VMs and those of flexible scale sets.
-    pub async fn vms(
-        &self,
-        resource_group: &str,
-        freshness: Freshness,
-    ) -> Result<Arc<Vec<Machine>>, ArmError> {
-        let collection = ResourceType::VirtualMachine.in_group(&self.subscription, resource_group);
-        let list = async { self.arm.list(&collection, &[]).await?.iter().map(Machine::read).collect() };
+    pub async fn vms(&self, resource_group: &str, freshness: Freshness) -> Result<Arc<Vec<Vm>>, ArmError> {
+        let collection = ResourceType::VirtualMachine.in_resource_group(&self.subscription, resource_group);
+        let list = async { self.arm.list(&collection, &[]).await?.iter().map(Vm::read).collect() };
         self.vms.get(&collection, freshness, list).await
     }
 
@@ -44,7 +40,7 @@ impl VmLists {
         resource_group: &str,
         freshness: Freshness,
     ) -> Result<Arc<Vec<UniformSet>>, ArmError> {
-        let collection = ResourceType::ScaleSet.in_group(&self.subscription, resource_group);
+        let collection = ResourceType::ScaleSet.in_resource_group(&self.subscription, resource_group);
         self.uniform_sets.get(&collection, freshness, self.list_uniform_sets(&collection)).await
     }
 

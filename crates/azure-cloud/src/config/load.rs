@@ -17,7 +17,7 @@ use crate::tags::{TagPolicy, Tags};
 
 /// A valid config.
 #[derive(Clone, PartialEq)]
-pub struct Loaded {
+pub struct LoadedConfig {
     pub cloud: CloudConfig,
     pub access: AzureAccess,
     /// `disableCloudProvider`.
@@ -27,7 +27,7 @@ pub struct Loaded {
     document: Document,
 }
 
-impl Loaded {
+impl LoadedConfig {
     pub fn from_file(path: impl AsRef<Path>) -> anyhow::Result<Self> {
         let path = path.as_ref();
         let loaded = read_file(path).and_then(|bytes| Self::from_bytes(&bytes, &process_environment));
@@ -95,7 +95,7 @@ impl Loaded {
     }
 }
 
-impl fmt::Debug for Loaded {
+impl fmt::Debug for LoadedConfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.effective().fmt(f)
     }

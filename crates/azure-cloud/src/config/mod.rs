@@ -22,7 +22,7 @@ pub use cloud_config::{CloudConfig, VmType};
 pub(crate) use endpoints::https_url;
 pub use endpoints::{CloudEnvironment, Endpoints};
 pub use env_vars::{EnvLookup, process_environment};
-pub use load::Loaded;
+pub use load::LoadedConfig;
 pub use load_balancer::{
     ExtendedLocation, LoadBalancerConfig, LoadBalancerEntry, PoolType, SharedProbe, Sku,
 };

@@ -2,13 +2,13 @@ use serde_json::{Value, json};
 
 use super::*;
 
-fn load_with(text: &str, variables: &[(&str, &str)]) -> Result<Loaded, String> {
+fn load_with(text: &str, variables: &[(&str, &str)]) -> Result<LoadedConfig, String> {
     let environment =
         |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    Loaded::from_bytes(text.as_bytes(), &environment).map_err(|error| format!("{error:#}"))
+    LoadedConfig::from_bytes(text.as_bytes(), &environment).map_err(|error| format!("{error:#}"))
 }
 
-fn load(text: impl ToString) -> Result<Loaded, String> {
+fn load(text: impl ToString) -> Result<LoadedConfig, String> {
     load_with(&text.to_string(), &[])
 }
 

@@ -5,7 +5,7 @@ use std::{fmt, ops::RangeInclusive};
 use azure_mgmt_network::models::{self, load_balancer_sku};
 use serde_json::Value;
 
-use super::{Child, ChildEdit, Frontend, Pool, Probe, Protocol, Rule, Site, json};
+use super::{Child, ChildEdit, Frontend, Pool, Probe, Protocol, ResourceLocation, Rule, json};
 use crate::{
     arm::{Resource, ResourceId},
     config::Sku,
@@ -80,14 +80,14 @@ impl LoadBalancer {
     }
 
     /// The body of a load balancer with nothing in it, for an edit to fill.
-    pub fn blank(site: &Site, sku: Sku) -> Value {
+    pub fn blank(location: &ResourceLocation, sku: Sku) -> Value {
         let name = match sku {
             Sku::Basic => load_balancer_sku::Name::Basic,
             Sku::Standard => load_balancer_sku::Name::Standard,
         };
         json::of(models::LoadBalancer {
-            resource: site.resource(&Tags::default()),
-            extended_location: site.extended_location(),
+            resource: location.resource(&Tags::default()),
+            extended_location: location.extended_location(),
             sku: Some(models::LoadBalancerSku { name: Some(name), tier: None }),
             ..Default::default()
         })

@@ -78,7 +78,7 @@ impl Rule {
     }
 
     /// Whether `existing`, a rule of the same name, already has these settings.
-    pub fn is_met_by(&self, existing: &Self) -> bool {
+    pub fn is_satisfied_by(&self, existing: &Self) -> bool {
         let routing = |rule: &Self| (rule.protocol, rule.frontend_port, rule.backend_port, rule.floating_ip);
         let resets = |rule: &Self| rule.protocol == Protocol::Tcp && rule.tcp_reset == Some(true);
         (&self.frontend, &self.pool, &self.probe) == (&existing.frontend, &existing.pool, &existing.probe)

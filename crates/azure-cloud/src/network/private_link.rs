@@ -6,7 +6,7 @@ use azure_mgmt_network::models;
 use serde_json::Value;
 
 use super::{
-    Site,
+    ResourceLocation,
     frontend::{allocation, ip_version, subnet_reference},
     json,
 };
@@ -125,10 +125,10 @@ impl PrivateLink {
 }
 
 impl PrivateLinkSettings {
-    pub fn new_body(&self, site: &Site) -> Value {
+    pub fn new_body(&self, location: &ResourceLocation) -> Value {
         json::of(models::PrivateLinkService {
-            resource: site.resource(&self.tags),
-            extended_location: site.extended_location(),
+            resource: location.resource(&self.tags),
+            extended_location: location.extended_location(),
             ..self.model()
         })
     }

@@ -50,7 +50,7 @@ impl Probe {
     }
 
     /// Whether `existing`, a probe of the same name, already has these settings.
-    pub fn is_met_by(&self, existing: &Self) -> bool {
+    pub fn is_satisfied_by(&self, existing: &Self) -> bool {
         let settings = |probe: &Self| (probe.protocol, probe.port, probe.interval_seconds, probe.threshold);
         settings(self) == settings(existing) && self.path.eq_ignore_ascii_case(&existing.path)
     }

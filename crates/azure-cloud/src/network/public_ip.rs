@@ -6,7 +6,7 @@ use azure_mgmt_network::models::{self, public_ip_address_sku};
 use serde_json::Value;
 
 use super::{
-    Site,
+    ResourceLocation,
     frontend::{allocation, ip_version},
     json,
 };
@@ -71,7 +71,7 @@ fn ip_tag_models(tags: &IpTags) -> Vec<models::IpTag> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct NewPublicIp {
-    pub site: Site,
+    pub location: ResourceLocation,
     pub sku: Sku,
     pub family: Family,
     pub zones: Vec<String>,
@@ -102,8 +102,8 @@ impl NewPublicIp {
             ..Default::default()
         };
         json::of(models::PublicIpAddress {
-            resource: self.site.resource(&self.tags),
-            extended_location: self.site.extended_location(),
+            resource: self.location.resource(&self.tags),
+            extended_location: self.location.extended_location(),
             sku: Some(models::PublicIpAddressSku { name: Some(sku), tier: None }),
             properties: Some(Box::new(properties)),
             zones: self.zones.clone(),

@@ -6,7 +6,7 @@ use azure_mgmt_network::models;
 use ipnet::IpNet;
 use serde_json::Value;
 
-use super::{Child, ChildEdit, Site, json};
+use super::{Child, ChildEdit, ResourceLocation, json};
 use crate::{arm::Resource, tags::Tags};
 
 #[derive(Clone, Debug)]
@@ -24,8 +24,8 @@ impl RouteTable {
     }
 
     /// The body of a table that does not exist yet.
-    pub fn new_body(site: &Site) -> Value {
-        json::of(models::RouteTable { resource: site.resource(&Tags::default()), ..Default::default() })
+    pub fn new_body(location: &ResourceLocation) -> Value {
+        json::of(models::RouteTable { resource: location.resource(&Tags::default()), ..Default::default() })
     }
 }
 

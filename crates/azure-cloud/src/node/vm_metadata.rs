@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Node;
 use super::{NodeError, reported_addresses};
 use crate::{
     arm::{ResourceId, ResourceType},
-    compute::{Machine, Machines},
+    compute::{Vm, VmClient},
     imds::{AddressPair, Imds, Instance},
 };
 
@@ -81,11 +81,11 @@ impl VmMetadata {
         }
     }
 
-    pub async fn from_arm(machines: &Machines, vm: Machine, node: &Node) -> Result<Self, NodeError> {
-        let interface = machines.primary_interface(&vm, &reported_addresses::provided_ips(node)).await?;
+    pub async fn from_arm(vms: &VmClient, vm: Vm, node: &Node) -> Result<Self, NodeError> {
+        let interface = vms.primary_interface(&vm, &reported_addresses::provided_ips(node)).await?;
         let private = interface.primary_address.ok_or(NodeError::Missing("private address"))?;
         let public = match &interface.public_ip {
-            Some(public_ip) => machines.public_address(public_ip).await?,
+            Some(public_ip) => vms.public_address(public_ip).await?,
             None => None,
         };
         // A scale set's VM gets a fault domain sooner or later, so a missing one is not taken as 0.

@@ -10,13 +10,13 @@ use clap::{
 
 /// A flag that is accepted so that existing manifests work, and changes nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct InertFlag {
+pub struct IgnoredFlag {
     pub name: &'static str,
     pub why: &'static str,
     boolean: bool,
 }
 
-impl InertFlag {
+impl IgnoredFlag {
     pub const fn value(name: &'static str, why: &'static str) -> Self {
         Self { name, why, boolean: false }
     }
@@ -32,17 +32,20 @@ impl InertFlag {
 }
 
 /// The flags without effect that both programs accept.
-pub const INERT_IN_BOTH: &[InertFlag] = &[
-    InertFlag::boolean("authentication-tolerate-lookup-failure", "a failed lookup refuses only that caller"),
-    InertFlag::boolean("disable-http2-serving", "the listener speaks only HTTP/1.1"),
-    InertFlag::value("http2-max-streams-per-connection", "the listener speaks only HTTP/1.1"),
-    InertFlag::value("kube-api-content-type", "the API server is always asked for JSON"),
-    InertFlag::value("log-flush-frequency", "each line is written at once"),
-    InertFlag::value("min-resync-period", "controllers keep their own timers"),
-    InertFlag::boolean("permit-address-sharing", "the address can always be bound again at once"),
-    InertFlag::value("requestheader-extra-headers-prefix", "RBAC decides by user and groups alone"),
-    InertFlag::value("requestheader-uid-headers", "RBAC decides by user and groups alone"),
-    InertFlag::value("vmodule", "--v applies to the whole program"),
+pub const IGNORED_IN_BOTH: &[IgnoredFlag] = &[
+    IgnoredFlag::boolean(
+        "authentication-tolerate-lookup-failure",
+        "a failed lookup refuses only that caller",
+    ),
+    IgnoredFlag::boolean("disable-http2-serving", "the listener speaks only HTTP/1.1"),
+    IgnoredFlag::value("http2-max-streams-per-connection", "the listener speaks only HTTP/1.1"),
+    IgnoredFlag::value("kube-api-content-type", "the API server is always asked for JSON"),
+    IgnoredFlag::value("log-flush-frequency", "each line is written at once"),
+    IgnoredFlag::value("min-resync-period", "controllers keep their own timers"),
+    IgnoredFlag::boolean("permit-address-sharing", "the address can always be bound again at once"),
+    IgnoredFlag::value("requestheader-extra-headers-prefix", "RBAC decides by user and groups alone"),
+    IgnoredFlag::value("requestheader-uid-headers", "RBAC decides by user and groups alone"),
+    IgnoredFlag::value("vmodule", "--v applies to the whole program"),
 ];
 
 #[derive(Debug)]
@@ -50,7 +53,7 @@ pub struct Parsed<T> {
     pub flags: T,
     /// The long names of the flags that were given.
     pub given: Vec<String>,
-    pub without_effect: Vec<InertFlag>,
+    pub without_effect: Vec<IgnoredFlag>,
     /// Go programs ignore these, such as the `false` of `--leader-elect false`.
     pub stray_words: Vec<String>,
 }
@@ -60,9 +63,9 @@ const STRAY_WORDS: &str = "stray-words";
 /// Reads a command line whose first word is the program. `--help` and `--version` arrive as errors.
 pub fn parse<T: Parser>(
     words: impl IntoIterator<Item = impl Into<OsString>>,
-    inert: &[InertFlag],
+    inert: &[IgnoredFlag],
 ) -> Result<Parsed<T>, clap::Error> {
-    let inert: Vec<_> = INERT_IN_BOTH.iter().chain(inert).copied().collect();
+    let inert: Vec<_> = IGNORED_IN_BOTH.iter().chain(inert).copied().collect();
     let mut command = go_syntax(T::command(), &inert).mut_subcommands(|sub| go_syntax(sub, &inert));
     let words = words.into_iter().map(|word| with_dashes(word.into()));
     let all = command.try_get_matches_from_mut(words).map_err(|mut error| {
@@ -97,7 +100,7 @@ fn plain_text(kind: ErrorKind, text: String) -> clap::Error {
     printer.try_get_matches_from(["", "--help"]).err().unwrap_or_else(|| clap::Error::new(kind))
 }
 
-fn go_syntax(command: Command, inert: &[InertFlag]) -> Command {
+fn go_syntax(command: Command, inert: &[IgnoredFlag]) -> Command {
     let version = Arg::new("version").long("version").num_args(0..=1).require_equals(true);
     command
         .next_help_heading(None)
@@ -106,7 +109,7 @@ fn go_syntax(command: Command, inert: &[InertFlag]) -> Command {
         .disable_help_flag(true)
         .disable_help_subcommand(true)
         .arg(Arg::new("help").long("help").short('h').action(ArgAction::SetTrue).help("Print this help"))
-        .args(inert.iter().map(InertFlag::arg))
+        .args(inert.iter().map(IgnoredFlag::arg))
         .mut_args(|arg| match arg.get_action() {
             ArgAction::SetTrue => go_boolean(arg),
             // The next word is the value even if it looks like a flag, as in `--controllers -route`.

@@ -8,7 +8,7 @@ use std::{ffi::OsString, process::ExitCode};
 use anyhow::bail;
 use azure_cloud::process::{
     LogFlags,
-    flags::{self, InertFlag, Parsed},
+    flags::{self, IgnoredFlag, Parsed},
 };
 use clap::{CommandFactory, error::ErrorKind};
 
@@ -42,18 +42,24 @@ impl AsRef<LogFlags> for CommandLine {
 }
 
 /// Upstream's flags that are accepted and have no effect, each with the reason.
-pub const INERT: &[InertFlag] = &[
-    InertFlag::boolean("allow-untagged-cloud", "Azure needs no cluster ID"),
-    InertFlag::value("concurrent-service-syncs", "all Services are planned together"),
-    InertFlag::boolean("contention-profiling", "there is no Go profiler"),
-    InertFlag::value("controller-start-interval", "controllers start together"),
-    InertFlag::boolean("enable-leader-migration", "kube-controller-manager no longer runs cloud controllers"),
-    InertFlag::value("external-cloud-volume-plugin", "volumes belong to the CSI drivers"),
-    InertFlag::value("feature-gates", "there are no gates; routes always follow watches"),
-    InertFlag::value("leader-migration-config", "kube-controller-manager no longer runs cloud controllers"),
-    InertFlag::value("node-cidr-mask-size", "use --node-cidr-mask-size-ipv4 and --node-cidr-mask-size-ipv6"),
-    InertFlag::value("node-sync-period", "Nodes are watched"),
-    InertFlag::boolean("profiling", "there is no Go profiler"),
+pub const IGNORED_FLAGS: &[IgnoredFlag] = &[
+    IgnoredFlag::boolean("allow-untagged-cloud", "Azure needs no cluster ID"),
+    IgnoredFlag::value("concurrent-service-syncs", "all Services are planned together"),
+    IgnoredFlag::boolean("contention-profiling", "there is no Go profiler"),
+    IgnoredFlag::value("controller-start-interval", "controllers start together"),
+    IgnoredFlag::boolean(
+        "enable-leader-migration",
+        "kube-controller-manager no longer runs cloud controllers",
+    ),
+    IgnoredFlag::value("external-cloud-volume-plugin", "volumes belong to the CSI drivers"),
+    IgnoredFlag::value("feature-gates", "there are no gates; routes always follow watches"),
+    IgnoredFlag::value("leader-migration-config", "kube-controller-manager no longer runs cloud controllers"),
+    IgnoredFlag::value(
+        "node-cidr-mask-size",
+        "use --node-cidr-mask-size-ipv4 and --node-cidr-mask-size-ipv6",
+    ),
+    IgnoredFlag::value("node-sync-period", "Nodes are watched"),
+    IgnoredFlag::boolean("profiling", "there is no Go profiler"),
 ];
 
 /// Runs the program. `plan` exits with a status of its own on any error, because 1 means changes there.
@@ -82,7 +88,7 @@ pub fn main() -> ExitCode {
 pub fn parse(
     words: impl IntoIterator<Item = impl Into<OsString>>,
 ) -> Result<Parsed<CommandLine>, clap::Error> {
-    let mut parsed = flags::parse::<CommandLine>(words, INERT)?;
+    let mut parsed = flags::parse::<CommandLine>(words, IGNORED_FLAGS)?;
     if let Some(Command::Check(check)) = &mut parsed.flags.command {
         check.narrow_to(&parsed.given);
     }

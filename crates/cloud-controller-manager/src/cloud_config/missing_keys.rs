@@ -1,11 +1,11 @@
 //! Warnings about config keys that an enabled controller needs and that are not set.
 
-use azure_cloud::config::Loaded;
+use azure_cloud::config::LoadedConfig;
 
 use crate::flags::{Controller, Flags};
 
 /// These are not errors: installers leave keys out on purpose, and the other controllers can still run.
-pub(super) fn warnings(config: &Loaded, flags: &Flags) -> impl Iterator<Item = &'static str> + use<> {
+pub(super) fn warnings(config: &LoadedConfig, flags: &Flags) -> impl Iterator<Item = &'static str> + use<> {
     let (cloud, services, routes) =
         (&config.cloud, flags.runs(Controller::LoadBalancers), flags.runs(Controller::Routes));
     let entries = &cloud.load_balancer.entries;

@@ -11,14 +11,14 @@ mod source;
 use anyhow::ensure;
 use azure_cloud::{
     arm::ArmClient,
-    cloud::{self, Hooks},
-    config::Loaded,
+    cloud::{self, ConnectOptions},
+    config::LoadedConfig,
 };
 pub use changes::ConfigChanges;
 pub use source::ConfigSource;
 
 /// Builds the ARM client. A credential is required, because the controllers can do nothing without ARM.
-pub async fn connect(config: &Loaded, hooks: Hooks) -> anyhow::Result<ArmClient> {
+pub async fn connect(config: &LoadedConfig, hooks: ConnectOptions) -> anyhow::Result<ArmClient> {
     ensure!(
         config.access.credential.is_some(),
         "expected a credential: workload identity, useManagedIdentityExtension, aadClientSecret or aadClientCertPath"

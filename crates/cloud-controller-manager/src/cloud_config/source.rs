@@ -4,7 +4,7 @@ use std::{fmt, future::ready, time::Duration};
 
 use anyhow::{Context, ensure};
 use azure_cloud::{
-    config::{Loaded, process_environment, read_file},
+    config::{LoadedConfig, process_environment, read_file},
     process::{describe, flags::given},
 };
 use futures::{
@@ -73,9 +73,9 @@ impl ConfigSource {
     }
 
     /// Parses the config, and checks the keys that only the controller manager needs.
-    pub fn parse(&self, bytes: &[u8], flags: &Flags) -> anyhow::Result<Loaded> {
+    pub fn parse(&self, bytes: &[u8], flags: &Flags) -> anyhow::Result<LoadedConfig> {
         let parse = || {
-            let mut config = Loaded::from_bytes(bytes, &process_environment)?;
+            let mut config = LoadedConfig::from_bytes(bytes, &process_environment)?;
             ensure!(
                 !config.cloud.subscription_id.is_empty(),
                 "subscriptionId: expected the subscription of the VMs"
@@ -90,7 +90,7 @@ impl ConfigSource {
     /// `disableCloudProvider` counts only in a file, which then needs no other key.
     pub fn disables_provider(&self, bytes: &[u8]) -> bool {
         matches!(self, Self::File(_))
-            && Loaded::from_bytes(bytes, &process_environment).is_ok_and(|config| config.disabled)
+            && LoadedConfig::from_bytes(bytes, &process_environment).is_ok_and(|config| config.disabled)
     }
 
     /// The content now, and again whenever it may have changed.

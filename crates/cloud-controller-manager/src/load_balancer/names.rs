@@ -23,7 +23,7 @@ pub fn service_prefix(uid: &str) -> String {
 }
 
 /// Whether a name is one that some Service would give to a frontend, rule or probe.
-pub fn is_a_services(name: &str) -> bool {
+pub fn has_service_prefix(name: &str) -> bool {
     name.split_at_checked(PREFIX_BYTES).is_some_and(|(prefix, rest)| {
         prefix.starts_with(['a', 'A'])
             && prefix.bytes().all(|byte| byte.is_ascii_hexdigit())
@@ -40,12 +40,12 @@ fn load_balancer_suffix(internal: bool) -> &'static str {
     if internal { INTERNAL_SUFFIX } else { "" }
 }
 
-pub fn balancer(stem: &str, internal: bool) -> String {
+pub fn load_balancer(stem: &str, internal: bool) -> String {
     fit_name(stem, load_balancer_suffix(internal))
 }
 
 /// For when a load balancer of the other kind has the usual name, as `a-internal` can be either.
-pub fn spare_balancer(stem: &str, internal: bool) -> String {
+pub fn alternative_load_balancer(stem: &str, internal: bool) -> String {
     hashed_name(stem, stem, load_balancer_suffix(internal))
 }
 

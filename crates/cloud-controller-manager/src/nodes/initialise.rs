@@ -85,15 +85,15 @@ impl Controller<'_> {
             if latest.is_unmanaged() {
                 self.writer.initialise_unmanaged(&node).await?;
             } else {
-                let machine = match self.lookup.require_vm_of(&latest).await {
+                let vm = match self.lookup.require_vm_of(&latest).await {
                     // It is probably another provider's to initialise.
                     Err(error) if error.kind == ErrorKind::NotFound && has_foreign_id(&latest) => {
                         return Ok(Requeue::After(self.period));
                     }
-                    machine => machine?,
+                    vm => vm?,
                 };
-                let vm = VmMetadata::from_arm(self.lookup.machines, machine, &node).await?;
-                self.writer.initialise(&node, &vm).await?;
+                let metadata = VmMetadata::from_arm(self.lookup.vms, vm, &node).await?;
+                self.writer.initialise(&node, &metadata).await?;
             }
             self.events.record(latest.reference(), Severity::Normal, "Synced", "The Node is initialised");
         }
@@ -102,13 +102,13 @@ impl Controller<'_> {
 
     async fn refresh(&self, seen: Arc<NodeInfo>) -> anyhow::Result<Requeue> {
         // The lifecycle controller deals with a Node that has no VM.
-        if let Ok(machine) = self.lookup.vm_of(&seen).await? {
+        if let Ok(vm) = self.lookup.vm_of(&seen).await? {
             let node = self.writer.read(&seen.name).await?;
             if let Some(node) =
                 node.filter(|node| node.metadata.uid.as_ref() == Some(&seen.uid) && !is_uninitialised(node))
             {
-                let vm = VmMetadata::from_arm(self.lookup.machines, machine, &node).await?;
-                self.writer.refresh(&node, &vm).await?;
+                let metadata = VmMetadata::from_arm(self.lookup.vms, vm, &node).await?;
+                self.writer.refresh(&node, &metadata).await?;
             }
         }
         Ok(Requeue::After(self.period))

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use azure_cloud::{
     arm::{ArmError, ErrorKind, ResourceId},
-    compute::{Machine, Machines, NameLookup, NameMatch, short_name},
+    compute::{NameLookup, NameMatch, Vm, VmClient, short_name},
 };
 
 use super::provider_id::{has_canonical_id, vm_id};
@@ -30,16 +30,16 @@ pub struct NoVmMatch {
 
 pub struct VmLookup<'a> {
     context: &'a Context,
-    pub machines: &'a Machines,
+    pub vms: &'a VmClient,
 }
 
 impl<'a> VmLookup<'a> {
     pub fn new(context: &'a Context) -> Self {
-        Self { context, machines: &context.machines }
+        Self { context, vms: &context.vms }
     }
 
     /// Reads the Node's VM: by its provider ID and, unless that settles it, by its name.
-    pub async fn vm_of(&self, node: &NodeInfo) -> Result<Result<Machine, NoVmMatch>, ArmError> {
+    pub async fn vm_of(&self, node: &NodeInfo) -> Result<Result<Vm, NoVmMatch>, ArmError> {
         let by_id = match (vm_id(node), &node.provider_id) {
             (Some(id), _) => match self.by_id(node, &id).await? {
                 Some(vm) => return Ok(Ok(vm)),
@@ -58,7 +58,7 @@ impl<'a> VmLookup<'a> {
     }
 
     /// As [`Self::vm_of`], for work that cannot go on without the VM.
-    pub async fn require_vm_of(&self, node: &NodeInfo) -> Result<Machine, ArmError> {
+    pub async fn require_vm_of(&self, node: &NodeInfo) -> Result<Vm, ArmError> {
         let outcome = self.vm_of(node).await?;
         outcome.map_err(|NoVmMatch { tried, .. }| {
             ArmError::new(ErrorKind::NotFound, format!("no VM matches: {tried}"))
@@ -73,7 +73,7 @@ impl<'a> VmLookup<'a> {
         if addresses.is_empty() {
             return Ok(None);
         }
-        let found = self.machines.by_address(&addresses, &self.resource_groups()).await?;
+        let found = self.vms.by_address(&addresses, &self.resource_groups()).await?;
         let mut unclaimed = found.into_iter().filter(|(id, address)| {
             !self.any_other_node(node, |other| {
                 other.ready && other.internal_ips().any(|ip| ip == *address)
@@ -83,12 +83,12 @@ impl<'a> VmLookup<'a> {
         Ok(unclaimed.next().map(|(id, _)| id))
     }
 
-    async fn by_id(&self, node: &NodeInfo, id: &ResourceId) -> Result<Option<Machine>, ArmError> {
-        if let Some(vm) = self.machines.by_id(id).await? {
+    async fn by_id(&self, node: &NodeInfo, id: &ResourceId) -> Result<Option<Vm>, ArmError> {
+        if let Some(vm) = self.vms.by_id(id).await? {
             return Ok(Some(vm));
         }
         for moved in ids_after_move(id, &self.context.config.subscription_id, &self.resource_group_of(node)) {
-            let found = self.machines.by_id(&moved).await?;
+            let found = self.vms.by_id(&moved).await?;
             if let Some(vm) = found.filter(|vm| vm.name_match(&node.name).is_some()) {
                 return Ok(Some(vm));
             }
@@ -98,7 +98,7 @@ impl<'a> VmLookup<'a> {
 
     /// Finds the VM by name and address although the provider ID names none. An installer may have built the
     /// ID from a host name, and a kubelet that reports must be running on some VM.
-    async fn by_name_and_address(&self, node: &NodeInfo) -> Result<Option<Machine>, ArmError> {
+    async fn by_name_and_address(&self, node: &NodeInfo) -> Result<Option<Vm>, ArmError> {
         if node.kubelet_reports
             && vm_id(node).is_some_and(|id| id.is_top_level())
             && let NameLookup::Found(vm, _) = self.search_by_name(node).await?
@@ -116,10 +116,10 @@ impl<'a> VmLookup<'a> {
             .into_iter()
             .filter(|resource_group| *resource_group != expected_group)
             .collect();
-        self.machines.by_name(&node.name, &expected_group, &other_groups).await
+        self.vms.by_name(&node.name, &expected_group, &other_groups).await
     }
 
-    async fn by_name(&self, node: &NodeInfo) -> Result<Result<Machine, NoVmMatch>, ArmError> {
+    async fn by_name(&self, node: &NodeInfo) -> Result<Result<Vm, NoVmMatch>, ArmError> {
         let (name, resource_groups) = (&node.name, self.resource_groups());
         let ambiguous = |tried| Ok(Err(NoVmMatch { tried, is_ambiguous: true }));
         match self.search_by_name(node).await? {
@@ -151,12 +151,12 @@ impl<'a> VmLookup<'a> {
     }
 
     /// `None` if the Node has no address yet.
-    async fn has_address_of(&self, vm: &Machine, node: &NodeInfo) -> Result<Option<bool>, ArmError> {
+    async fn has_address_of(&self, vm: &Vm, node: &NodeInfo) -> Result<Option<bool>, ArmError> {
         let addresses: Vec<_> = node.internal_ips().collect();
         if addresses.is_empty() {
             return Ok(None);
         }
-        let interface = self.machines.primary_interface(vm, &addresses).await?;
+        let interface = self.vms.primary_interface(vm, &addresses).await?;
         Ok(Some(addresses.iter().any(|address| interface.addresses.contains(address))))
     }
 
@@ -182,14 +182,14 @@ impl<'a> VmLookup<'a> {
 /// The IDs that a VM may have after a move to another resource group or subscription. A provider ID cannot be
 /// changed, so it keeps naming the old place.
 fn ids_after_move(id: &ResourceId, subscription: &str, expected_group: &str) -> BTreeSet<ResourceId> {
-    let in_group = |resource_group| {
+    let in_resource_group = |resource_group| {
         format!(
             "/subscriptions/{subscription}/resourceGroups/{resource_group}/providers/Microsoft.Compute/{}",
             id.short()
         )
     };
     [expected_group, id.resource_group()]
-        .map(in_group)
+        .map(in_resource_group)
         .into_iter()
         .map(ResourceId::from)
         .filter(|moved| moved != id)

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use azure_cloud::{
-    cloud::Hooks,
-    compute::Machines,
+    cloud::ConnectOptions,
+    compute::VmClient,
     process::{KubeOptions, WriteGate, kube_client},
 };
 use k8s_openapi::api::core::v1 as core;
@@ -28,13 +28,14 @@ pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
     let source = ConfigSource::new(flags, async || Ok(kube.clone())).await?;
     let config = source.parse(&source.read().await?, flags)?;
     config.log_warnings();
-    let hooks = Hooks { may_write: Some(never_write), must_sign_in: true, ..Hooks::default() };
+    let hooks =
+        ConnectOptions { may_write: Some(never_write), must_sign_in: true, ..ConnectOptions::default() };
     let arm = cloud_config::connect(&config, hooks).await.context(source.to_string())?;
     let nodes = list(&kube, |node: core::Node| Some(NodeInfo::from(&node))).await?;
     let nodes = nodes.into_iter().map(|node| (node.name.clone(), Arc::new(node))).collect();
     let config = Arc::new(config.cloud);
     Ok(Context {
-        machines: Arc::new(Machines::new(arm.clone(), config.clone())),
+        vms: Arc::new(VmClient::new(arm.clone(), config.clone())),
         config,
         arm,
         cluster_name: flags.cluster_name.clone(),

@@ -59,7 +59,7 @@ impl Drift {
         plan.changes.retain(|change| {
             let drift = self
                 .repair_backoff
-                .put_off_until(&change.node.uid, now)
+                .delayed_until(&change.node.uid, now)
                 .and_then(|_| self.describe_drift(change, routes));
             let Some(drift) = drift else { return true };
             warned_at.entry(change.node.uid.clone()).or_insert_with(|| {

@@ -86,12 +86,12 @@ pub(super) async fn read(
     expected: &[IpAddr],
 ) -> Result<Vec<IpAddr>, ArmError> {
     if let Some(id) = vm_id(node)
-        && let Some(addresses) = lookup.machines.listed_addresses(&id, expected).await
+        && let Some(addresses) = lookup.vms.listed_addresses(&id, expected).await
     {
         return Ok(addresses);
     }
     let vm = lookup.require_vm_of(node).await?;
-    Ok(lookup.machines.primary_interface(&vm, expected).await?.addresses)
+    Ok(lookup.vms.primary_interface(&vm, expected).await?.addresses)
 }
 
 /// Stores the result of a read, and returns whether anything changed. A failed read never replaces an earlier

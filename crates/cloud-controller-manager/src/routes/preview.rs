@@ -2,7 +2,7 @@
 
 use azure_cloud::{
     arm::{ErrorKind, ProvisioningState, Resource},
-    network::{RouteTable, RouteTableEdit, Site},
+    network::{ResourceLocation, RouteTable, RouteTableEdit},
 };
 use futures::{StreamExt, stream};
 use kube::core::SelectorExt;
@@ -55,8 +55,8 @@ impl RoutePreview {
         let is_failed = existing.is_some_and(|existing| existing.state == ProvisioningState::Failed);
         let body =
             plan.edit(&changes, tags).or_else(|| is_failed.then(RouteTableEdit::default)).map(|edit| {
-                let mut body =
-                    existing.map_or_else(|| RouteTable::new_body(&Site::of(config)), Resource::body);
+                let mut body = existing
+                    .map_or_else(|| RouteTable::new_body(&ResourceLocation::of(config)), Resource::body);
                 edit.apply(&mut body);
                 body
             });

@@ -6,7 +6,7 @@ use anyhow::Context as _;
 use azure_cloud::{
     arm::{ArmError, ErrorKind, Precondition, ProvisioningState},
     backoff::Backoff,
-    network::{RouteTable, RouteTableEdit, Site},
+    network::{ResourceLocation, RouteTable, RouteTableEdit},
     node::RouteCondition,
     tags::{TagHistory, Tags},
 };
@@ -240,7 +240,7 @@ impl<'a> Reconciler<'a> {
     async fn write(&self, edit: &RouteTableEdit) -> Result<(), ArmError> {
         let resource = self.cache.table.as_ref().map(|table| &table.resource);
         let mut body = resource.map_or_else(
-            || RouteTable::new_body(&Site::of(&self.context.config)),
+            || RouteTable::new_body(&ResourceLocation::of(&self.context.config)),
             |resource| resource.body(),
         );
         edit.apply(&mut body);

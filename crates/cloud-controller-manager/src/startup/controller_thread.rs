@@ -6,7 +6,7 @@
 use std::{sync::Arc, thread, time::Duration};
 
 use anyhow::{Context, anyhow};
-use azure_cloud::{arm::ArmClient, config::Loaded, process::runtime};
+use azure_cloud::{arm::ArmClient, config::LoadedConfig, process::runtime};
 use tokio::{sync::oneshot, time::timeout};
 
 use super::{controllers, process::Process};
@@ -20,7 +20,7 @@ pub(super) struct ControllerThread {
 }
 
 impl ControllerThread {
-    pub fn start(process: &Arc<Process>, config: &Loaded, arm: ArmClient) -> anyhow::Result<Self> {
+    pub fn start(process: &Arc<Process>, config: &LoadedConfig, arm: ArmClient) -> anyhow::Result<Self> {
         let (stop, stopped) = oneshot::channel();
         let (report, outcome) = oneshot::channel();
         let (process, config, runtime) = (process.clone(), Arc::new(config.cloud.clone()), runtime()?);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Context as _, bail};
-use azure_cloud::{arm::ArmClient, compute::Machines, config::CloudConfig, process::kube_client};
+use azure_cloud::{arm::ArmClient, compute::VmClient, config::CloudConfig, process::kube_client};
 use futures::{FutureExt, StreamExt, future::LocalBoxFuture, stream::FuturesUnordered};
 use k8s_openapi::api::core::v1::Node;
 use kube::Api;
@@ -67,7 +67,7 @@ fn shared_context(process: &Process, config: Arc<CloudConfig>, arm: ArmClient) -
         watch(Api::<Node>::all(watch_kube.clone()), move |node| Some(labels.trim(NodeInfo::from(node))));
     tokio::spawn(watch_nodes);
     Ok(Context {
-        machines: Arc::new(Machines::new(arm.clone(), config.clone())),
+        vms: Arc::new(VmClient::new(arm.clone(), config.clone())),
         config,
         arm,
         cluster_name: process.flags.cluster_name.clone(),

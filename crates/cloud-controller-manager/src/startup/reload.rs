@@ -6,8 +6,8 @@ use anyhow::{Context, anyhow};
 use azure_cloud::{
     arm::ArmClient,
     backoff::Backoff,
-    cloud::Hooks,
-    config::Loaded,
+    cloud::ConnectOptions,
+    config::LoadedConfig,
     process::{KubeOptions, describe, kube_client},
 };
 use futures::{StreamExt, stream};
@@ -23,7 +23,7 @@ use crate::{
 pub(super) struct Reloader {
     process: Arc<Process>,
     source: ConfigSource,
-    initial_config: Loaded,
+    initial_config: LoadedConfig,
 }
 
 impl Reloader {
@@ -71,9 +71,9 @@ impl Reloader {
     /// Waits for another config that is valid and signs in. `None` turns the controllers off.
     async fn next_good_config(
         &self,
-        current: Option<&Loaded>,
+        current: Option<&LoadedConfig>,
         changes: &mut ConfigChanges,
-    ) -> Option<(Loaded, ArmClient)> {
+    ) -> Option<(LoadedConfig, ArmClient)> {
         loop {
             let content = changes.next().await.map_err(|reason| anyhow!("{}: {reason}", self.source));
             let is_disabled = content.as_ref().is_ok_and(|bytes| self.source.disables_provider(bytes));
@@ -97,9 +97,9 @@ impl Reloader {
         }
     }
 
-    async fn connect(&self, config: &Loaded, must_sign_in: bool) -> anyhow::Result<ArmClient> {
+    async fn connect(&self, config: &LoadedConfig, must_sign_in: bool) -> anyhow::Result<ArmClient> {
         let may_write = Some(self.process.may_write.clone());
-        let hooks = Hooks { observer: Some(Arc::new(metrics::azure_call)), may_write, must_sign_in };
+        let hooks = ConnectOptions { observer: Some(Arc::new(metrics::azure_call)), may_write, must_sign_in };
         cloud_config::connect(config, hooks).await.context(self.source.to_string())
     }
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use azure_cloud::arm::ArmClient;
-use azure_cloud::cloud::{Hooks, connect};
-use azure_cloud::config::{CloudConfig, Loaded};
+use azure_cloud::cloud::{ConnectOptions, connect};
+use azure_cloud::config::{CloudConfig, LoadedConfig};
 use azure_cloud::process::{install_crypto, kube_config};
 use e2e::json::Json;
 use k8s_openapi::api::core::v1::{Namespace, Pod, ServiceAccount};
@@ -39,8 +39,9 @@ pub struct Objects {
 impl LiveCluster {
     pub async fn create_namespace(options: Options) -> Result<Self> {
         install_crypto();
-        let config = Loaded::from_file(&options.cloud_config)?;
-        let arm = connect(&config, Hooks { must_sign_in: true, ..Hooks::default() }).await?;
+        let config = LoadedConfig::from_file(&options.cloud_config)?;
+        let arm =
+            connect(&config, ConnectOptions { must_sign_in: true, ..ConnectOptions::default() }).await?;
         let client = Client::try_from(kube_config(Some(&options.kubeconfig), None).await?)?;
         let namespace = format!("azure-e2e-{:.8}", Uuid::new_v4().to_string());
         let object = serde_json::from_value(json!({"metadata": {"name": namespace}}))?;

@@ -63,7 +63,7 @@ fn ports(port: u16) -> Value {
 
 async fn is_allocated(cluster: &LiveCluster, address: IpAddr) -> Result<bool> {
     let all = ResourceType::PublicIp
-        .in_group(&cluster.cloud.network_subscription_id, &cluster.cloud.resource_group);
+        .in_resource_group(&cluster.cloud.network_subscription_id, &cluster.cloud.resource_group);
     let listed = cluster.arm.list(&all, &[]).await?;
     Ok(listed.iter().any(|ip| ip.body().text("/properties/ipAddress").parse() == Ok(address)))
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use azure_cloud::config::{CloudConfig, Loaded};
+use azure_cloud::config::{CloudConfig, LoadedConfig};
 use cloud_controller_manager::load_balancer::snapshot::Tick;
 
 use super::controller::Controller;
@@ -51,7 +51,7 @@ pub(super) use view;
 impl Simulation {
     /// A cluster with its first nodes, no Services and a running controller.
     pub fn new(setup: Setup, options: RunOptions) -> Self {
-        let config = Loaded::from_bytes(cloud_config(setup).to_string().as_bytes(), &|_| None);
+        let config = LoadedConfig::from_bytes(cloud_config(setup).to_string().as_bytes(), &|_| None);
         let mut simulation = Self {
             azure: initial_state(setup),
             kubernetes: Kubernetes { setup, ..Kubernetes::default() },

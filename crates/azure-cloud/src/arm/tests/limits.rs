@@ -49,7 +49,10 @@ async fn a_scale_sets_writes_wait_for_the_last_ones_reply_but_not_for_its_operat
 async fn a_write_that_queued_is_not_sent_once_the_lease_is_lost() {
     let is_leader = Arc::new(AtomicBool::new(true));
     let gate = is_leader.clone();
-    let hooks = Hooks { may_write: Some(Arc::new(move || gate.load(Ordering::Relaxed))), ..Hooks::default() };
+    let hooks = ConnectOptions {
+        may_write: Some(Arc::new(move || gate.load(Ordering::Relaxed))),
+        ..ConnectOptions::default()
+    };
     let (arm, server) = arm_with(hooks, move |_| {
         is_leader.store(false, Ordering::Relaxed);
         failure(409, "Conflict")
@@ -98,8 +101,10 @@ async fn connections_of_a_burst(has_http2: bool, at_once: usize) -> usize {
     let server =
         if has_http2 { TestServer::start_tls(answer).await } else { TestServer::start(answer).await };
     let login = TestServer::start(|_| TestResponse::token("token")).await;
-    let arm =
-        server.connect(&login, json!({"useManagedIdentityExtension": true}), Hooks::default()).await.unwrap();
+    let arm = server
+        .connect(&login, json!({"useManagedIdentityExtension": true}), ConnectOptions::default())
+        .await
+        .unwrap();
     let reads = join_all((0..64).map(async |_| arm.get(&table(), &[]).await.unwrap().unwrap()));
     let count = async {
         server.wait_for_requests(1 + at_once).await;

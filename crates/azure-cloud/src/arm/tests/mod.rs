@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    cloud::{Hooks, http_client_builder},
+    cloud::{ConnectOptions, http_client_builder},
     test_server::{TestRequest, TestResponse, TestServer},
 };
 
@@ -21,7 +21,7 @@ fn table() -> ResourceId {
 
 /// The login service is another server, so that `answer` sees only calls to ARM.
 async fn arm_with(
-    hooks: Hooks,
+    hooks: ConnectOptions,
     answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static,
 ) -> (ArmClient, TestServer) {
     let (server, login) =
@@ -32,7 +32,7 @@ async fn arm_with(
 async fn arm(
     answer: impl Fn(&TestRequest) -> TestResponse + Send + Sync + 'static,
 ) -> (ArmClient, TestServer) {
-    arm_with(Hooks::default(), answer).await
+    arm_with(ConnectOptions::default(), answer).await
 }
 
 fn failure(status: u16, code: &str) -> TestResponse {
@@ -166,7 +166,7 @@ async fn azure_stack_has_the_probe_threshold_under_its_old_name() {
         endpoint: server.url.clone(),
         pipeline: Pipeline::new(None, None, options, Vec::new(), Vec::new(), None),
         azure_stack: true,
-        min_poll_gap: Duration::ZERO,
+        min_poll_interval: Duration::ZERO,
         observer: None,
         may_write: None,
     });
@@ -205,7 +205,7 @@ async fn retry_after_closes_only_that_quota() {
 
 #[tokio::test]
 async fn no_write_starts_without_the_lease() {
-    let hooks = Hooks { may_write: Some(Arc::new(|| false)), ..Hooks::default() };
+    let hooks = ConnectOptions { may_write: Some(Arc::new(|| false)), ..ConnectOptions::default() };
     let (arm, server) = arm_with(hooks, |_| TestResponse::json(200, json!({"id": "/a"}))).await;
     arm.put(&table(), &json!({}), &Precondition::Absent).await.unwrap_err();
     arm.delete(&table(), &Precondition::Unchanged(None)).await.unwrap_err();

@@ -11,7 +11,7 @@ use azure_core::http::{
 };
 use serde_json::{Value, json};
 
-use super::{Machines, NameLookup};
+use super::{NameLookup, VmClient};
 use crate::{
     arm::{ArmClient, ArmOptions, ErrorKind, ResourceId, ResourceType},
     config::{CloudConfig, VmType},
@@ -80,7 +80,7 @@ impl HttpClient for FakeArm {
     }
 }
 
-fn cluster(vm_type: VmType) -> (Arc<FakeArm>, Machines) {
+fn cluster(vm_type: VmType) -> (Arc<FakeArm>, VmClient) {
     let arm = Arc::new(FakeArm::default());
     let options = ClientOptions {
         transport: Some(Transport::new(arm.clone())),
@@ -91,7 +91,7 @@ fn cluster(vm_type: VmType) -> (Arc<FakeArm>, Machines) {
         endpoint: "https://arm.invalid".parse().unwrap(),
         pipeline: Pipeline::new(None, None, options, Vec::new(), Vec::new(), None),
         azure_stack: false,
-        min_poll_gap: Default::default(),
+        min_poll_interval: Default::default(),
         observer: None,
         may_write: None,
     });
@@ -101,15 +101,15 @@ fn cluster(vm_type: VmType) -> (Arc<FakeArm>, Machines) {
         vm_type,
         ..Default::default()
     };
-    (arm, Machines::new(client, Arc::new(config)))
+    (arm, VmClient::new(client, Arc::new(config)))
 }
 
 fn vm(resource_group: &str, name: &str) -> ResourceId {
     ResourceType::VirtualMachine.id("s", resource_group, name)
 }
 
-async fn find(machines: &Machines, node: &str) -> Result<Option<String>, ErrorKind> {
-    let found = machines.by_name(node, "g", &["other".into()]).await.map_err(|error| error.kind)?;
+async fn find(vms: &VmClient, node: &str) -> Result<Option<String>, ErrorKind> {
+    let found = vms.by_name(node, "g", &["other".into()]).await.map_err(|error| error.kind)?;
     Ok(match found {
         NameLookup::Found(found_vm, _) => Some(found_vm.id.short().to_owned()),
         NameLookup::Ambiguous(vms) => Some(format!("any of {}", vms.len())),
@@ -120,7 +120,7 @@ async fn find(machines: &Machines, node: &str) -> Result<Option<String>, ErrorKi
 #[tokio::test]
 async fn every_kind_of_vm_is_found_whatever_the_vm_type() {
     for vm_type in [VmType::Vmss, VmType::VmssFlex, VmType::Standard] {
-        let (arm, machines) = cluster(vm_type);
+        let (arm, vms) = cluster(vm_type);
         let set = ResourceType::ScaleSet.id("s", "other", "set");
         arm.add(&set, json!({"virtualMachineProfile": {"osProfile": {"computerNamePrefix": "Pool"}}}));
         arm.add_vm(&set.child("virtualMachines", "37"), "Pool000011");
@@ -135,7 +135,7 @@ async fn every_kind_of_vm_is_found_whatever_the_vm_type() {
             ("pool000012", None),
             ("é00000", None),
         ] {
-            assert_eq!(find(&machines, node).await, Ok(id.map(str::to_owned)), "{vm_type:?} {node}");
+            assert_eq!(find(&vms, node).await, Ok(id.map(str::to_owned)), "{vm_type:?} {node}");
         }
     }
 }
@@ -143,7 +143,7 @@ async fn every_kind_of_vm_is_found_whatever_the_vm_type() {
 #[tokio::test]
 async fn a_flexible_vm_exists_until_its_deletion_is_over() {
     for (vm_type, exists) in [(VmType::Vmss, true), (VmType::VmssFlex, true), (VmType::Standard, false)] {
-        let (arm, machines) = cluster(vm_type);
+        let (arm, vms) = cluster(vm_type);
         let set = ResourceType::ScaleSet.id("s", "g", "set");
         let instance = set.child("virtualMachines", "0");
         arm.add(
@@ -151,27 +151,27 @@ async fn a_flexible_vm_exists_until_its_deletion_is_over() {
             json!({"provisioningState": "Deleting", "virtualMachineScaleSet": {"id": set}}),
         );
         arm.add(&instance, json!({"provisioningState": "Deleting"}));
-        assert_eq!(machines.by_id(&vm("g", "a")).await.unwrap().is_some(), exists, "{vm_type:?}");
-        assert_eq!(machines.by_id(&instance).await, Ok(None), "{vm_type:?}");
+        assert_eq!(vms.by_id(&vm("g", "a")).await.unwrap().is_some(), exists, "{vm_type:?}");
+        assert_eq!(vms.by_id(&instance).await, Ok(None), "{vm_type:?}");
     }
 }
 
 #[tokio::test]
 async fn a_vm_that_was_moved_is_found_by_its_name() {
-    let (arm, machines) = cluster(VmType::Standard);
+    let (arm, vms) = cluster(VmType::Standard);
     arm.add_vm(&vm("g", "a"), "a");
-    let found = machines.by_id_or_name(Some(&vm("old", "a")), "a", "g").await;
+    let found = vms.by_id_or_name(Some(&vm("old", "a")), "a", "g").await;
     assert_eq!(found.unwrap().unwrap().id, vm("g", "a"));
 }
 
 #[tokio::test]
 async fn an_earlier_answer_decides_nothing() {
-    let (arm, machines) = cluster(VmType::VmssFlex);
-    assert_eq!(find(&machines, "host").await, Ok(None));
+    let (arm, vms) = cluster(VmType::VmssFlex);
+    assert_eq!(find(&vms, "host").await, Ok(None));
     arm.add_vm(&vm("g", "flex_1"), "host");
-    assert_eq!(find(&machines, "host").await, Ok(Some("virtualMachines/flex_1".into())));
+    assert_eq!(find(&vms, "host").await, Ok(Some("virtualMachines/flex_1".into())));
     arm.resources.lock().unwrap().clear();
-    assert_eq!(find(&machines, "host").await, Ok(None));
+    assert_eq!(find(&vms, "host").await, Ok(None));
 }
 
 #[tokio::test]
@@ -183,34 +183,34 @@ async fn a_failed_read_is_never_taken_for_a_missing_vm() {
         (404, ""),
         (404, "ResourceGroupNotFound"),
     ] {
-        let (arm, machines) = cluster(VmType::Vmss);
+        let (arm, vms) = cluster(VmType::Vmss);
         arm.fail("/virtualMachines", status, code);
-        assert!(find(&machines, "flex000001").await.is_err(), "{status} {code}");
-        assert!(machines.by_id(&vm("g", "a")).await.is_err(), "{status} {code}");
-        assert!(machines.by_id(&vm("other", "a")).await.is_err(), "{status} {code}");
+        assert!(find(&vms, "flex000001").await.is_err(), "{status} {code}");
+        assert!(vms.by_id(&vm("g", "a")).await.is_err(), "{status} {code}");
+        assert!(vms.by_id(&vm("other", "a")).await.is_err(), "{status} {code}");
     }
 }
 
 #[tokio::test]
 async fn a_missing_resource_group_is_believed_only_while_the_clusters_own_can_be_read() {
-    let (arm, machines) = cluster(VmType::Vmss);
+    let (arm, vms) = cluster(VmType::Vmss);
     arm.fail("/resourceGroups/other", 404, "ResourceGroupNotFound");
-    assert_eq!(machines.by_id(&vm("other", "a")).await, Ok(None));
-    assert_eq!(find(&machines, "a").await, Ok(None));
+    assert_eq!(vms.by_id(&vm("other", "a")).await, Ok(None));
+    assert_eq!(find(&vms, "a").await, Ok(None));
     arm.fail("/resourceGroups/", 404, "ResourceGroupNotFound");
-    assert!(machines.by_id(&vm("other", "a")).await.is_err());
+    assert!(vms.by_id(&vm("other", "a")).await.is_err());
 }
 
 #[tokio::test]
 async fn a_vm_that_is_being_deleted_is_gone() {
-    let (arm, machines) = cluster(VmType::Vmss);
+    let (arm, vms) = cluster(VmType::Vmss);
     arm.add(&vm("g", "a"), json!({"provisioningState": "Deleting"}));
-    assert_eq!(machines.by_id(&vm("g", "a")).await, Ok(None));
+    assert_eq!(vms.by_id(&vm("g", "a")).await, Ok(None));
 }
 
 #[tokio::test]
 async fn neighbours_share_one_list_of_interfaces_if_it_agrees_with_their_nodes() {
-    let (arm, machines) = cluster(VmType::Standard);
+    let (arm, vms) = cluster(VmType::Standard);
     for (name, owner, primary, address) in
         [("a0", "a", true, "10.0.0.4"), ("a1", "a", false, "10.1.0.4"), ("b", "b", true, "10.0.0.5")]
     {
@@ -219,7 +219,7 @@ async fn neighbours_share_one_list_of_interfaces_if_it_agrees_with_their_nodes()
         arm.add(&ResourceType::NetworkInterface.id("s", "g", name), properties);
     }
     let confirms = async |name, address: &str| {
-        machines.listed_addresses(&vm("g", name), &[address.parse().unwrap()]).await.is_some()
+        vms.listed_addresses(&vm("g", name), &[address.parse().unwrap()]).await.is_some()
     };
     let answers =
         tokio::join!(confirms("a", "10.0.0.4"), confirms("b", "10.0.0.5"), confirms("a", "10.1.0.4"));

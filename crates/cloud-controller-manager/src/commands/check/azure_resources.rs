@@ -35,7 +35,7 @@ fn required_resources(config: &CloudConfig, flags: &Flags) -> Vec<RequiredResour
     add("resource group", "subscriptionId and resourceGroup", Some(configured.vm_resource_group), Warning);
     if flags.runs(Controller::LoadBalancers) {
         let list = ResourceType::LoadBalancer
-            .in_group(&config.network_subscription_id, &load_balancer.resource_group);
+            .in_resource_group(&config.network_subscription_id, &load_balancer.resource_group);
         add("load balancers", "loadBalancerResourceGroup", Some(list), Failed);
         add(
             "security group",

@@ -17,8 +17,8 @@ mod result;
 
 use anyhow::bail;
 use azure_cloud::{
-    cloud::Hooks,
-    config::Loaded,
+    cloud::ConnectOptions,
+    config::LoadedConfig,
     process::{describe, flags::given, printable},
 };
 use serde_json::Value;
@@ -80,9 +80,13 @@ impl Check {
         Ok(())
     }
 
-    async fn check_azure(&self, config: &Loaded) -> Vec<CheckResult> {
+    async fn check_azure(&self, config: &LoadedConfig) -> Vec<CheckResult> {
         let sign_in = CheckResult::passed("credential", "sign-in to Azure");
-        let arm = match cloud_config::connect(config, Hooks { must_sign_in: true, ..Hooks::default() }).await
+        let arm = match cloud_config::connect(
+            config,
+            ConnectOptions { must_sign_in: true, ..ConnectOptions::default() },
+        )
+        .await
         {
             Ok(arm) => arm,
             Err(error) => {
@@ -99,8 +103,8 @@ impl Check {
         [sign_in].into_iter().chain(resources).chain(permissions).collect()
     }
 
-    fn print(&self, config: Option<&Loaded>, results: &[CheckResult]) -> anyhow::Result<()> {
-        let mut document = config.map(Loaded::effective).unwrap_or_default();
+    fn print(&self, config: Option<&LoadedConfig>, results: &[CheckResult]) -> anyhow::Result<()> {
+        let mut document = config.map(LoadedConfig::effective).unwrap_or_default();
         if !results.is_empty() {
             document.insert("checks".into(), results.iter().map(CheckResult::json).collect());
         }
@@ -114,7 +118,7 @@ impl Check {
         })
     }
 
-    fn config_lines(&self, config: Option<&Loaded>) -> Vec<String> {
+    fn config_lines(&self, config: Option<&LoadedConfig>) -> Vec<String> {
         let running: Vec<_> = Controller::OPTIONAL
             .into_iter()
             .filter(|controller| self.flags.runs(*controller))

@@ -247,7 +247,7 @@ impl Engine {
     fn start_write(&mut self, write: Write, now: Instant) -> Option<WriteTask> {
         let snapshot = self.azure.snapshot();
         self.drift.write_started(&write, &self.tracker, snapshot, self.clock.current());
-        let subject = snapshot.item(&write.subject());
+        let subject = snapshot.resource(&write.subject());
         let task = WriteTask::new(write, subject, &self.settings.config, self.clock.tick(), now)?;
         self.in_flight.started(task.write.clone());
         Some(task)

@@ -5,20 +5,20 @@ use azure_cloud::{
     tags::Tags,
 };
 
-use crate::load_balancer::{plan::Action, snapshot::Item};
+use crate::load_balancer::{plan::Action, snapshot::TypedResource};
 
-pub fn tags_of(existing: &Item) -> Option<&Tags> {
+pub fn tags_of(existing: &TypedResource) -> Option<&Tags> {
     match existing {
-        Item::LoadBalancer(load_balancer) => Some(&load_balancer.tags),
-        Item::PublicIp(ip) => Some(&ip.tags),
-        Item::SecurityGroup(nsg) => Some(&nsg.tags),
-        Item::PrivateLink(private_link) => Some(&private_link.settings.tags),
+        TypedResource::LoadBalancer(load_balancer) => Some(&load_balancer.tags),
+        TypedResource::PublicIp(ip) => Some(&ip.tags),
+        TypedResource::SecurityGroup(nsg) => Some(&nsg.tags),
+        TypedResource::PrivateLink(private_link) => Some(&private_link.settings.tags),
         _ => None,
     }
 }
 
-pub fn ip_tags_of(existing: &Item) -> Option<Tags> {
-    if let Item::PublicIp(ip) = existing { Some(Tags::from_iter(&ip.ip_tags)) } else { None }
+pub fn ip_tags_of(existing: &TypedResource) -> Option<Tags> {
+    if let TypedResource::PublicIp(ip) = existing { Some(Tags::from_iter(&ip.ip_tags)) } else { None }
 }
 
 /// The tags in a write's body. `None` for a write that has none.
@@ -33,7 +33,7 @@ pub fn sent_tags<'t>(action: &'t Action, before: &'t Tags) -> Option<&'t Tags> {
     }
 }
 
-pub fn changes_only_tags(action: &Action, existing: &Item) -> bool {
+pub fn changes_only_tags(action: &Action, existing: &TypedResource) -> bool {
     match (action, existing) {
         (Action::EditIp(edit), _) => {
             edit.dns_label.is_none() && !edit.upgrade_to_standard && *edit != PublicIpEdit::default()
@@ -44,7 +44,7 @@ pub fn changes_only_tags(action: &Action, existing: &Item) -> bool {
         (Action::EditSecurityGroup(edit @ SecurityGroupEdit { tags: Some(_), .. }), _) => {
             *edit == SecurityGroupEdit { tags: edit.tags.clone(), ..Default::default() }
         }
-        (Action::PutPrivateLink(settings), Item::PrivateLink(private_link)) => {
+        (Action::PutPrivateLink(settings), TypedResource::PrivateLink(private_link)) => {
             *settings == PrivateLinkSettings { tags: settings.tags.clone(), ..private_link.settings.clone() }
         }
         _ => false,

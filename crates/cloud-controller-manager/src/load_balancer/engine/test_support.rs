@@ -7,7 +7,7 @@ use std::{
 
 use azure_cloud::{
     arm::{Resource, ResourceId, ResourceType},
-    config::{CloudConfig, Loaded},
+    config::{CloudConfig, LoadedConfig},
     network::{LoadBalancerEdit, PoolEdit},
 };
 use serde_json::{Value, json};
@@ -25,11 +25,11 @@ pub fn seconds(count: u64) -> Duration {
 
 fn config() -> CloudConfig {
     let config = json!({"subscriptionId": "s", "resourceGroup": "rg", "location": "l", "useManagedIdentityExtension": true});
-    Loaded::from_bytes(config.to_string().as_bytes(), &|_| None).unwrap().cloud
+    LoadedConfig::from_bytes(config.to_string().as_bytes(), &|_| None).unwrap().cloud
 }
 
 pub fn load_balancer_id() -> ResourceId {
-    ResourceType::LoadBalancer.in_group("s", "rg").join("kubernetes")
+    ResourceType::LoadBalancer.in_resource_group("s", "rg").join("kubernetes")
 }
 
 pub fn pool_id(name: &str) -> ResourceId {
@@ -37,7 +37,7 @@ pub fn pool_id(name: &str) -> ResourceId {
 }
 
 pub fn public_ip_id(name: &str) -> ResourceId {
-    ResourceType::PublicIp.in_group("s", "rg").join(name)
+    ResourceType::PublicIp.in_resource_group("s", "rg").join(name)
 }
 
 pub fn resource(id: &ResourceId, etag: &str, tags: Value) -> Resource {
@@ -85,7 +85,7 @@ pub fn pool_write(name: &str) -> Write {
 
 /// Without a snapshot the write creates its resource.
 pub fn task(write: Write, snapshot: Option<&Snapshot>) -> WriteTask {
-    let subject = snapshot.and_then(|snapshot| snapshot.item(&write.subject()));
+    let subject = snapshot.and_then(|snapshot| snapshot.resource(&write.subject()));
     WriteTask::new(write, subject, &config(), 1, Instant::now()).unwrap()
 }
 

@@ -5,14 +5,14 @@ use std::time::Instant;
 use azure_cloud::{
     arm::{Body, Precondition, ResourceId},
     config::CloudConfig,
-    network::{LoadBalancer, Site, without_back_references},
+    network::{LoadBalancer, ResourceLocation, without_back_references},
 };
 use serde_json::{Value, json};
 
 use crate::load_balancer::{
     names::service_prefix,
     plan::{Action, Write},
-    snapshot::{Item, Tick},
+    snapshot::{Tick, TypedResource},
 };
 
 pub struct WriteTask {
@@ -36,12 +36,12 @@ impl WriteTask {
     /// `subject` is what the snapshot has of the write's subject. `None` if the write makes no sense without it.
     pub(super) fn new(
         write: Write,
-        subject: Option<&Item>,
+        subject: Option<&TypedResource>,
         config: &CloudConfig,
         started: Tick,
         started_at: Instant,
     ) -> Option<Self> {
-        let site = Site::of(config);
+        let location = ResourceLocation::of(config);
         let put = |body: Value| Request::Put(Body::from(&body));
         let edited = |mut body: Value, apply: &dyn Fn(&mut Value)| {
             apply(&mut body);
@@ -53,12 +53,12 @@ impl WriteTask {
             (Action::EditIp(edit), _) => edited(existing_body()?, &|body| edit.apply(body)),
             (Action::EditLoadBalancer(edit), _) => edited(
                 existing_body().map_or_else(
-                    || LoadBalancer::blank(&site, config.load_balancer.sku),
+                    || LoadBalancer::blank(&location, config.load_balancer.sku),
                     without_back_references,
                 ),
                 &|body| edit.apply(body),
             ),
-            (Action::EditPool(edit), Some(Item::LoadBalancer(load_balancer))) => {
+            (Action::EditPool(edit), Some(TypedResource::LoadBalancer(load_balancer))) => {
                 put(edit.body(load_balancer, write.id.name())?)
             }
             (Action::MigratePool { .. }, Some(_)) => Request::Post {
@@ -68,13 +68,13 @@ impl WriteTask {
             },
             (Action::EditMember(edit), Some(existing)) => put(existing.member()?.body_with(edit)),
             (Action::EditSecurityGroup(edit), _) => edited(existing_body()?, &|body| edit.apply(body)),
-            (Action::AllowPrivateLink, Some(Item::Subnet(subnet))) => {
+            (Action::AllowPrivateLink, Some(TypedResource::Subnet(subnet))) => {
                 put(subnet.body_allowing_private_link())
             }
-            (Action::PutPrivateLink(settings), Some(Item::PrivateLink(private_link))) => {
+            (Action::PutPrivateLink(settings), Some(TypedResource::PrivateLink(private_link))) => {
                 put(private_link.body_with(settings))
             }
-            (Action::PutPrivateLink(settings), None) => put(settings.new_body(&site)),
+            (Action::PutPrivateLink(settings), None) => put(settings.new_body(&location)),
             (Action::Delete, Some(_)) => Request::Delete,
             _ => return None,
         };
@@ -83,7 +83,7 @@ impl WriteTask {
             && write.services.iter().any(|uid| write.id.name().contains(&service_prefix(uid)));
         let must_confirm = matches!(request, Request::Delete) || (subject.is_none() && !has_unique_name);
         Some(Self {
-            precondition: Precondition::of(subject.map(Item::resource)),
+            precondition: Precondition::of(subject.map(TypedResource::resource)),
             must_confirm,
             request,
             write,

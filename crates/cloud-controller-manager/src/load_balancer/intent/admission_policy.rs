@@ -25,7 +25,7 @@ fn is_read_if(key: &str) -> Option<String> {
         "true".into()
     } else if is_any(&[&INTERNAL_SUBNET]) {
         "variables.internal".into()
-    } else if is_any(&[&IP_GROUP, &DNS_LABEL]) {
+    } else if is_any(&[&IP_RESOURCE_GROUP, &DNS_LABEL]) {
         "!variables.internal".into()
     } else if is_any(&[&IP_NAME, &IP_NAME_V6]) {
         format!("!variables.internal && {has_family}")
@@ -36,8 +36,8 @@ fn is_read_if(key: &str) -> Option<String> {
         format!("{has_family} && (variables.internal || {unchosen})")
     } else if is_any(&[&IDLE_TIMEOUT]) {
         format!("!variables.all.exists(k, {} && variables.all[k].trim() != '')", is_key(NO_RULE.key))
-    } else if is_any(&[&LINK_NAME, &LINK_GROUP, &LINK_SUBNET, &LINK_ADDRESS_COUNT, &LINK_ADDRESSES]) {
-        format!("variables.all[?'{}'].orValue('').trim().lowerAscii() == 'true'", LINK_CREATE.full_key())
+    } else if is_any(&[&PLS_NAME, &PLS_RESOURCE_GROUP, &PLS_SUBNET, &PLS_ADDRESS_COUNT, &PLS_ADDRESSES]) {
+        format!("variables.all[?'{}'].orValue('').trim().lowerAscii() == 'true'", PLS_CREATE.full_key())
     } else {
         return None;
     })

@@ -10,7 +10,7 @@ pub const PREFIX: &str = "service.beta.kubernetes.io/";
 /// Stands for a Service port's number in a key.
 pub const PORT: &str = "<port>";
 /// What the keys of a Private Link service start with.
-pub const LINK_PREFIX: &str = "azure-pls-";
+pub const PLS_PREFIX: &str = "azure-pls-";
 /// Keys that older releases read. They do no harm, and are near no current key.
 pub const RETIRED: [&str; 2] = ["azure-load-balancer-mixed-protocols", "azure-shared-securityrule"];
 
@@ -91,7 +91,7 @@ annotations! {
             "Creates the public IP from this prefix (Standard SKU). It wins over a pinned address. Changing it changes the address.";
         IP_PREFIX_V6: Choice = "azure-pip-prefix-id-ipv6", Choice("a public IP prefix's resource id"),
             "The same for IPv6. An IPv6-only Service falls back on the plain key.";
-        IP_GROUP: Name<Text> = "azure-load-balancer-resource-group", Name(Text("a resource group's name")),
+        IP_RESOURCE_GROUP: Name<Text> = "azure-load-balancer-resource-group", Name(Text("a resource group's name")),
             "Where the public IP is found or created. It does not move the load balancer. Default: `resourceGroup`.";
         DNS_LABEL: DnsLabel = "azure-dns-label-name", DnsLabel,
             "Sets the public IP's DNS label. An empty value removes the label; removing the annotation leaves it.";
@@ -155,25 +155,25 @@ annotations! {
             "The Service gets no security rules, and loses those that it had.";
     }
     "Private Link" {
-        LINK_CREATE: Flag = "azure-pls-create", Flag::AnyCaseTrimmed,
+        PLS_CREATE: Flag = "azure-pls-create", Flag::AnyCaseTrimmed,
             "Puts a Private Link service on the IPv4 frontend. A public Service must disable floating IP. Removing the annotation leaves the link, which goes with its frontend.";
-        LINK_NAME: Name<Text> = "azure-pls-name", Name(Text("a name")),
+        PLS_NAME: Name<Text> = "azure-pls-name", Name(Text("a name")),
             "Its name, which cannot be changed later. Default: `pls-` and the frontend's name.";
-        LINK_GROUP: Name<Text> = "azure-pls-resource-group", Name(Text("a resource group's name")),
+        PLS_RESOURCE_GROUP: Name<Text> = "azure-pls-resource-group", Name(Text("a resource group's name")),
             "Its resource group. Default: `privateLinkServiceResourceGroup`, then `resourceGroup`.";
-        LINK_SUBNET: Name<Text> = "azure-pls-ip-configuration-subnet", Name(Text("a subnet name")),
+        PLS_SUBNET: Name<Text> = "azure-pls-ip-configuration-subnet", Name(Text("a subnet name")),
             "The subnet of its NAT addresses, whose Private Link network policies are turned off for good. Default: the Service's subnet.";
-        LINK_ADDRESS_COUNT: Integer = "azure-pls-ip-configuration-ip-address-count", Integer { min: 1, max: 8, default: 1 },
+        PLS_ADDRESS_COUNT: Integer = "azure-pls-ip-configuration-ip-address-count", Integer { min: 1, max: 8, default: 1 },
             "How many NAT addresses it has.";
-        LINK_ADDRESSES: List<Address> = "azure-pls-ip-configuration-ip-address", List(Address(Family::V4), Spaces),
+        PLS_ADDRESSES: List<Address> = "azure-pls-ip-configuration-ip-address", List(Address(Family::V4), Spaces),
             "Static NAT addresses, the first being primary. The rest of the count is dynamic.";
-        LINK_FQDNS: List<Text> = "azure-pls-fqdns", List(Text("a host name"), Spaces),
+        PLS_FQDNS: List<Text> = "azure-pls-fqdns", List(Text("a host name"), Spaces),
             "Its FQDNs.";
-        LINK_PROXY_PROTOCOL: Flag = "azure-pls-proxy-protocol", Flag::AnyCaseTrimmed,
+        PLS_PROXY_PROTOCOL: Flag = "azure-pls-proxy-protocol", Flag::AnyCaseTrimmed,
             "Turns the PROXY protocol on. A Local Service is then probed on its node ports.";
-        LINK_VISIBILITY: List<Text> = "azure-pls-visibility", List(Text("a subscription id or `*`"), Spaces),
+        PLS_VISIBILITY: List<Text> = "azure-pls-visibility", List(Text("a subscription id or `*`"), Spaces),
             "Who can see it.";
-        LINK_AUTO_APPROVAL: List<Text> = "azure-pls-auto-approval", List(Text("a subscription id"), Spaces),
+        PLS_AUTO_APPROVAL: List<Text> = "azure-pls-auto-approval", List(Text("a subscription id"), Spaces),
             "Whose connections are approved at once.";
     }
     "Manual work" {

@@ -32,9 +32,9 @@ impl LenientSpec {
     ) -> Self {
         let additional = ADDITIONAL_IPS.syntax.items(annotations.text(&ADDITIONAL_IPS).unwrap_or_default());
         Self {
-            ip_resource_group: annotations.lenient(&IP_GROUP),
-            wants_private_link: annotations.is_on(&LINK_CREATE),
-            private_link_resource_group: annotations.lenient(&LINK_GROUP),
+            ip_resource_group: annotations.lenient(&IP_RESOURCE_GROUP),
+            wants_private_link: annotations.is_on(&PLS_CREATE),
+            private_link_resource_group: annotations.lenient(&PLS_RESOURCE_GROUP),
             pinned_addresses: Family::BOTH
                 .into_iter()
                 .filter_map(|family| Some(pinned(spec, annotations, family).ok()??.0))

@@ -26,9 +26,9 @@ pub struct ProbeIntent {
 }
 
 impl ProbeIntent {
-    pub fn is_met_by(&self, existing: &Probe) -> bool {
+    pub fn is_satisfied_by(&self, existing: &Probe) -> bool {
         let as_tcp = || Probe { protocol: ProbeProtocol::Tcp, path: String::new(), ..self.probe.clone() };
-        self.probe.is_met_by(existing) || (self.may_stay_tcp && as_tcp().is_met_by(existing))
+        self.probe.is_satisfied_by(existing) || (self.may_stay_tcp && as_tcp().is_satisfied_by(existing))
     }
 }
 
@@ -79,7 +79,7 @@ fn node_probe(input: &Input<'_>, names: &FamilyNames) -> Result<Option<ProbeInte
     }
     // Azure adds the PROXY header to probes as well, which kube-proxy cannot read.
     if !input.is_local()
-        || (input.annotations.is_on(&LINK_CREATE) && input.annotations.is_on(&LINK_PROXY_PROTOCOL))
+        || (input.annotations.is_on(&PLS_CREATE) && input.annotations.is_on(&PLS_PROXY_PROTOCOL))
     {
         return Ok(None);
     }

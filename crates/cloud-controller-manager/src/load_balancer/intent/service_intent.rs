@@ -87,7 +87,7 @@ impl Intent {
         // `LenientSpec` has these two values. They are read here only to report a mistake.
         annotations.get(&ADDITIONAL_IPS)?;
         if !internal {
-            annotations.get(&IP_GROUP)?;
+            annotations.get(&IP_RESOURCE_GROUP)?;
         }
         let has_entries = !input.config.load_balancer.entries.is_empty();
         let configurations = annotations.get(&CONFIGURATIONS)?.filter(|_| has_entries).unwrap_or_default();
@@ -116,7 +116,7 @@ impl Intent {
             vm_set: annotations.lenient(&MODE),
             configurations,
             labels: if has_entries { labels.clone() } else { BTreeMap::new() },
-            private_link: annotations.is_on(&LINK_CREATE).then(|| parse_private_link(input)),
+            private_link: annotations.is_on(&PLS_CREATE).then(|| parse_private_link(input)),
         })
     }
 }

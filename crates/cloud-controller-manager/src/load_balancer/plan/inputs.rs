@@ -112,7 +112,7 @@ pub enum Quarantine {
     Deferred,
     Refused(Failure),
     /// Refused, and so was the narrowing of its security rules to its valid source ranges.
-    Shut(Failure),
+    NarrowingRefused(Failure),
 }
 
 /// Azure has been asked to turn a pool's interfaces into addresses.

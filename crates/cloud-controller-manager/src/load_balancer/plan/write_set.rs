@@ -62,7 +62,7 @@ mod tests {
     use crate::load_balancer::plan::write::Action;
 
     fn load_balancer(name: &str) -> ResourceId {
-        ResourceType::LoadBalancer.in_group("subscription", "cluster").join(name)
+        ResourceType::LoadBalancer.in_resource_group("subscription", "cluster").join(name)
     }
 
     fn deletion(id: &ResourceId, service: &str) -> Write {

@@ -3,15 +3,15 @@
 
 mod failed_writes;
 mod instance;
-mod item;
 mod query;
 mod store;
 #[cfg(test)]
 mod tests;
+mod typed_resource;
 
 pub use self::{
     instance::{is_gone_instance, is_instance, is_instance_list},
-    item::Item,
     query::{Labels, Query, QueryResult, Tick, is_missing},
     store::{LastRead, Snapshot},
+    typed_resource::TypedResource,
 };

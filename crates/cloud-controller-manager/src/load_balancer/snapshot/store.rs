@@ -16,8 +16,8 @@ use serde_json::Value;
 
 use super::{
     failed_writes::FailedWrites,
-    item::Item,
     query::{Labels, Query, QueryResult, Tick, is_missing},
+    typed_resource::TypedResource,
 };
 
 #[derive(Clone, Debug)]
@@ -31,7 +31,7 @@ pub struct LastRead {
 pub struct Snapshot {
     last_reads: BTreeMap<Query, LastRead>,
     /// By collection, then by id.
-    items: HashMap<ResourceId, BTreeMap<ResourceId, Item>>,
+    resources: HashMap<ResourceId, BTreeMap<ResourceId, TypedResource>>,
     /// When a resource was last read by itself, found or not. A list that began earlier does not replace it.
     read_alone: HashMap<ResourceId, Tick>,
     /// Resources that a list left out, and its tick. Pages shift while a list is read, so a GET decides.
@@ -46,27 +46,27 @@ impl Snapshot {
         self.last_reads.get(query)
     }
 
-    pub fn item(&self, id: &ResourceId) -> Option<&Item> {
-        self.items.get(&id.collection())?.get(id)
+    pub fn resource(&self, id: &ResourceId) -> Option<&TypedResource> {
+        self.resources.get(&id.collection())?.get(id)
     }
 
-    pub fn items(&self, collection: &ResourceId) -> impl Iterator<Item = &Item> + use<'_> {
-        self.items.get(collection).into_iter().flat_map(BTreeMap::values)
+    pub fn resources(&self, collection: &ResourceId) -> impl Iterator<Item = &TypedResource> + use<'_> {
+        self.resources.get(collection).into_iter().flat_map(BTreeMap::values)
     }
 
     /// Whether it has this resource, or any in this collection.
     pub fn has_any(&self, id: &ResourceId) -> bool {
-        self.item(id).is_some() || self.items(id).next().is_some()
+        self.resource(id).is_some() || self.resources(id).next().is_some()
     }
 
     /// Whether Azure was still running an operation on the resource when it was last read.
     pub fn is_busy(&self, id: &ResourceId) -> bool {
-        self.item(id).is_some_and(|found| found.resource().state.is_busy())
+        self.resource(id).is_some_and(|found| found.resource().state.is_busy())
     }
 
     /// The precondition that a write of the resource would carry now.
     pub fn version_of(&self, id: &ResourceId) -> Precondition {
-        Precondition::of(self.item(id).map(Item::resource))
+        Precondition::of(self.resource(id).map(TypedResource::resource))
     }
 
     /// When what is known of a resource was read.
@@ -117,7 +117,7 @@ impl Snapshot {
         &mut self,
         collection: &ResourceId,
         tick: Tick,
-        mut listed: BTreeMap<ResourceId, Item>,
+        mut listed: BTreeMap<ResourceId, TypedResource>,
         collection_exists: bool,
         ignore: impl Fn(&ResourceId) -> bool,
     ) {
@@ -129,7 +129,7 @@ impl Snapshot {
         // Taking one of these for deleted by mistake could cost a Service its address.
         let confirms_absence = collection_exists
             && matches!(collection.resource_type(), Some(LoadBalancer | PublicIp | PrivateLinkService));
-        for (id, stored) in self.items.remove(collection).into_iter().flatten() {
+        for (id, stored) in self.resources.remove(collection).into_iter().flatten() {
             if keeps_stored(&id) {
                 listed.insert(id, stored);
             } else if confirms_absence && !listed.contains_key(&id) {
@@ -137,7 +137,7 @@ impl Snapshot {
                 listed.insert(id, stored);
             }
         }
-        self.items.insert(collection.clone(), listed);
+        self.resources.insert(collection.clone(), listed);
     }
 
     /// The resources that a list left out and that still need a GET, with the tick of that list.
@@ -147,7 +147,7 @@ impl Snapshot {
 
     /// Takes in a write that failed but may have changed the resource.
     pub fn record_failed_write(&mut self, id: &ResourceId, tick: Tick, sent: &Value) {
-        if let Some(before) = self.item(id).map(|stored| stored.resource().clone()) {
+        if let Some(before) = self.resource(id).map(|stored| stored.resource().clone()) {
             self.failed_writes.record(id, before, sent, tick);
         }
     }
@@ -157,8 +157,8 @@ impl Snapshot {
         self.failed_writes.contains(id)
     }
 
-    fn parse(&mut self, resource: Resource, tick: Tick) -> Result<Item, ArmError> {
-        Item::read(self.failed_writes.undo_in(resource, tick))
+    fn parse(&mut self, resource: Resource, tick: Tick) -> Result<TypedResource, ArmError> {
+        TypedResource::read(self.failed_writes.undo_in(resource, tick))
     }
 
     /// Takes in the read that follows a write.
@@ -168,18 +168,18 @@ impl Snapshot {
         tick: Tick,
         resource: Option<Resource>,
     ) -> Result<(), ArmError> {
-        let item = resource.map(|resource| self.parse(resource, tick)).transpose()?;
-        self.set(id, tick, item);
+        let parsed = resource.map(|resource| self.parse(resource, tick)).transpose()?;
+        self.set(id, tick, parsed);
         Ok(())
     }
 
-    fn set(&mut self, id: &ResourceId, tick: Tick, item: Option<Item>) {
+    fn set(&mut self, id: &ResourceId, tick: Tick, parsed: Option<TypedResource>) {
         if tick > self.tick_of(id) {
             self.read_alone.insert(id.clone(), tick);
             self.unlisted.remove(id);
-            let collection = self.items.entry(id.collection()).or_default();
-            match item {
-                Some(item) => collection.insert(id.clone(), item),
+            let collection = self.resources.entry(id.collection()).or_default();
+            match parsed {
+                Some(parsed) => collection.insert(id.clone(), parsed),
                 None => {
                     self.failed_writes.forget(id);
                     collection.remove(id)
@@ -202,13 +202,13 @@ impl Snapshot {
         self.namespaces.remove(query);
         match query {
             Query::List(collection) => {
-                self.items.remove(collection);
+                self.resources.remove(collection);
                 self.unlisted.retain(|id, _| id.collection() != *collection);
                 self.failed_writes.forget_collection(collection);
                 self.read_alone.retain(|id, _| id.collection() != *collection);
             }
             Query::Get(id) if self.last_read(&Query::List(id.collection())).is_none() => {
-                self.items.get_mut(&id.collection()).and_then(|items| items.remove(id));
+                self.resources.get_mut(&id.collection()).and_then(|resources| resources.remove(id));
                 self.read_alone.remove(id);
             }
             _ => {}

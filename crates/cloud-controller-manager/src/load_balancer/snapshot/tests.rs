@@ -4,7 +4,7 @@ use serde_json::json;
 use super::*;
 
 fn ip() -> ResourceId {
-    ResourceType::PublicIp.in_group("s", "rg").join("ip")
+    ResourceType::PublicIp.in_resource_group("s", "rg").join("ip")
 }
 
 fn get() -> Query {
@@ -19,7 +19,7 @@ fn list() -> Query {
 fn record(snapshot: &mut Snapshot, query: Query, tick: Tick, etag: Option<&str>) -> Option<String> {
     let found = etag.map(|etag| Resource::from_json(&json!({"id": ip().as_str(), "etag": etag})).unwrap());
     snapshot.record(&query, tick, Ok(QueryResult::Resources(Vec::from_iter(found))), |_| false).unwrap();
-    snapshot.item(&ip())?.resource().etag.as_deref().map(str::to_owned)
+    snapshot.resource(&ip())?.resource().etag.as_deref().map(str::to_owned)
 }
 
 #[test]
@@ -46,5 +46,5 @@ fn a_failed_refresh_keeps_the_last_good_read() {
     let mut snapshot = Snapshot::default();
     record(&mut snapshot, list(), 5, Some("1"));
     snapshot.record(&list(), 6, Err(ArmError::new(ErrorKind::Throttled, "")), |_| false).unwrap_err();
-    assert!(snapshot.item(&ip()).is_some() && snapshot.last_read(&list()).unwrap().error.is_none());
+    assert!(snapshot.resource(&ip()).is_some() && snapshot.last_read(&list()).unwrap().error.is_none());
 }

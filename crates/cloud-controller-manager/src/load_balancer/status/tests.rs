@@ -3,7 +3,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use azure_cloud::{arm::ResourceType, config::Loaded};
+use azure_cloud::{arm::ResourceType, config::LoadedConfig};
 use serde_json::{Value, json};
 
 use super::{
@@ -31,7 +31,7 @@ fn ready() -> State {
 
 fn waiting(load_balancer: &str) -> State {
     State::Blocked(Blocker::Waiting(WaitingOn::LoadBalancerWrite(
-        ResourceType::LoadBalancer.in_group("s", "rg").join(load_balancer),
+        ResourceType::LoadBalancer.in_resource_group("s", "rg").join(load_balancer),
     )))
 }
 
@@ -64,7 +64,7 @@ impl Fixture {
 
     fn service(&self) -> Service {
         let config = json!({"subscriptionId": "s", "resourceGroup": "rg", "location": "l", "useManagedIdentityExtension": true});
-        let config = Loaded::from_bytes(config.to_string().as_bytes(), &|_| None).unwrap().cloud;
+        let config = LoadedConfig::from_bytes(config.to_string().as_bytes(), &|_| None).unwrap().cloud;
         Service::read(&serde_json::from_value(self.object.clone()).unwrap(), &config)
     }
 

@@ -25,7 +25,7 @@ fn a_blank_annotation_has_the_same_effect_as_no_annotation() {
     let bases = [
         (http(), vec![PROBE_INTERVAL.key]),
         (web().local(), vec![]),
-        (with_private_link(web()), vec![INTERNAL.key, LINK_CREATE.key]),
+        (with_private_link(web()), vec![INTERNAL.key, PLS_CREATE.key]),
     ];
     for (base, in_use) in bases {
         for blank in ["", " \t"] {
@@ -92,7 +92,7 @@ fn a_live_tcp_probe_stays_beside_a_blank_protocol() {
 fn a_service_that_shares_a_private_link_may_have_blank_annotations_for_it() {
     let sharer = with_private_link(api())
         .pinned("10.0.0.100")
-        .with(LINK_VISIBILITY.key, "")
-        .with(LINK_ADDRESS_COUNT.key, " ");
+        .with(PLS_VISIBILITY.key, "")
+        .with(PLS_ADDRESS_COUNT.key, " ");
     assert_eq!(TestEnv::new().apply(with_private_link(web())).apply(sharer).status("api"), "10.0.0.100");
 }

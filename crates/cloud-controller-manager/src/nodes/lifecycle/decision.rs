@@ -14,7 +14,7 @@
 
 use std::time::Duration;
 
-use azure_cloud::{compute::Machine, config::CloudConfig};
+use azure_cloud::{compute::Vm, config::CloudConfig};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::{
@@ -48,16 +48,11 @@ pub enum Action {
     Warn(String),
 }
 
-pub fn decide(
-    node: &NodeInfo,
-    vm: Result<&Machine, &NoVmMatch>,
-    config: &CloudConfig,
-    now: Timestamp,
-) -> Action {
+pub fn decide(node: &NodeInfo, vm: Result<&Vm, &NoVmMatch>, config: &CloudConfig, now: Timestamp) -> Action {
     let grace = config.node_instance_not_found_grace_period;
     // With `listVmssVirtualMachinesWithoutInstanceView`, upstream never learns that a scale set instance is
     // off, so its pods are never force-deleted. The same holds here.
-    let is_shut_down = |vm: &Machine| {
+    let is_shut_down = |vm: &Vm| {
         vm.is_shut_down()
             && (vm.id.is_top_level() || !config.list_vmss_virtual_machines_without_instance_view)
     };
@@ -88,12 +83,10 @@ mod tests {
     const MINUTE: Duration = Duration::from_secs(60);
     static GONE: NoVmMatch = NoVmMatch { tried: String::new(), is_ambiguous: false };
 
-    fn vm_in_state(power: &str) -> Machine {
+    fn vm_in_state(power: &str) -> Vm {
         let view = json!({"statuses": [{"code": format!("PowerState/{power}")}]});
-        Machine::read(
-            &Resource::from_json(&json!({"id": "/vm", "properties": {"instanceView": view}})).unwrap(),
-        )
-        .unwrap()
+        Vm::read(&Resource::from_json(&json!({"id": "/vm", "properties": {"instanceView": view}})).unwrap())
+            .unwrap()
     }
 
     fn grace(period: Duration) -> CloudConfig {
@@ -148,8 +141,7 @@ mod tests {
         let config =
             CloudConfig { list_vmss_virtual_machines_without_instance_view: true, ..Default::default() };
         let node = NodeInfo::default();
-        let action =
-            |id| decide(&node, Ok(&Machine { id, ..vm_in_state("deallocated") }), &config, node.created);
+        let action = |id| decide(&node, Ok(&Vm { id, ..vm_in_state("deallocated") }), &config, node.created);
         assert_eq!(
             action(ResourceType::ScaleSet.id("s", "g", "a").child("virtualMachines", "0")),
             Action::Keep

@@ -30,8 +30,8 @@ async fn read(lookup: &VmLookup<'_>, node: &NodeInfo) -> Result<Masks, ArmError>
         _ => lookup.require_vm_of(node).await?.vm_set,
     };
     let Some(vm_set) = vm_set else { return Ok(Masks::DEFAULT) };
-    let ipv4 = lookup.machines.tag_of_set(&vm_set, "kubernetesNodeCIDRMaskIPV4").await?;
-    let ipv6 = lookup.machines.tag_of_set(&vm_set, "kubernetesNodeCIDRMaskIPV6").await?;
+    let ipv4 = lookup.vms.tag_of_set(&vm_set, "kubernetesNodeCIDRMaskIPV4").await?;
+    let ipv6 = lookup.vms.tag_of_set(&vm_set, "kubernetesNodeCIDRMaskIPV6").await?;
     Ok(Masks { ipv4: mask_or(ipv4, Masks::DEFAULT.ipv4), ipv6: mask_or(ipv6, Masks::DEFAULT.ipv6) })
 }
 

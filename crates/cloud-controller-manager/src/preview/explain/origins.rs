@@ -76,12 +76,12 @@ impl<'a> Origins<'a> {
                 "config loadBalancerBackendPoolConfigurationType",
             ),
             (Kind::PrivateLink, "NAT addresses") => {
-                annotated(&[LINK_ADDRESSES.key, LINK_ADDRESS_COUNT.key, LINK_SUBNET.key])
+                annotated(&[PLS_ADDRESSES.key, PLS_ADDRESS_COUNT.key, PLS_SUBNET.key])
             }
-            (Kind::PrivateLink, "PROXY protocol") => annotated(&[LINK_PROXY_PROTOCOL.key]),
-            (Kind::PrivateLink, "FQDNs") => annotated(&[LINK_FQDNS.key]),
-            (Kind::PrivateLink, "visible to") => annotated(&[LINK_VISIBILITY.key]),
-            (Kind::PrivateLink, "approves") => annotated(&[LINK_AUTO_APPROVAL.key]),
+            (Kind::PrivateLink, "PROXY protocol") => annotated(&[PLS_PROXY_PROTOCOL.key]),
+            (Kind::PrivateLink, "FQDNs") => annotated(&[PLS_FQDNS.key]),
+            (Kind::PrivateLink, "visible to") => annotated(&[PLS_VISIBILITY.key]),
+            (Kind::PrivateLink, "approves") => annotated(&[PLS_AUTO_APPROVAL.key]),
             _ => return None,
         };
         Some(origin.unwrap_or(DEFAULT.into()))

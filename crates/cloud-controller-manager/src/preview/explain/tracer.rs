@@ -5,7 +5,7 @@ use std::{collections::HashMap, net::IpAddr};
 
 use azure_cloud::{
     arm::{ResourceId, ResourceType},
-    compute::Machine,
+    compute::Vm,
     family::Family,
     network::{Frontend, LoadBalancer, Pool, PrivateLink, Protocol, PublicIp, Rule, SecurityGroup},
 };
@@ -51,7 +51,7 @@ impl<'a> Tracer<'a> {
         report: &'a Report,
     ) -> Self {
         let member = |vm: ResourceId| match vm.is_top_level() {
-            true => Machine::read(all.get(&vm)?).ok()?.primary_interface,
+            true => Vm::read(all.get(&vm)?).ok()?.primary_interface,
             false => Some(vm),
         };
         let nodes = nodes.values().filter_map(|node| Some((member(vm_id(node)?)?, &**node))).collect();

@@ -3,7 +3,7 @@
 use std::{cell::RefCell, collections::HashMap, time::Duration};
 
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, ResourceType},
+    arm::{ArmError, ErrorKind},
     backoff::Backoff,
 };
 
@@ -52,18 +52,11 @@ impl Forecaster {
     }
 
     async fn read(&self, context: &Context, query: &Query) -> Result<QueryResult, ArmError> {
-        use ResourceType::{NetworkInterface, ScaleSet, VirtualMachine};
         if let Some(found) = self.cached_reads.borrow().get(query) {
             return Ok(found.clone());
         }
         let found = with_retries(async || apply::read(context, query).await).await?;
-        let is_cached = match query {
-            Query::List(id) => {
-                matches!(id.resource_type(), Some(NetworkInterface | ScaleSet | VirtualMachine))
-            }
-            other => *other == Query::Zones,
-        };
-        self.cached_reads.borrow_mut().extend(is_cached.then(|| (query.clone(), found.clone())));
+        self.cached_reads.borrow_mut().extend(query.is_slow().then(|| (query.clone(), found.clone())));
         Ok(found)
     }
 

@@ -34,7 +34,7 @@ use super::{
 };
 use crate::load_balancer::{
     plan::ReadRequests,
-    snapshot::{Item, Query, QueryResult, Snapshot, Tick, is_instance},
+    snapshot::{Query, QueryResult, Snapshot, Tick, TypedResource, is_instance},
 };
 
 pub struct AzureCache {
@@ -132,7 +132,7 @@ impl AzureCache {
     /// Whether the snapshot has the result of a write that `ended` at this tick.
     pub fn shows_result(&self, subject: &ResourceId, ended: Tick) -> bool {
         self.snapshot.tick_of(subject) > ended
-            && !self.lag.lags(subject, self.snapshot.item(subject).map(Item::resource))
+            && !self.lag.lags(subject, self.snapshot.resource(subject).map(TypedResource::resource))
     }
 
     /// For an outdated resource: the read that it needs before a write, and the tick that the read must follow.

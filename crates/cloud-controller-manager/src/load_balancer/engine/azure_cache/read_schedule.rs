@@ -186,13 +186,6 @@ impl ReadSchedule {
     }
 }
 
-impl ReadRequest {
-    /// Asks for a read that starts after this tick, unless a later one is asked for already.
-    pub fn require_after(&mut self, tick: Tick) {
-        self.since = self.since.max(tick);
-    }
-}
-
 fn lists_instances(query: &Query) -> bool {
     matches!(query, Query::List(id) if is_instance_list(id))
 }

@@ -29,7 +29,15 @@ impl Fixture {
         let read = Read { query: Query::Get(load_balancer_id()), tick: self.clock.tick() };
         let found = Ok(QueryResult::Resources(vec![version(etag)]));
         self.cache.record_read(&read, found, being_written.iter().cloned().collect(), self.now).unwrap();
-        self.cache.snapshot().item(&load_balancer_id()).unwrap().resource().etag.as_deref().unwrap().into()
+        self.cache
+            .snapshot()
+            .resource(&load_balancer_id())
+            .unwrap()
+            .resource()
+            .etag
+            .as_deref()
+            .unwrap()
+            .into()
     }
 
     fn write(&mut self, task: &WriteTask, etag_after: &str) -> bool {
@@ -78,7 +86,7 @@ fn what_a_write_depends_on_is_read_before_it_is_written() {
 #[test]
 fn vms_are_refreshed_less_often_than_network_resources() {
     for (resource_type, period) in [(ResourceType::PublicIp, 60), (ResourceType::VirtualMachine, 600)] {
-        let (mut fixture, query) = (Fixture::new(), Query::List(resource_type.in_group("s", "rg")));
+        let (mut fixture, query) = (Fixture::new(), Query::List(resource_type.in_resource_group("s", "rg")));
         let read = fixture.start_reads(&query).remove(0);
         assert!(fixture.start_reads(&query).is_empty(), "it is already running");
         let found = Ok(QueryResult::Resources(Vec::new()));

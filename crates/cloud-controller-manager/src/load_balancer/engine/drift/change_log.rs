@@ -14,7 +14,7 @@ use super::{
 use crate::load_balancer::{
     engine::{clock::Clock, view::View},
     plan::Plan,
-    snapshot::{Item, Snapshot, Tick},
+    snapshot::{Snapshot, Tick, TypedResource},
 };
 
 /// While a Service waits, the write that undoes a change may be yet to come. It is expected for this long.
@@ -29,7 +29,7 @@ pub struct Change {
 }
 
 enum OldVersion {
-    Whole(Box<Item>),
+    Whole(Box<TypedResource>),
     /// Of an interface or a scale set, only the pools that it was in.
     Pools(Vec<ResourceId>),
 }
@@ -43,12 +43,13 @@ pub struct ChangeLog {
 }
 
 impl ChangeLog {
-    pub fn keep_old_version(&mut self, old: &Item, snapshot: &Snapshot) {
+    pub fn keep_old_version(&mut self, old: &TypedResource, snapshot: &Snapshot) {
         let version = match (old, old.member()) {
             (_, Some(member)) => OldVersion::Pools(member.pools().cloned().collect()),
-            (Item::LoadBalancer(_) | Item::SecurityGroup(_) | Item::PublicIp(_), _) => {
-                OldVersion::Whole(Box::new(old.clone()))
-            }
+            (
+                TypedResource::LoadBalancer(_) | TypedResource::SecurityGroup(_) | TypedResource::PublicIp(_),
+                _,
+            ) => OldVersion::Whole(Box::new(old.clone())),
             _ => return,
         };
         let id = &old.resource().id;
@@ -62,8 +63,8 @@ impl ChangeLog {
                 continue;
             }
             let differences = match old {
-                OldVersion::Whole(old) => diff::between(&old, snapshot.item(&id)),
-                OldVersion::Pools(pools) => diff::pools_left(&id, pools, snapshot.item(&id)),
+                OldVersion::Whole(old) => diff::between(&old, snapshot.resource(&id)),
+                OldVersion::Pools(pools) => diff::pools_left(&id, pools, snapshot.resource(&id)),
             };
             let noticed = clock.tick();
             for ((id, part), description) in differences {

@@ -8,16 +8,17 @@ use azure_cloud::{
 };
 
 use super::part::{Part, PartId, by_name, destinations_between};
-use crate::load_balancer::{notice::quoted, snapshot::Item};
+use crate::load_balancer::{notice::quoted, snapshot::TypedResource};
 
 /// `after` is `None` for a resource that has been deleted.
-pub fn between(before: &Item, after: Option<&Item>) -> Vec<(PartId, String)> {
+pub fn between(before: &TypedResource, after: Option<&TypedResource>) -> Vec<(PartId, String)> {
     let id = &before.resource().id;
     let (mut changes, mut in_pools) = (Vec::new(), Vec::new());
     let tags_changed = || (Part::Tags, format!("the tags of {} were changed", id.name()));
     match (before, after) {
-        (Item::LoadBalancer(before), _) => {
-            let after = if let Some(Item::LoadBalancer(after)) = after { Some(&**after) } else { None };
+        (TypedResource::LoadBalancer(before), _) => {
+            let after =
+                if let Some(TypedResource::LoadBalancer(after)) = after { Some(&**after) } else { None };
             add_changed_children(
                 &mut changes,
                 "frontend",
@@ -35,7 +36,7 @@ pub fn between(before: &Item, after: Option<&Item>) -> Vec<(PartId, String)> {
             }
             changes.extend(after.is_none_or(|after| after.tags != before.tags).then(tags_changed));
         }
-        (Item::SecurityGroup(before), Some(Item::SecurityGroup(after))) => {
+        (TypedResource::SecurityGroup(before), Some(TypedResource::SecurityGroup(after))) => {
             for (old, new) in differing_pairs(&before.rules, &after.rules) {
                 let description = describe_change("security rule", old, new);
                 let destinations = destinations_between(old, new).into_iter().cloned();
@@ -43,10 +44,10 @@ pub fn between(before: &Item, after: Option<&Item>) -> Vec<(PartId, String)> {
             }
             changes.extend((after.tags != before.tags).then(tags_changed));
         }
-        (Item::PublicIp(_), None) => {
+        (TypedResource::PublicIp(_), None) => {
             changes.push((Part::Whole, format!("public IP {} was deleted", id.name())))
         }
-        (Item::PublicIp(before), Some(Item::PublicIp(after))) => {
+        (TypedResource::PublicIp(before), Some(TypedResource::PublicIp(after))) => {
             if before.dns_label != after.dns_label {
                 changes.push((Part::Whole, format!("the DNS label of {} was changed", id.name())));
             } else if (&before.tags, &before.ip_tags) != (&after.tags, &after.ip_tags) {
@@ -59,8 +60,12 @@ pub fn between(before: &Item, after: Option<&Item>) -> Vec<(PartId, String)> {
 }
 
 /// The pools that an interface or instance was in, and no longer is.
-pub fn pools_left(id: &ResourceId, before: Vec<ResourceId>, after: Option<&Item>) -> Vec<(PartId, String)> {
-    let Some(member) = after.and_then(Item::member) else { return Vec::new() };
+pub fn pools_left(
+    id: &ResourceId,
+    before: Vec<ResourceId>,
+    after: Option<&TypedResource>,
+) -> Vec<(PartId, String)> {
+    let Some(member) = after.and_then(TypedResource::member) else { return Vec::new() };
     let describe = |pool: ResourceId| {
         let description = format!("{} was removed from backend pool {}", id.short(), pool.name());
         ((id.clone(), Part::Membership(pool)), description)

@@ -12,7 +12,7 @@ use azure_cloud::{
 use crate::load_balancer::{
     engine::azure_cache::AzureCache,
     plan::ReadRequests,
-    snapshot::{Item, Query, Snapshot, Tick, is_instance},
+    snapshot::{Query, Snapshot, Tick, TypedResource, is_instance},
 };
 
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl MissingMembers {
         let snapshot = azure.snapshot();
         let lists =
             azure.queried_ids().filter(|id| matches!(id.resource_type(), Some(NetworkInterface | ScaleSet)));
-        let members = lists.flat_map(|list| snapshot.items(list)).filter_map(Item::member);
+        let members = lists.flat_map(|list| snapshot.resources(list)).filter_map(TypedResource::member);
         let (mut pools, mut missing) = (HashMap::new(), HashSet::new());
         for member in members.filter(|member| member.scale_set().is_none()) {
             for pool in member.pools() {
@@ -82,7 +82,7 @@ impl MissingMembers {
 
 /// With the tick of the read. `None` for a pool that is not known to be one of interfaces.
 fn members_of(snapshot: &Snapshot, id: &ResourceId) -> Option<(HashSet<ResourceId>, Tick)> {
-    let Item::LoadBalancer(load_balancer) = snapshot.item(&id.top())? else { return None };
+    let TypedResource::LoadBalancer(load_balancer) = snapshot.resource(&id.top())? else { return None };
     let pool = load_balancer.pool(id).filter(|pool| pool.addresses.is_empty())?;
     Some((
         pool.interface_members.iter().map(PoolMember::owner_of).collect(),

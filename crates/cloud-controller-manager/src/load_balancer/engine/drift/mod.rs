@@ -85,9 +85,9 @@ impl DriftDetector {
             self.missing_members.load_balancers_were_read();
         }
         let changed = found.iter().filter_map(|new| {
-            snapshot.item(&new.id).filter(|old| new.etag.is_none() || old.resource().etag != new.etag)
+            snapshot.resource(&new.id).filter(|old| new.etag.is_none() || old.resource().etag != new.etag)
         });
-        let deleted = snapshot.item(id).filter(|_| found.is_empty());
+        let deleted = snapshot.resource(id).filter(|_| found.is_empty());
         let being_written: HashSet<_> = in_flight.writes().map(Write::subject).collect();
         for old in changed.chain(deleted).filter(|old| !being_written.contains(&old.resource().id)) {
             self.changes.keep_old_version(old, snapshot);
@@ -103,7 +103,7 @@ impl DriftDetector {
     pub fn review_plan(&mut self, plan: &mut Plan, view: &View<'_>) {
         self.missing_members.request_reads(view.azure, view.tick, &mut plan.read_requests);
         self.backoff.expire(view.now);
-        self.last_repair_planned.retain(|part, _| self.backoff.put_off_until(part, view.now).is_some());
+        self.last_repair_planned.retain(|part, _| self.backoff.delayed_until(part, view.now).is_some());
         self.changes.forget_harmless(plan, view);
 
         let (mut contested, mut ends) = (Vec::new(), Vec::new());
@@ -133,7 +133,7 @@ impl DriftDetector {
         let snapshot = view.azure.snapshot();
         let planned = PlannedRepair::of(write, &self.changes, view.tracker, snapshot, view.tick)?;
         let is_failed = snapshot
-            .item(&write.subject())
+            .resource(&write.subject())
             .is_some_and(|subject| subject.resource().state == ProvisioningState::Failed);
         // A write heals a failed resource, and quarantined Services wait for Azure's answer to it.
         if !planned.does_nothing_else || is_failed || view.quarantine.is_searching(&write.id) {
@@ -142,7 +142,7 @@ impl DriftDetector {
         let backoff_end = |(part, last_edit): &(PartId, Option<Tick>)| {
             // The other writer's change may have come to light only when an edit's write met it.
             let is_edited = *last_edit > self.last_repair_planned.get(part).copied();
-            self.backoff.put_off_until(part, view.now).filter(|_| !is_edited)
+            self.backoff.delayed_until(part, view.now).filter(|_| !is_edited)
         };
         // `None` sorts first, so one part that is not backing off lets the write go.
         let until = planned.parts.iter().map(backoff_end).min().flatten()?;
@@ -173,7 +173,7 @@ impl DriftDetector {
         if let Some(error) = error {
             // Someone else got there first, and the read after the write shows what they did.
             if matches!(error.kind, ErrorKind::Conflict | ErrorKind::NotFound)
-                && let Some(old) = snapshot.item(&write.subject())
+                && let Some(old) = snapshot.resource(&write.subject())
             {
                 self.changes.keep_old_version(old, snapshot);
             }

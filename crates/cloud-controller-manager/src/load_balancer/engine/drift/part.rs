@@ -12,7 +12,7 @@ use azure_cloud::{
 
 use crate::load_balancer::{
     plan::{Action, Write},
-    snapshot::{Item, Snapshot},
+    snapshot::{Snapshot, TypedResource},
 };
 
 /// A part of a resource. Two Services have the same one only if they share the thing itself.
@@ -36,13 +36,13 @@ pub type PartId = (ResourceId, Part);
 
 pub fn written_by(write: &Write, snapshot: &Snapshot) -> Vec<Part> {
     let mut parts = Vec::new();
-    match (&write.action, snapshot.item(&write.id)) {
+    match (&write.action, snapshot.resource(&write.id)) {
         (Action::EditLoadBalancer(edit), _) => {
             parts.extend(children_in(&edit.frontends).chain(children_in(&edit.pools)));
             parts.extend(children_in(&edit.rules).chain(children_in(&edit.probes)));
             parts.extend(edit.tags.as_ref().map(|_| Part::Tags));
         }
-        (Action::EditSecurityGroup(edit), Some(Item::SecurityGroup(nsg))) => {
+        (Action::EditSecurityGroup(edit), Some(TypedResource::SecurityGroup(nsg))) => {
             let existing = by_name(&nsg.rules);
             let put = edit.rules.put.iter().chain(&edit.redirected).map(|rule| (&rule.name, Some(rule)));
             let touched =

@@ -110,7 +110,7 @@ impl AddressHistory {
         };
         self.first_refused_at.retain(|(uid, _), _| is_unsettled(uid));
         self.taken.retain(|(uid, _)| is_unsettled(uid));
-        self.stuck_dns_labels.retain(|id| snapshot.item(id).is_some());
+        self.stuck_dns_labels.retain(|id| snapshot.resource(id).is_some());
         self.settled_prefixes.retain(|(uid, _), _| is_unsettled(uid));
         for (uid, known) in &cluster.services {
             let Goal::Serve(intent) = &known.service.goal else { continue };

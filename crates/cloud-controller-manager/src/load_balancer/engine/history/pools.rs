@@ -9,7 +9,7 @@ use azure_cloud::arm::ResourceId;
 
 use crate::load_balancer::{
     plan::Migration,
-    snapshot::{Item, Snapshot},
+    snapshot::{Snapshot, TypedResource},
 };
 
 const MIGRATION_TIMEOUT: Duration = Duration::from_secs(600);
@@ -62,6 +62,6 @@ impl PoolHistory {
 }
 
 fn address_count(snapshot: &Snapshot, pool: &ResourceId) -> Option<usize> {
-    let Item::LoadBalancer(load_balancer) = snapshot.item(&pool.top())? else { return None };
+    let TypedResource::LoadBalancer(load_balancer) = snapshot.resource(&pool.top())? else { return None };
     Some(load_balancer.pool(pool)?.addresses.len())
 }

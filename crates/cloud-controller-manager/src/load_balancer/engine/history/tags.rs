@@ -14,7 +14,7 @@ use crate::load_balancer::{
         tag_writes::{changes_only_tags, ip_tags_of, sent_tags, tags_of},
     },
     plan::{Action, Write},
-    snapshot::{Item, Snapshot},
+    snapshot::{Snapshot, TypedResource},
 };
 
 /// The keys of the tags that say whose a resource is start with this. Nothing is created without them.
@@ -46,7 +46,7 @@ impl TagHistories {
         snapshot: &Snapshot,
         now: Instant,
     ) -> bool {
-        let existing = snapshot.item(&write.id);
+        let existing = snapshot.resource(&write.id);
         let is_only_tags = existing.is_some_and(|existing| changes_only_tags(&write.action, existing));
         let record = |histories: &mut Histories, before: &Tags, sent: &Tags| {
             let history = histories.entry(write.id.clone()).or_default();
@@ -72,13 +72,15 @@ impl TagHistories {
 
     /// Compares what was written with what has been read since, and drops the histories that say nothing.
     pub fn review(&mut self, snapshot: &Snapshot, in_flight: &InFlight, now: Instant) {
-        let review = |id: &ResourceId, history: &mut TagHistory, read: fn(&Item) -> Option<Tags>| {
+        let review = |id: &ResourceId, history: &mut TagHistory, read: fn(&TypedResource) -> Option<Tags>| {
             history.expire(now);
             if in_flight.contains(id) || snapshot.is_busy(id) {
                 return true;
             }
             // Of a resource that does not exist, only the refusal of its creation is worth keeping.
-            let Some(current) = snapshot.item(id).and_then(read) else { return history.retry_at().is_some() };
+            let Some(current) = snapshot.resource(id).and_then(read) else {
+                return history.retry_at().is_some();
+            };
             let keys = history.observe(&current);
             if !keys.is_empty() {
                 tracing::info!(id = id.short(), ?keys, "leaving tags that Azure does not keep as written");

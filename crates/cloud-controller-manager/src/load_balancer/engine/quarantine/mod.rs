@@ -55,7 +55,7 @@ impl Culprit {
         if self.may_narrow {
             Quarantine::Refused(self.failure.clone())
         } else {
-            Quarantine::Shut(self.failure.clone())
+            Quarantine::NarrowingRefused(self.failure.clone())
         }
     }
 

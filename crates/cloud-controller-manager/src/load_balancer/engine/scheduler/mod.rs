@@ -133,7 +133,7 @@ fn edits_pool(write: &Write) -> bool {
 fn is_only_for_tags(write: &Write, view: &View<'_>) -> bool {
     let services = &view.tracker.cluster().services;
     let is_being_removed = |uid| services.get(uid).is_some_and(|known| known.service.goal == Goal::Remove);
-    view.azure.snapshot().item(&write.id).is_some_and(|existing| {
+    view.azure.snapshot().resource(&write.id).is_some_and(|existing| {
         changes_only_tags(&write.action, existing) && existing.resource().state != ProvisioningState::Failed
     }) && !write.services.iter().any(is_being_removed)
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use super::failure::{Failure, PortUser, PrivateLinkNameUser, UpgradeRisk};
 use crate::load_balancer::intent::{
     AddressChoice,
-    annotations::{CONFIGURATIONS, DNS_LABEL, LINK_CREATE, LINK_NAME, MODE, PREFIX},
+    annotations::{CONFIGURATIONS, DNS_LABEL, MODE, PLS_CREATE, PLS_NAME, PREFIX},
 };
 
 const IP_POOL_REFUSAL: &str = "PrivateLinkServiceIsNotSupportedForIPBasedLoadBalancer";
@@ -119,7 +119,7 @@ impl fmt::Display for Failure {
                 id.resource_group()
             ),
 
-            Self::PrivateLinkUnsupported => f.write_str(&LINK_CREATE.complaint(
+            Self::PrivateLinkUnsupported => f.write_str(&PLS_CREATE.complaint(
                 "true",
                 "this Azure cloud has no Private Link services; remove \
                  the annotation to be served without one",
@@ -129,7 +129,7 @@ impl fmt::Display for Failure {
                     "its frontend already has Private Link service {}, which is not this cluster's",
                     id.name()
                 );
-                f.write_str(&LINK_CREATE.complaint("true", &why))
+                f.write_str(&PLS_CREATE.complaint("true", &why))
             }
             Self::PrivateLinkOwnedByAnother { id, annotation, service } => write!(
                 f,
@@ -139,10 +139,10 @@ impl fmt::Display for Failure {
             ),
             Self::PrivateLinkRenamed { id, new_name } => {
                 let why = format!("a Private Link service cannot be renamed; expected {}", id.name());
-                f.write_str(&LINK_NAME.complaint(new_name, &why))
+                f.write_str(&PLS_NAME.complaint(new_name, &why))
             }
             Self::PrivateLinkNameTaken { id, user } => {
-                f.write_str(&LINK_NAME.complaint(id.name(), &format!("the name is held by {user}")))
+                f.write_str(&PLS_NAME.complaint(id.name(), &format!("the name is held by {user}")))
             }
 
             Self::WriteFailed { write, error } if error.has_code(IP_POOL_REFUSAL) => {

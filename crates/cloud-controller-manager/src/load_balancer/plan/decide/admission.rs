@@ -40,7 +40,9 @@ pub fn admit<'a>(
         (Goal::Foreign, _) => Ok(Admission::Ignore),
         _ if service.is_paused() => Err(WaitingOn::PauseToEnd.into()),
         (Goal::Invalid(problem), _) => Err(Failure::InvalidSpec(problem.clone()).into()),
-        (_, Some(Quarantine::Refused(failure) | Quarantine::Shut(failure))) => Err(failure.clone().into()),
+        (_, Some(Quarantine::Refused(failure) | Quarantine::NarrowingRefused(failure))) => {
+            Err(failure.clone().into())
+        }
         (_, Some(Quarantine::Deferred)) => Err(WaitingOn::BatchRetry.into()),
         (Goal::Remove, None) => reads.map(|()| Admission::Remove),
         (Goal::Serve(_), None) if !service.has_finalizer => Err(WaitingOn::Finalizer.into()),

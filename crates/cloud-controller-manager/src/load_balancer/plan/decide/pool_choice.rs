@@ -80,7 +80,7 @@ impl<'o, 'a> PoolChooser<'o, 'a> {
         let is_anothers = |rule: &Rule| match self.observed.owner_of(&rule.name) {
             Some(owner) => owner.key() != service.key(),
             // A Service that was restored under a new UID finds the rules that it had before.
-            None => !names::is_a_services(&rule.name),
+            None => !names::has_service_prefix(&rule.name),
         };
         !pool.interface_members.is_empty()
             || load_balancer.used_by_others.contains(id)

@@ -4,14 +4,14 @@ use std::{cell::RefCell, collections::BTreeMap};
 
 use azure_cloud::{
     arm::{ResourceId, ResourceType},
-    compute::Machine,
+    compute::Vm,
     config::CloudConfig,
 };
 
 use super::{unread::Unread, vm_names::VmNames};
 use crate::load_balancer::{
     plan::blocker::Blocker,
-    snapshot::{Item, Labels, Query, Snapshot, Tick, is_missing},
+    snapshot::{Labels, Query, Snapshot, Tick, TypedResource, is_missing},
 };
 
 /// How fresh a plan needs the result of a query to be.
@@ -21,6 +21,13 @@ pub struct ReadRequest {
     pub since: Tick,
     /// Something is expected to change in it, so the usual refresh is too slow.
     pub soon: bool,
+}
+
+impl ReadRequest {
+    /// Asks for a read that starts after this tick, unless a later one is asked for already.
+    pub fn require_after(&mut self, tick: Tick) {
+        self.since = self.since.max(tick);
+    }
 }
 
 pub type ReadRequests = BTreeMap<Query, ReadRequest>;
@@ -45,10 +52,10 @@ impl<'a> AzureView<'a> {
         let network = &config.network_subscription_id;
         let default_lists = DefaultLists {
             load_balancers: ResourceType::LoadBalancer
-                .in_group(network, &config.load_balancer.resource_group),
-            ips: ResourceType::PublicIp.in_group(network, &config.resource_group),
+                .in_resource_group(network, &config.load_balancer.resource_group),
+            ips: ResourceType::PublicIp.in_resource_group(network, &config.resource_group),
             private_links: ResourceType::PrivateLinkService
-                .in_group(&config.subscription_id, &config.private_link_service_resource_group),
+                .in_resource_group(&config.subscription_id, &config.private_link_service_resource_group),
         };
         Self {
             config,
@@ -65,9 +72,7 @@ impl<'a> AzureView<'a> {
 
     /// Asks for a read, and succeeds if there has been one after `since`.
     pub fn require(&self, query: Query, since: Tick) -> Result<(), Unread<'a>> {
-        let mut read_requests = self.read_requests.borrow_mut();
-        let request = read_requests.entry(query.clone()).or_default();
-        request.since = request.since.max(since);
+        self.read_requests.borrow_mut().entry(query.clone()).or_default().require_after(since);
         let last_read = self.snapshot.last_read(&query).ok_or(Unread::Pending)?;
         match &last_read.error {
             Some(error) if !is_missing(error) || last_read.tick > since => Err(Unread::Failed(query, error)),
@@ -89,13 +94,13 @@ impl<'a> AzureView<'a> {
     }
 
     /// A resource as it was last read, if it has been. This asks for no read.
-    pub fn cached(&self, id: &ResourceId) -> Option<&'a Item> {
-        self.snapshot.item(id)
+    pub fn cached(&self, id: &ResourceId) -> Option<&'a TypedResource> {
+        self.snapshot.resource(id)
     }
 
     /// The same for a whole list.
-    pub(super) fn cached_list(&self, list: &ResourceId) -> impl Iterator<Item = &'a Item> + use<'a> {
-        self.snapshot.items(list)
+    pub(super) fn cached_list(&self, list: &ResourceId) -> impl Iterator<Item = &'a TypedResource> + use<'a> {
+        self.snapshot.resources(list)
     }
 
     pub(super) fn cached_zones(&self) -> &'a [String] {
@@ -118,19 +123,19 @@ impl<'a> AzureView<'a> {
     pub(super) fn list(
         &self,
         collection: &ResourceId,
-    ) -> Result<impl Iterator<Item = &'a Item> + use<'a>, Unread<'a>> {
+    ) -> Result<impl Iterator<Item = &'a TypedResource> + use<'a>, Unread<'a>> {
         self.require(Query::List(collection.clone()), 0)?;
-        Ok(self.snapshot.items(collection))
+        Ok(self.snapshot.resources(collection))
     }
 
     /// A resource from the list that it would be in.
-    pub(super) fn listed(&self, id: &ResourceId) -> Result<Option<&'a Item>, Unread<'a>> {
+    pub(super) fn listed(&self, id: &ResourceId) -> Result<Option<&'a TypedResource>, Unread<'a>> {
         self.require(Query::List(id.collection()), 0)?;
-        Ok(self.snapshot.item(id))
+        Ok(self.snapshot.resource(id))
     }
 
     /// The VMs of a list that a Node of this name could run on.
-    pub(super) fn vms_named(&self, list: &ResourceId, node: &str) -> Vec<&'a Machine> {
+    pub(super) fn vms_named(&self, list: &ResourceId, node: &str) -> Vec<&'a Vm> {
         self.vm_names.candidates(self.snapshot, list, node)
     }
 }

@@ -31,13 +31,13 @@ fn are_private(frontends: &[Frontend]) -> Option<bool> {
 impl<'a> Observed<'a> {
     pub fn load_balancer_id(&self, base_name: &str, internal: bool) -> ResourceId {
         let list = self.azure.load_balancer_list();
-        let usual = list.join(&names::balancer(base_name, internal));
+        let usual = list.join(&names::load_balancer(base_name, internal));
         let is_taken = match self.has_private_frontends(&usual) {
             Some(is_internal) if is_internal == internal => return usual,
             Some(_) => true,
             None => !internal && self.configured_base_name(&usual, true).is_some(),
         };
-        let spare = list.join(&names::spare_balancer(base_name, internal));
+        let spare = list.join(&names::alternative_load_balancer(base_name, internal));
         if is_taken || self.load_balancer(&spare).is_some() { spare } else { usual }
     }
 
@@ -114,7 +114,7 @@ impl<'a> Observed<'a> {
 
     /// The base name in the config that gives this name to a load balancer of this kind.
     fn configured_base_name(&self, load_balancer: &ResourceId, internal: bool) -> Option<&'a str> {
-        [names::balancer, names::spare_balancer].into_iter().find_map(|name_for| {
+        [names::load_balancer, names::alternative_load_balancer].into_iter().find_map(|name_for| {
             self.configured_base_names()
                 .find(|base_name| name_for(base_name, internal).eq_ignore_ascii_case(load_balancer.name()))
         })

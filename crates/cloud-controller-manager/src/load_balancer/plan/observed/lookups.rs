@@ -11,12 +11,12 @@ use azure_cloud::{
 use super::{azure::AzureView, unread::Unread};
 use crate::load_balancer::{
     plan::blocker::{Blocker, Failure},
-    snapshot::{Item, Labels, Query, Tick},
+    snapshot::{Labels, Query, Tick, TypedResource},
 };
 
 impl<'a> AzureView<'a> {
     fn network_list(&self, resource_type: ResourceType, resource_group: &str) -> ResourceId {
-        resource_type.in_group(&self.config.network_subscription_id, resource_group)
+        resource_type.in_resource_group(&self.config.network_subscription_id, resource_group)
     }
 
     pub fn load_balancer_list(&self) -> ResourceId {
@@ -27,7 +27,11 @@ impl<'a> AzureView<'a> {
         let items = self.list(&self.load_balancer_list())?;
         Ok(items
             .filter_map(|item| {
-                if let Item::LoadBalancer(load_balancer) = item { Some(&**load_balancer) } else { None }
+                if let TypedResource::LoadBalancer(load_balancer) = item {
+                    Some(&**load_balancer)
+                } else {
+                    None
+                }
             })
             .collect())
     }
@@ -43,11 +47,13 @@ impl<'a> AzureView<'a> {
         &self,
         list: &ResourceId,
     ) -> Result<impl Iterator<Item = &'a PublicIp> + use<'a>, Unread<'a>> {
-        Ok(self.list(list)?.filter_map(|item| if let Item::PublicIp(ip) = item { Some(ip) } else { None }))
+        Ok(self
+            .list(list)?
+            .filter_map(|item| if let TypedResource::PublicIp(ip) = item { Some(ip) } else { None }))
     }
 
     pub fn public_ip(&self, id: &ResourceId) -> Result<Option<&'a PublicIp>, Unread<'a>> {
-        Ok(if let Some(Item::PublicIp(ip)) = self.listed(id)? { Some(ip) } else { None })
+        Ok(if let Some(TypedResource::PublicIp(ip)) = self.listed(id)? { Some(ip) } else { None })
     }
 
     pub fn address_of(&self, frontend: &Frontend) -> Result<Option<IpAddr>, Unread<'a>> {
@@ -76,7 +82,7 @@ impl<'a> AzureView<'a> {
         let id = self.security_group_id();
         match (self.require(Query::Get(id.clone()), 0), self.cached(&id)) {
             (Err(unread), _) if !unread.is_missing() => Err(unread),
-            (_, Some(Item::SecurityGroup(nsg))) => Ok(Some(nsg)),
+            (_, Some(TypedResource::SecurityGroup(nsg))) => Ok(Some(nsg)),
             _ => Ok(None),
         }
     }
@@ -92,7 +98,7 @@ impl<'a> AzureView<'a> {
         }
         let id = self.virtual_network().child("subnets", name);
         match (self.require(Query::Get(id.clone()), 0), self.cached(&id)) {
-            (Ok(()), Some(Item::Subnet(subnet))) => Ok(subnet),
+            (Ok(()), Some(TypedResource::Subnet(subnet))) => Ok(subnet),
             _ => {
                 let failure = Failure::SubnetMissing {
                     virtual_network: self.config.vnet_name.clone(),
@@ -119,10 +125,10 @@ impl<'a> AzureView<'a> {
     }
 
     pub fn private_link_list(&self, resource_group: Option<&str>) -> ResourceId {
-        let in_group = |resource_group| {
-            ResourceType::PrivateLinkService.in_group(&self.config.subscription_id, resource_group)
+        let in_resource_group = |resource_group| {
+            ResourceType::PrivateLinkService.in_resource_group(&self.config.subscription_id, resource_group)
         };
-        resource_group.map_or_else(|| self.default_lists.private_links.clone(), in_group)
+        resource_group.map_or_else(|| self.default_lists.private_links.clone(), in_resource_group)
     }
 
     pub fn private_links(
@@ -130,7 +136,7 @@ impl<'a> AzureView<'a> {
         list: &ResourceId,
     ) -> Result<impl Iterator<Item = &'a PrivateLink> + use<'a>, Unread<'a>> {
         Ok(self.list(list)?.filter_map(|item| {
-            if let Item::PrivateLink(private_link) = item { Some(private_link) } else { None }
+            if let TypedResource::PrivateLink(private_link) = item { Some(private_link) } else { None }
         }))
     }
 
@@ -141,6 +147,6 @@ impl<'a> AzureView<'a> {
 
     /// A frontend's public IP, without asking for other people's resource groups to be read.
     pub fn cached_public_ip(&self, frontend: &Frontend) -> Option<&'a PublicIp> {
-        if let Item::PublicIp(ip) = self.cached(frontend.public_ip()?)? { Some(ip) } else { None }
+        if let TypedResource::PublicIp(ip) = self.cached(frontend.public_ip()?)? { Some(ip) } else { None }
     }
 }

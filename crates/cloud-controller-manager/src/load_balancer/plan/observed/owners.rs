@@ -21,7 +21,7 @@ use super::{
 };
 use crate::load_balancer::{
     intent::{FamilyIntent, Goal, Service},
-    names::is_a_services,
+    names::has_service_prefix,
     plan::{
         inputs::{Cluster, EngineState, Options, Settings},
         per_service::ServiceIndex,
@@ -109,7 +109,7 @@ fn cached_address(observed: &Observed<'_>, frontend: &Frontend) -> Option<IpAddr
 /// status: it lost its own frontend, and Azure has given the address away.
 fn may_share(observed: &Observed<'_>, service: &Service, frontend: &Frontend, address: IpAddr) -> bool {
     let (name, lenient) = (frontend.id.name(), &service.lenient);
-    let is_abandoned = is_a_services(name)
+    let is_abandoned = has_service_prefix(name)
         && observed.owner_of(name).is_none()
         && observed.rules_on(&frontend.id).is_empty();
     let is_named =

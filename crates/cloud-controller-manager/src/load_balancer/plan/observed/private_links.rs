@@ -42,7 +42,7 @@ fn usual_lists(observed: &Observed<'_>) -> impl Iterator<Item = ResourceId> {
     let beside_load_balancers = (!load_balancers.subscription().eq_ignore_ascii_case(ours.subscription()))
         .then(|| {
             ResourceType::PrivateLinkService
-                .in_group(load_balancers.subscription(), load_balancers.resource_group())
+                .in_resource_group(load_balancers.subscription(), load_balancers.resource_group())
         });
     [ours].into_iter().chain(beside_load_balancers)
 }

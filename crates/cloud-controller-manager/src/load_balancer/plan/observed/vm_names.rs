@@ -4,10 +4,10 @@ use std::{cell::RefCell, collections::HashMap};
 
 use azure_cloud::{
     arm::ResourceId,
-    compute::{Machine, short_name},
+    compute::{Vm, short_name},
 };
 
-use crate::load_balancer::snapshot::{Item, Snapshot};
+use crate::load_balancer::snapshot::{Snapshot, TypedResource};
 
 /// For each list that has been searched, its VMs by their names without a DNS suffix.
 #[derive(Default)]
@@ -15,11 +15,11 @@ pub struct VmNames(RefCell<HashMap<ResourceId, HashMap<String, Vec<ResourceId>>>
 
 impl VmNames {
     /// The VMs of a list that a Node of this name could run on.
-    pub fn candidates<'a>(&self, snapshot: &'a Snapshot, list: &ResourceId, node: &str) -> Vec<&'a Machine> {
+    pub fn candidates<'a>(&self, snapshot: &'a Snapshot, list: &ResourceId, node: &str) -> Vec<&'a Vm> {
         let mut lists = self.0.borrow_mut();
         let index = lists.entry(list.clone()).or_insert_with(|| index_of(snapshot, list));
         let ids = index.get(&key(node)).into_iter().flatten();
-        ids.filter_map(|id| snapshot.item(id)?.machine()).collect()
+        ids.filter_map(|id| snapshot.resource(id)?.vm()).collect()
     }
 }
 
@@ -29,7 +29,7 @@ fn key(name: &str) -> String {
 
 fn index_of(snapshot: &Snapshot, list: &ResourceId) -> HashMap<String, Vec<ResourceId>> {
     let mut index = HashMap::<_, Vec<_>>::new();
-    for vm in snapshot.items(list).filter_map(Item::machine) {
+    for vm in snapshot.resources(list).filter_map(TypedResource::vm) {
         let mut keys = vec![key(&vm.computer_name), key(vm.id.name())];
         keys.dedup();
         keys.into_iter().for_each(|key| index.entry(key).or_default().push(vm.id.clone()));

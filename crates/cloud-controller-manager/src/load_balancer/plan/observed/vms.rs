@@ -2,18 +2,18 @@
 
 use azure_cloud::{
     arm::{ResourceId, ResourceType},
-    compute::{Machine, PoolMember, best_match, short_name, split_instance_name},
+    compute::{PoolMember, Vm, best_match, short_name, split_instance_name},
     config::VmType,
 };
 
 use super::{index::Observed, unread::Unread};
 use crate::load_balancer::{
     plan::known_node::KnownNode,
-    snapshot::{Item, Query, Tick, is_instance},
+    snapshot::{Query, Tick, TypedResource, is_instance},
 };
 
 pub fn compute_list(observed: &Observed<'_>, resource_type: ResourceType) -> ResourceId {
-    resource_type.in_group(&observed.config.subscription_id, &observed.config.resource_group)
+    resource_type.in_resource_group(&observed.config.subscription_id, &observed.config.resource_group)
 }
 
 pub fn instance_list(scale_set: &ResourceId) -> ResourceId {
@@ -33,7 +33,7 @@ pub fn compute_items<'a>(
     observed: &Observed<'a>,
     list: &ResourceId,
     since: Tick,
-) -> Result<impl Iterator<Item = &'a Item> + use<'a>, Unread<'a>> {
+) -> Result<impl Iterator<Item = &'a TypedResource> + use<'a>, Unread<'a>> {
     read_after(observed, Query::List(list.clone()), since).map(|()| observed.azure.cached_list(list))
 }
 
@@ -42,7 +42,7 @@ pub fn compute_item<'a>(
     observed: &Observed<'a>,
     id: &ResourceId,
     since: Tick,
-) -> Result<Option<&'a Item>, Unread<'a>> {
+) -> Result<Option<&'a TypedResource>, Unread<'a>> {
     if is_instance(id) {
         // A scale set allows ten lists a minute, so the list is read once, and changes are read by instance.
         instances_were_listed(observed, &id.collection())?;
@@ -66,13 +66,13 @@ pub fn scale_sets<'a>(observed: &Observed<'a>, since: Tick) -> Result<Vec<&'a Po
         return Ok(Vec::new());
     }
     Ok(compute_items(observed, &compute_list(observed, ResourceType::ScaleSet), since)?
-        .filter_map(Item::member)
+        .filter_map(TypedResource::member)
         .collect())
 }
 
-pub fn vm_of<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<&'a Machine>, Unread<'a>> {
+pub fn vm_of<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<&'a Vm>, Unread<'a>> {
     let Some(id) = &known.vm else { return vm_named(observed, known) };
-    let mut vm = compute_item(observed, id, known.seen)?.and_then(Item::machine);
+    let mut vm = compute_item(observed, id, known.seen)?.and_then(TypedResource::vm);
     // Some installers build the id from the host name, which for a scale set's VM is not its name in Azure.
     if vm.is_none() && !is_instance(id) {
         vm = match vm_named(observed, known) {
@@ -89,7 +89,7 @@ pub fn vm_of<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<&'
 }
 
 /// For a Node with no provider ID yet, or with one that its distribution wrote, such as `k3s://NAME`.
-fn vm_named<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<&'a Machine>, Unread<'a>> {
+fn vm_named<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<&'a Vm>, Unread<'a>> {
     let (name, seen) = (known.node.name.to_lowercase(), known.seen);
     let among = |list: &ResourceId| {
         let candidates = observed.azure.vms_named(list, &name).into_iter();
@@ -105,7 +105,7 @@ fn vm_named<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<&'a
             .filter(|(prefix, _)| *prefix == set.computer_name_prefix)
             .map(|(_, number)| list.join(&number.to_string()));
         let Some(id) = among(&list).map(|vm| vm.id.clone()).or(spelt) else { continue };
-        let vm = compute_item(observed, &id, seen)?.and_then(Item::machine);
+        let vm = compute_item(observed, &id, seen)?.and_then(TypedResource::vm);
         if let Some(vm) = vm.filter(|vm| vm.name_match(&name).is_some()) {
             return Ok(Some(vm));
         }

@@ -35,7 +35,7 @@ impl<'s, 'a> OrphanFinder<'s, 'a> {
     /// Whether a name is one that a Service would give, and that no Service does.
     pub(super) fn is_ownerless(&self, name: &str) -> bool {
         self.observed.owner_of(name).is_none()
-            && names::is_a_services(name)
+            && names::has_service_prefix(name)
             && !self.live().has_prefix(&names::prefix_of(name))
     }
 

@@ -6,7 +6,7 @@ use azure_cloud::{arm::ResourceId, network::Pool};
 
 use crate::load_balancer::{
     plan::observed::{Observed, is_cluster_pool},
-    snapshot::Item,
+    snapshot::TypedResource,
 };
 
 pub const REASON: &str =
@@ -28,9 +28,9 @@ pub fn are_listed_by_address(observed: &Observed<'_>) -> bool {
 
 /// Every scale-out looks like this for some minutes, so it must not restart the grace period.
 pub fn are_listed_by_interface(observed: &Observed<'_>) -> bool {
-    let member_of = |vm: &ResourceId| match observed.azure.cached(vm).and_then(Item::machine) {
-        Some(machine) if vm.is_top_level() => machine.primary_interface.clone(),
-        _ => Some(vm.clone()),
+    let member_of = |id: &ResourceId| match observed.azure.cached(id).and_then(TypedResource::vm) {
+        Some(vm) if id.is_top_level() => vm.primary_interface.clone(),
+        _ => Some(id.clone()),
     };
     let ours: HashSet<_> =
         observed.cluster.nodes.values().filter_map(|known| member_of(known.vm.as_ref()?)).collect();

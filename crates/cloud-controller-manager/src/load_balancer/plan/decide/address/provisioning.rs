@@ -3,7 +3,7 @@
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId},
     config::Sku,
-    network::{NewPublicIp, PublicIp, PublicIpEdit, Site},
+    network::{NewPublicIp, PublicIp, PublicIpEdit, ResourceLocation},
     tags::Tags,
 };
 
@@ -37,7 +37,7 @@ impl<'a> Binder<'_, 'a> {
         let none = Tags::default();
         let desired = ownership.tags(&observed.config.tags, &none, &intent.tags);
         Ok(NewPublicIp {
-            site: Site::of(observed.config),
+            location: ResourceLocation::of(observed.config),
             sku,
             family: family_intent.names.family,
             zones: observed.azure.zones()?,

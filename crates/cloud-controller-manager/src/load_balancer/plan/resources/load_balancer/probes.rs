@@ -29,7 +29,7 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
     ) {
         let Some(intent) = &desired.probe else { return };
         let existing = existing.get(&intent.probe.name.to_lowercase());
-        if existing.is_some_and(|existing| intent.is_met_by(existing)) {
+        if existing.is_some_and(|existing| intent.is_satisfied_by(existing)) {
             return;
         }
         self.affected.insert(index);

@@ -30,7 +30,7 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
             for (rule, desired) in self.desired_rules(index, frontends) {
                 self.put_probe(index, desired, &existing_probes, &mut probes_put);
                 let key = rule.name.to_lowercase();
-                if existing.remove(&key).is_none_or(|existing| !rule.is_met_by(existing)) {
+                if existing.remove(&key).is_none_or(|existing| !rule.is_satisfied_by(existing)) {
                     self.affected.insert(index);
                     superseded.insert(key);
                     self.edit.rules.put.push(rule);

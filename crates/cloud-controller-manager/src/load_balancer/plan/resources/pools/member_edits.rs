@@ -14,7 +14,7 @@ use crate::load_balancer::{
         observed::{Observed, compute_item, instance_list},
         write::{Action, Write},
     },
-    snapshot::Item,
+    snapshot::TypedResource,
 };
 
 struct PendingEdit<'a> {
@@ -108,6 +108,7 @@ impl<'a> MemberEdits<'a> {
 fn batch_size(observed: &Observed<'_>, member: &PoolMember) -> Option<usize> {
     let size = Some(observed.config.put_vmss_vm_batch_size)
         .filter(|size| *size > 0 && member.kind == MemberKind::Instance)?;
-    let set = compute_item(observed, &member.id().top(), 0).ok()?.and_then(Item::member)?.scale_set()?;
+    let set =
+        compute_item(observed, &member.id().top(), 0).ok()?.and_then(TypedResource::member)?.scale_set()?;
     set.coordinated.then_some(size)
 }

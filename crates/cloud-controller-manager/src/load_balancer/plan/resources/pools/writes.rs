@@ -17,7 +17,7 @@ use crate::load_balancer::{
         write::Write,
         write_set::WriteSet,
     },
-    snapshot::Item,
+    snapshot::TypedResource,
 };
 
 #[derive(Default)]
@@ -87,8 +87,12 @@ fn members_of<'a>(observed: &Observed<'a>, pool: &Pool) -> Result<Vec<&'a PoolMe
     }
     // Every list is asked for before the first that is unread is reported.
     let lists: Vec<_> = lists.iter().map(|list| compute_items(observed, list, 0)).collect();
-    let members =
-        lists.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().filter_map(Item::member);
+    let members = lists
+        .into_iter()
+        .collect::<Result<Vec<_>, _>>()?
+        .into_iter()
+        .flatten()
+        .filter_map(TypedResource::member);
     let (member_list, mut remaining) = (MemberList::of(pool), Vec::new());
     for member in members {
         let is_in_doubt = member.resource.state == ProvisioningState::Failed && member.scale_set().is_none();

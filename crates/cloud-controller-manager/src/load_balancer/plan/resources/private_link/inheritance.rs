@@ -11,8 +11,8 @@ use crate::load_balancer::{
     intent::{
         PrivateLinkIntent,
         annotations::{
-            LINK_ADDRESS_COUNT, LINK_ADDRESSES, LINK_AUTO_APPROVAL, LINK_FQDNS, LINK_PREFIX,
-            LINK_PROXY_PROTOCOL, LINK_SUBNET, LINK_VISIBILITY,
+            PLS_ADDRESS_COUNT, PLS_ADDRESSES, PLS_AUTO_APPROVAL, PLS_FQDNS, PLS_PREFIX, PLS_PROXY_PROTOCOL,
+            PLS_SUBNET, PLS_VISIBILITY,
         },
     },
     plan::observed::private_link_owner,
@@ -31,34 +31,34 @@ pub fn inherit(
     let listed: Vec<_> = existing.tags.get(INHERITED_TAG).unwrap_or_default().split(',').collect();
     let mut inherited = Vec::new();
     let mut keeps = |annotation: &'static str, differs: bool| {
-        let name = annotation.trim_start_matches(LINK_PREFIX);
+        let name = annotation.trim_start_matches(PLS_PREFIX);
         let is_kept =
             differs && !desired.stated.contains(&annotation) && (is_taking_over || listed.contains(&name));
         inherited.extend(is_kept.then_some(name));
         is_kept
     };
-    if keeps(LINK_PROXY_PROTOCOL.key, existing.proxy_protocol) {
+    if keeps(PLS_PROXY_PROTOCOL.key, existing.proxy_protocol) {
         merged.proxy_protocol = true;
     }
     for (annotation, existing, merged) in [
-        (LINK_FQDNS.key, &existing.fqdns, &mut merged.fqdns),
-        (LINK_VISIBILITY.key, &existing.visibility, &mut merged.visibility),
-        (LINK_AUTO_APPROVAL.key, &existing.auto_approval, &mut merged.auto_approval),
+        (PLS_FQDNS.key, &existing.fqdns, &mut merged.fqdns),
+        (PLS_VISIBILITY.key, &existing.visibility, &mut merged.visibility),
+        (PLS_AUTO_APPROVAL.key, &existing.auto_approval, &mut merged.auto_approval),
     ] {
         if keeps(annotation, !existing.is_empty()) {
             merged.clone_from(existing);
         }
     }
     let subnet = existing.addresses.first().map_or(desired.subnet.as_str(), |address| address.subnet.name());
-    if keeps(LINK_SUBNET.key, !subnet.eq_ignore_ascii_case(&desired.subnet)) {
+    if keeps(PLS_SUBNET.key, !subnet.eq_ignore_ascii_case(&desired.subnet)) {
         merged.subnet = subnet.into();
     }
-    if keeps(LINK_ADDRESS_COUNT.key, existing.addresses.len() > desired.address_count) {
+    if keeps(PLS_ADDRESS_COUNT.key, existing.addresses.len() > desired.address_count) {
         merged.address_count = existing.addresses.len();
     }
     // Static addresses cannot follow the Private Link service to another subnet.
     let fixed = fixed_addresses(private_link);
-    if keeps(LINK_ADDRESSES.key, !fixed.is_empty() && subnet.eq_ignore_ascii_case(&merged.subnet)) {
+    if keeps(PLS_ADDRESSES.key, !fixed.is_empty() && subnet.eq_ignore_ascii_case(&merged.subnet)) {
         merged.fixed_addresses = fixed;
     }
     (merged, inherited.join(","))

@@ -6,7 +6,7 @@ use azure_cloud::{
 };
 
 use crate::load_balancer::{
-    intent::annotations::LINK_CREATE,
+    intent::annotations::PLS_CREATE,
     notice::Notice,
     plan::{
         blocker::IP_POOL_REMEDY,
@@ -30,7 +30,7 @@ pub fn warning(observed: &Observed<'_>, serving: &Serving<'_>) -> Option<Notice>
              and Azure documents that it refuses a link there. {IP_POOL_REMEDY}",
             serving.load_balancer.name()
         );
-        Notice::warning("PrivateLinkOnIPBasedPool", LINK_CREATE.complaint("true", &complaint))
+        Notice::warning("PrivateLinkOnIPBasedPool", PLS_CREATE.complaint("true", &complaint))
     })
 }
 

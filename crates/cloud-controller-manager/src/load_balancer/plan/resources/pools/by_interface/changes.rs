@@ -25,7 +25,7 @@ use crate::load_balancer::{
         observed::{Unread, compute_item, compute_list},
         resources::pools::status::PoolStatus,
     },
-    snapshot::Item,
+    snapshot::TypedResource,
 };
 
 #[derive(Default)]
@@ -68,11 +68,11 @@ impl<'a> Eligibility<'_, 'a> {
         changes: &mut MemberChanges<'a>,
         status: &mut PoolStatus,
     ) -> Result<bool, Unread<'a>> {
-        let Some(vm) = node.vm.clone()? else { return Ok(false) };
-        let member = vm.member;
-        let may_join = is_managed && node.may_join && self.admits(node, vm);
+        let Some(node_vm) = node.vm.clone()? else { return Ok(false) };
+        let member = node_vm.member;
+        let may_join = is_managed && node.may_join && self.admits(node, node_vm);
         if may_join {
-            self.classify_model(node, vm, changes);
+            self.classify_model(node, node_vm, changes);
         }
         let names_pool = member.is_in(self.pool);
         // A failed write may have taken effect or not, and only the pool's own list tells.
@@ -85,7 +85,7 @@ impl<'a> Eligibility<'_, 'a> {
             _ => names_pool,
         };
         if !names_pool && !is_member {
-            let joins = may_join && self.is_writable(vm, status) && self.can_join(member, status)?;
+            let joins = may_join && self.is_writable(node_vm, status) && self.can_join(member, status)?;
             changes.joining.extend(joins.then_some(member));
             return Ok(joins);
         }
@@ -102,13 +102,13 @@ impl<'a> Eligibility<'_, 'a> {
     }
 
     /// The model joins too, so that new instances are members from birth.
-    fn classify_model(&self, node: &NodeWithVm<'a>, vm: NodeVm<'a>, changes: &mut MemberChanges<'a>) {
+    fn classify_model(&self, node: &NodeWithVm<'a>, node_vm: NodeVm<'a>, changes: &mut MemberChanges<'a>) {
         let sets = compute_list(self.observed, ResourceType::ScaleSet);
         let is_ours =
             |id: &&ResourceId| id.is_within(&sets) && self.observed.config.vm_type != VmType::Standard;
-        let Some(id) = vm.machine.vm_set.as_ref().filter(is_ours) else { return };
+        let Some(id) = node_vm.vm.vm_set.as_ref().filter(is_ours) else { return };
         let joining = compute_item(self.observed, id, node.known.seen).and_then(|item| {
-            let Some(model) = item.and_then(Item::member) else { return Ok(None) };
+            let Some(model) = item.and_then(TypedResource::member) else { return Ok(None) };
             let lacks_family =
                 self.family == Family::V6 && model.scale_set().is_some_and(|set| set.lacks_ipv6_pools);
             let joins = !lacks_family

@@ -62,8 +62,9 @@ impl<'e, 'a> Eligibility<'e, 'a> {
                     Ok(OtherLoadBalancer::OtherKind)
                 )
             };
-            let is_shared_member =
-                |vm: NodeVm<'_>| vm.member.is_in(self.pool) && vm.member.pools().any(is_others);
+            let is_shared_member = |node_vm: NodeVm<'_>| {
+                node_vm.member.is_in(self.pool) && node_vm.member.pools().any(is_others)
+            };
             self.observed.engine.new_pools.contains(self.pool)
                 || self.member_list.as_ref().is_none_or(MemberList::is_empty)
                 || self.nodes.0.iter().filter_map(|node| *node.vm.as_ref().ok()?).any(is_shared_member)
@@ -78,15 +79,15 @@ impl<'e, 'a> Eligibility<'e, 'a> {
             && (is_in_the_way || self.observed.azure.was_left_failed(member.id()))
     }
 
-    pub(super) fn admits(&self, node: &NodeWithVm<'_>, vm: NodeVm<'_>) -> bool {
+    pub(super) fn admits(&self, node: &NodeWithVm<'_>, node_vm: NodeVm<'_>) -> bool {
         let config = self.observed.config;
         if self.sku == Sku::Standard {
             return !(config.load_balancer.exclude_control_plane && node.known.is_control_plane());
         }
-        let set = vm.machine.vm_set.as_ref();
+        let set = node_vm.vm.vm_set.as_ref();
         let is_of_configured_kind = match config.vm_type {
             VmType::Standard => set.is_none_or(|set| set.resource_type() != Some(ResourceType::ScaleSet)),
-            _ => vm.member.kind == MemberKind::Instance,
+            _ => node_vm.member.kind == MemberKind::Instance,
         };
         is_of_configured_kind
             && self
@@ -124,27 +125,27 @@ impl<'e, 'a> Eligibility<'e, 'a> {
         Ok(true)
     }
 
-    pub(super) fn is_writable(&self, vm: NodeVm<'_>, status: &mut PoolStatus) -> bool {
-        let state = vm.member.resource.state;
-        if vm.member.kind == MemberKind::Interface {
-            let is_broken = state == ProvisioningState::Failed && !self.needs_healing(vm.member);
+    pub(super) fn is_writable(&self, node_vm: NodeVm<'_>, status: &mut PoolStatus) -> bool {
+        let state = node_vm.member.resource.state;
+        if node_vm.member.kind == MemberKind::Interface {
+            let is_broken = state == ProvisioningState::Failed && !self.needs_healing(node_vm.member);
             if is_broken && status.notices.is_empty() {
                 let message = format!(
                     "network interface {} is in state Failed, and cannot join the backend pool",
-                    vm.member.id().name()
+                    node_vm.member.id().name()
                 );
                 status.notices.push(Notice::warning("CreateOrUpdateInterface", message));
             }
             return !is_broken;
         }
-        let is_off = match vm.machine.power.as_deref() {
+        let is_off = match node_vm.vm.power.as_deref() {
             Some(power) => ["stopped", "stopping", "deallocated", "deallocating", "unknown"].contains(&power),
             // One that is still being created has no power state yet. Its write waits until it is at rest.
             None => {
                 !state.is_busy() && !self.observed.config.list_vmss_virtual_machines_without_instance_view
             }
         };
-        let set = self.observed.azure.cached(&vm.machine.id.top());
+        let set = self.observed.azure.cached(&node_vm.vm.id.top());
         !is_off
             && state != ProvisioningState::Deleting
             && set.is_none_or(|set| set.resource().state != ProvisioningState::Deleting)

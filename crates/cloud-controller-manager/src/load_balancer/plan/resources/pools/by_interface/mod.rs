@@ -29,7 +29,7 @@ use crate::load_balancer::{
         observed::{Observed, Unread},
         write::{Action, Write},
     },
-    snapshot::{Item, Query},
+    snapshot::{Query, TypedResource},
 };
 
 /// `is_managed` is false for a pre-configured pool, whose members are only healed.
@@ -103,7 +103,7 @@ fn has_unknown_members(observed: &Observed<'_>, pool: &Pool, leaving: &[&PoolMem
     let leaving: HashSet<_> = leaving.iter().map(|member| member.id()).collect();
     pool.interface_members.iter().map(PoolMember::owner_of).any(|owner| {
         !leaving.contains(&owner)
-            && observed.azure.cached(&owner).and_then(Item::member).is_none_or(|member| {
+            && observed.azure.cached(&owner).and_then(TypedResource::member).is_none_or(|member| {
                 member.is_in(&pool.id)
                     && !member.resource.state.is_busy()
                     && !observed.azure.was_left_failed(member.id())

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use azure_cloud::{
     arm::ResourceId,
-    compute::{Machine, PoolMember},
+    compute::{PoolMember, Vm},
 };
 
 use crate::{
@@ -14,13 +14,13 @@ use crate::{
             known_node::KnownNode,
             observed::{Observed, Unread, compute_item, vm_of},
         },
-        snapshot::Item,
+        snapshot::TypedResource,
     },
 };
 
 #[derive(Clone, Copy)]
 pub struct NodeVm<'a> {
-    pub machine: &'a Machine,
+    pub vm: &'a Vm,
     /// The instance itself, or the primary interface of any other VM.
     pub member: &'a PoolMember,
 }
@@ -36,7 +36,7 @@ pub struct NodeWithVm<'a> {
 
 impl<'a> NodeWithVm<'a> {
     fn vm_id(&self) -> Option<&'a ResourceId> {
-        self.vm.as_ref().ok().copied().flatten().map(|vm| &vm.machine.id)
+        self.vm.as_ref().ok().copied().flatten().map(|node_vm| &node_vm.vm.id)
     }
 }
 
@@ -102,12 +102,11 @@ fn node_vm_of<'a>(observed: &Observed<'a>, known: &KnownNode) -> Result<Option<N
     // An instance's set decides whether it may be written, and how many at once.
     let instance = known.vm.as_ref().filter(|id| !id.is_top_level());
     let set = instance.map(|instance| compute_item(observed, &instance.top(), known.seen));
-    let Some(machine) = vm_of(observed, known)? else { return Ok(None) };
+    let Some(vm) = vm_of(observed, known)? else { return Ok(None) };
     if let Some(Err(Unread::Pending)) = set {
         return Err(Unread::Pending);
     }
-    let member =
-        if machine.id.is_top_level() { machine.primary_interface.as_ref() } else { Some(&machine.id) };
+    let member = if vm.id.is_top_level() { vm.primary_interface.as_ref() } else { Some(&vm.id) };
     let member = member.map(|id| compute_item(observed, id, known.seen)).transpose()?.flatten();
-    Ok(member.and_then(Item::member).map(|member| NodeVm { machine, member }))
+    Ok(member.and_then(TypedResource::member).map(|member| NodeVm { vm, member }))
 }

@@ -4,7 +4,7 @@ use azure_cloud::arm::ResourceId;
 
 use crate::load_balancer::{
     plan::observed::{Observed, Unread},
-    snapshot::{Item, Query},
+    snapshot::{Query, TypedResource},
 };
 
 pub enum OtherLoadBalancer {
@@ -31,7 +31,7 @@ pub fn other_load_balancer<'a>(
     {
         return Err(Unread::Pending);
     }
-    let Some(Item::LoadBalancer(load_balancer)) = observed.azure.cached(other) else {
+    let Some(TypedResource::LoadBalancer(load_balancer)) = observed.azure.cached(other) else {
         return Ok(OtherLoadBalancer::Unknown);
     };
     Ok(match load_balancer.frontends.first().map(|frontend| frontend.public_ip().is_none()) {

@@ -8,7 +8,7 @@ use crate::{
 
 /// A plain VM, a VM of a flexible scale set, or an instance of a uniform one.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Machine {
+pub struct Vm {
     pub id: ResourceId,
     /// The host name, in lower case. Empty for a VM made from an existing disk.
     pub computer_name: String,
@@ -29,7 +29,7 @@ pub struct Machine {
     pub fault_domain: Option<i64>,
 }
 
-impl Machine {
+impl Vm {
     pub fn read(resource: &Resource) -> Result<Self, ArmError> {
         let Body { location, zones, sku, properties } = resource.view()?;
         let view = properties.instance_view;
@@ -121,9 +121,9 @@ mod tests {
     use super::*;
     use crate::arm::ResourceType;
 
-    fn read_vm(id: &ResourceId, mut body: Value) -> Machine {
+    fn read_vm(id: &ResourceId, mut body: Value) -> Vm {
         body["id"] = id.as_str().into();
-        Machine::read(&Resource::from_json(&body).unwrap()).unwrap()
+        Vm::read(&Resource::from_json(&body).unwrap()).unwrap()
     }
 
     #[test]

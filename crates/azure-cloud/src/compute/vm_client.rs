@@ -5,7 +5,7 @@ use std::{net::IpAddr, sync::Arc, time::Duration};
 use serde_json::Value;
 
 use super::{
-    Machine,
+    Vm,
     instance_lists::InstanceLists,
     interface::InterfacesByVm,
     read_cache::{Freshness, ReadCache},
@@ -20,7 +20,7 @@ use crate::{
 const SET_TAGS_MAX_AGE: Duration = Duration::from_secs(10);
 
 /// Looks VMs up in ARM. `by_name.rs` and `private_addresses.rs` add more lookups to it.
-pub struct Machines {
+pub struct VmClient {
     pub(super) arm: ArmClient,
     pub(super) config: Arc<CloudConfig>,
     pub(super) lists: VmLists,
@@ -29,7 +29,7 @@ pub struct Machines {
     set_tags: ReadCache<Value>,
 }
 
-impl Machines {
+impl VmClient {
     pub fn new(arm: ArmClient, config: Arc<CloudConfig>) -> Self {
         Self {
             lists: VmLists::new(arm.clone(), config.subscription_id.clone()),
@@ -43,11 +43,11 @@ impl Machines {
     }
 
     /// Reads one VM with its instance view. `None` if it is gone.
-    pub async fn by_id(&self, vm: &ResourceId) -> Result<Option<Machine>, ArmError> {
+    pub async fn by_id(&self, vm: &ResourceId) -> Result<Option<Vm>, ArmError> {
         let found = match self.arm.get(vm, &[("$expand", "instanceView")]).await {
             Ok(found) => {
                 self.instances.forget_miss(vm);
-                found.as_ref().map(Machine::read).transpose()?
+                found.as_ref().map(Vm::read).transpose()?
             }
             Err(error) if error.may_be_gone_instance() && !vm.is_top_level() => {
                 let listed = self.instances.since_miss(&self.arm, vm).await?;
@@ -64,7 +64,7 @@ impl Machines {
     }
 
     /// A VM that is being deleted counts as gone. As upstream does, we wait for a flexible one to vanish.
-    fn is_gone(&self, vm: &Machine) -> bool {
+    fn is_gone(&self, vm: &Vm) -> bool {
         let is_flexible = self.config.vm_type != VmType::Standard
             && vm.id.is_top_level()
             && vm.vm_set.as_ref().is_some_and(|set| set.resource_type() == Some(ResourceType::ScaleSet));

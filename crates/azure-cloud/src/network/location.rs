@@ -7,12 +7,12 @@ use super::json;
 use crate::{config::CloudConfig, tags::Tags};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Site {
+pub struct ResourceLocation {
     location: String,
     edge_zone: Option<String>,
 }
 
-impl Site {
+impl ResourceLocation {
     pub fn of(config: &CloudConfig) -> Self {
         let edge_zone = config.load_balancer.extended_location.as_ref().map(|location| location.name.clone());
         Self { location: config.location.clone(), edge_zone }

@@ -2,12 +2,12 @@
 
 use azure_cloud::{
     arm::{ArmError, Resource, ResourceType},
-    compute::{Machine, PoolMember},
+    compute::{PoolMember, Vm},
     network::{LoadBalancer, PrivateLink, PublicIp, SecurityGroup, Subnet},
 };
 
 #[derive(Clone, Debug)]
-pub enum Item {
+pub enum TypedResource {
     LoadBalancer(Box<LoadBalancer>),
     PublicIp(PublicIp),
     SecurityGroup(SecurityGroup),
@@ -16,11 +16,11 @@ pub enum Item {
     /// A network interface or a scale set.
     Member(PoolMember),
     /// A VM of a uniform scale set, which is its own pool member.
-    Instance(Box<Machine>, PoolMember),
-    Machine(Box<Machine>, Resource),
+    Instance(Box<Vm>, PoolMember),
+    Vm(Box<Vm>, Resource),
 }
 
-impl Item {
+impl TypedResource {
     pub(super) fn read(resource: Resource) -> Result<Self, ArmError> {
         use ResourceType as Type;
         Ok(match resource.id.resource_type() {
@@ -34,9 +34,9 @@ impl Item {
                 Self::Member(PoolMember::read_scale_set(resource)?)
             }
             Some(Type::ScaleSet) => {
-                Self::Instance(Box::new(Machine::read(&resource)?), PoolMember::read_instance(resource)?)
+                Self::Instance(Box::new(Vm::read(&resource)?), PoolMember::read_instance(resource)?)
             }
-            Some(Type::VirtualMachine) => Self::Machine(Box::new(Machine::read(&resource)?), resource),
+            Some(Type::VirtualMachine) => Self::Vm(Box::new(Vm::read(&resource)?), resource),
             _ => return Err(ArmError::malformed(format!("{} is not what was asked for", resource.id))),
         })
     }
@@ -49,7 +49,7 @@ impl Item {
             Self::Subnet(subnet) => &subnet.resource,
             Self::PrivateLink(private_link) => &private_link.resource,
             Self::Member(member) | Self::Instance(_, member) => &member.resource,
-            Self::Machine(_, resource) => resource,
+            Self::Vm(_, resource) => resource,
         }
     }
 
@@ -60,9 +60,9 @@ impl Item {
         }
     }
 
-    pub fn machine(&self) -> Option<&Machine> {
+    pub fn vm(&self) -> Option<&Vm> {
         match self {
-            Self::Instance(machine, _) | Self::Machine(machine, _) => Some(machine),
+            Self::Instance(vm, _) | Self::Vm(vm, _) => Some(vm),
             _ => None,
         }
     }
