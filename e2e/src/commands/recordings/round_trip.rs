@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use azure_cloud::arm::{Resource, ResourceId};
-use azure_cloud::compute::{Interface, Machine, MembershipEdit, PoolMember};
+use azure_cloud::compute::{Interface, MembershipEdit, PoolMember, Vm};
 use azure_cloud::family::Family;
 use azure_cloud::network::{
     Child, ChildEdit, LoadBalancer, LoadBalancerEdit, Pool, PoolAddress, PoolEdit, PrivateLink, Protocol,
@@ -87,12 +87,12 @@ pub fn check_resource(id: &Id, original: &Value) -> Result<Coverage> {
             return join_pool(&PoolMember::read_scale_set(resource)?, original, &sent);
         }
         Some(Kind::Instance) => {
-            Machine::read(&resource)?;
+            Vm::read(&resource)?;
             let sent =
                 ["/location", "/properties/hardwareProfile", "/properties/networkProfileConfiguration"];
             return join_pool(&PoolMember::read_instance(resource)?, original, &sent);
         }
-        Some(Kind::Vm) => return Ok(Machine::read(&resource).map(|_| Coverage::OnlyRead)?),
+        Some(Kind::Vm) => return Ok(Vm::read(&resource).map(|_| Coverage::OnlyRead)?),
         Some(Kind::InstanceNic) => return Ok(Interface::read(&resource).map(|_| Coverage::OnlyRead)?),
         _ => return Ok(Coverage::OnlyRead),
     }
