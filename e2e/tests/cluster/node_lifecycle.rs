@@ -5,14 +5,10 @@ use crate::support::*;
 const SHUT_DOWN: &str = "node.cloudprovider.kubernetes.io/shutdown";
 const OUT_OF_SERVICE: &str = "node.kubernetes.io/out-of-service";
 
-async fn until_tainted(cluster: &Cluster, machine: &Machine, wanted: bool) -> Result<()> {
+async fn until_tainted(cluster: &Cluster, machine: &Machine, wanted: [bool; 2]) -> Result<()> {
     let check = async || {
         let node = cluster.nodes().get(&machine.node_name).await?;
-        ensure!(
-            [SHUT_DOWN, OUT_OF_SERVICE].map(|key| has_taint(&node, key)) == [wanted; 2],
-            "{}",
-            node["spec"]
-        );
+        ensure!([SHUT_DOWN, OUT_OF_SERVICE].map(|key| has_taint(&node, key)) == wanted, "{}", node["spec"]);
         Ok(())
     };
     cluster.until("the taints follow the power state", check).await
@@ -31,16 +27,17 @@ async fn a_stopped_machine_taints_its_node_and_a_deleted_one_removes_it() -> Res
         cluster.set_ready(machine, false).await?;
     }
     let _controller = cluster.controller().start()?;
-    for machine in &machines {
-        until_tainted(&cluster, machine, true).await?;
+    for (machine, in_scale_set) in machines.iter().zip([false, true, true]) {
+        let stopped = [true, in_scale_set];
+        until_tainted(&cluster, machine, stopped).await?;
         cluster.set_ready(machine, true).await?;
-        until_tainted(&cluster, machine, false).await?;
+        until_tainted(&cluster, machine, [false; 2]).await?;
         cluster.set_ready(machine, false).await?;
-        until_tainted(&cluster, machine, true).await?;
+        until_tainted(&cluster, machine, stopped).await?;
         cluster.azure().set_power(&machine.id, Power::Running);
         let without_network = json!({"conditions": [{"type": "Ready", "status": "False"}]});
         cluster.nodes().patch_status(&machine.node_name, without_network).await?;
-        until_tainted(&cluster, machine, false).await?;
+        until_tainted(&cluster, machine, [false; 2]).await?;
         cluster.azure().delete_machine(&machine.id);
         cluster.set_ready(machine, false).await?;
     }
@@ -48,8 +45,29 @@ async fn a_stopped_machine_taints_its_node_and_a_deleted_one_removes_it() -> Res
         until_node_is_deleted(&cluster, machine).await?;
         cluster.event(&machine.node_name, "Normal", &["DeletingNode"]).await?;
     }
-    until_tainted(&cluster, &only_unwell, false).await?;
+    until_tainted(&cluster, &only_unwell, [false; 2]).await?;
     cluster.nodes().get(&still_ready.node_name).await?;
+    cluster.finish()
+}
+
+#[tokio::test]
+async fn an_operators_fence_without_a_value_outlasts_a_shutdown_and_a_restart() -> Result<()> {
+    let cluster = cluster().await?;
+    let machine = cluster.add_node(MachineSpec::uniform("pool")).await?;
+    let fence = json!({"spec": {"taints": [{"key": OUT_OF_SERVICE, "effect": "NoExecute"}]}});
+    cluster.nodes().patch(&machine.node_name, fence).await?;
+    cluster.azure().set_power(&machine.id, Power::Deallocated);
+    cluster.set_ready(&machine, false).await?;
+    let controller = cluster.controller().start()?;
+    until_tainted(&cluster, &machine, [true, true]).await?;
+
+    controller.terminate().await?;
+    cluster.azure().set_power(&machine.id, Power::Running);
+    cluster.set_ready(&machine, true).await?;
+    let _controller = cluster.controller().start()?;
+    until_tainted(&cluster, &machine, [false, true]).await?;
+    cluster.until_quiet().await?;
+    until_tainted(&cluster, &machine, [false, true]).await?;
     cluster.finish()
 }
 
@@ -126,9 +144,10 @@ async fn a_reporting_node_whose_id_names_no_vm_is_matched_by_name_and_address_to
         });
         cluster.nodes().create(node).await?;
     }
-    let _controller = cluster.controller().start()?;
+    let config = json!({"nodeInstanceNotFoundGracePeriodInSeconds": 1});
+    let _controller = cluster.controller().config(config).start()?;
     until_node_is_deleted(&cluster, &namesake).await?;
     // Only a VM that is found running takes the taint away.
-    until_tainted(&cluster, &own, false).await?;
+    until_tainted(&cluster, &own, [false; 2]).await?;
     cluster.finish()
 }

@@ -59,9 +59,9 @@ async fn a_dual_stack_node_counts_as_routed_only_once_the_write_has_succeeded() 
     let _controller = cluster.controller().routes("10.244.0.0/16,fd00:244::/48").start()?;
     until_faults_taken(&cluster, 2).await?;
     assert_ne!(condition(&cluster.nodes().get(&machine.node_name).await?, "NetworkUnavailable"), "False");
-    cluster
-        .event(&machine.node_name, "Warning", &["FailedToCreateRoute", "InternalServerError", "request-"])
-        .await?;
+    let event =
+        cluster.event(&machine.node_name, "Warning", &["FailedToCreateRoute", "InternalServerError"]).await?;
+    assert!(!event.contains("request-"), "repeats would make new events: {event}");
 
     cluster.azure().clear_faults();
     assert_eq!(cluster.routed(&machine).await?, ["10.244.0.0/24", "fd00:244::/64"]);
@@ -104,4 +104,63 @@ async fn the_cloud_allocator_sizes_blocks_by_the_scale_sets_tag() -> Result<()> 
     assert_eq!((small.prefix_len(), usual.prefix_len()), (26, 24));
     assert!(!usual.contains(&small));
     cluster.finish()
+}
+
+fn pod_cidr(block: &str) -> Value {
+    json!({"spec": {"podCIDR": block, "podCIDRs": [block]}})
+}
+
+#[tokio::test]
+async fn a_range_that_the_nodes_lie_outside_is_used_only_once_a_node_is_put_in_it() -> Result<()> {
+    for allocator in ["RangeAllocator", "CloudAllocator"] {
+        let cluster = cluster().await?;
+        let old = cluster.add_node(MachineSpec::plain("old")).await?;
+        cluster.nodes().patch("old", pod_cidr("172.16.0.0/24")).await?;
+        let first = cluster.add_node(MachineSpec::plain("first")).await?;
+        let second = cluster.add_node(MachineSpec::plain("second")).await?;
+        let launch = cluster.controller().routes("10.244.0.0/16");
+        let _controller = launch.flag("cidr-allocator-type", allocator).start()?;
+        cluster.event("second", "Warning", &["CIDRNotAvailable", "Node old has 172.16.0.0/24"]).await?;
+        cluster.routed(&old).await?;
+
+        cluster.nodes().patch("first", pod_cidr("10.244.0.0/24")).await?;
+        cluster.routed(&first).await?;
+        assert_eq!(cluster.routed(&second).await?, ["10.244.1.0/24"]);
+        cluster.nodes().delete("old").await?;
+        let check = |azure: &Azure| {
+            ensure!(azure.routes().len() == 2, "the routes are {:?}", azure.routes());
+            Ok(())
+        };
+        cluster.until_azure("the route in the old range is gone", check).await?;
+        cluster.finish()?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_route_to_a_firewall_stays_and_one_to_a_former_address_is_repaired() -> Result<()> {
+    // With a wrong `subnetName`, the nodes' subnet is found by their addresses.
+    for subnet in [SUBNET, "other"] {
+        let cluster = cluster().await?;
+        let mut routes = Vec::new();
+        let mut add = async |name: &str, index: u8, next_hop: &str| {
+            let (machine, block) =
+                (cluster.add_node(MachineSpec::plain(name)).await?, format!("10.244.{index}.0/24"));
+            cluster.nodes().patch(name, pod_cidr(&block)).await?;
+            routes.push(json!({"name": format!("{name}____10244{index}024"), "properties": {
+                "addressPrefix": block, "nextHopType": "VirtualAppliance", "nextHopIpAddress": next_hop,
+            }}));
+            anyhow::Ok(machine)
+        };
+        add("inspected", 0, "10.230.0.4").await?;
+        let moved = add("moved", 1, "10.224.0.200").await?;
+        cluster.azure().provision(&table(), json!({"properties": {"routes": routes}}))?;
+        let _controller =
+            cluster.controller().config(json!({"subnetName": subnet})).routes("10.244.0.0/16").start()?;
+        cluster.routed(&moved).await?;
+        cluster.event("inspected", "Normal", &["RouteRedirected", "10.230.0.4"]).await?;
+        assert_eq!(cluster.azure().routes()["10.244.0.0/24"], "10.230.0.4");
+        cluster.finish()?;
+    }
+    Ok(())
 }

@@ -108,7 +108,7 @@ pub const KEYS: &[Key] = &[
     key("enableVmssFlexNodes", Boolean, "Not needed: VMs of flexible scale sets are always found"),
     key("useInstanceMetadata", Boolean, "Let IMDS answer for its own node when the node manager is in ARM mode"),
     key("listVmssVirtualMachinesWithoutInstanceView", Boolean, "Ignore the power state of a uniform scale set's VMs, so that their Nodes get no shutdown taint"),
-    key("nodeInstanceNotFoundGracePeriodInSeconds", Integer, "Keep a Node younger than this although its VM is not found"),
+    key("nodeInstanceNotFoundGracePeriodInSeconds", Integer, "Keep a Node younger than this although its VM is not found. Unset or 0 means five minutes while its kubelet reports"),
     key("putVMSSVMBatchSize", Integer, "How many VMs of a scale set are updated at once"),
 
     key("loadBalancerSku", Choice(&["standard", "basic", "service"]), "`service` is not supported").or(Fallback::Text("standard")),

@@ -13,6 +13,6 @@ mod watch;
 pub(crate) use api_call::{call, refusal_status};
 pub use events::{Recorder, Severity};
 pub(crate) use label_filter::LabelFilter;
-pub use node_info::{Condition, NodeInfo};
+pub use node_info::{Condition, NodeInfo, OUT_OF_SERVICE_ADDED};
 pub use watch::{Listing, Watched};
 pub(crate) use watch::{NODE_WATCH_ENDED, watch, watch_with_deletions};

@@ -12,6 +12,9 @@ use k8s_openapi::{
 
 use super::node_labels;
 
+/// The annotation that has the `timeAdded` of the `out-of-service` taint, while that taint is the provider's.
+pub const OUT_OF_SERVICE_ADDED: &str = "kubernetes.azure.com/out-of-service-added";
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Condition {
     pub status: String,
@@ -29,6 +32,8 @@ pub struct NodeInfo {
     pub provider_id: Option<String>,
     pub pod_cidrs: Vec<String>,
     pub taints: Vec<Taint>,
+    /// From [`OUT_OF_SERVICE_ADDED`].
+    pub out_of_service_added: Option<Timestamp>,
     pub addresses: Vec<NodeAddress>,
     pub ready: bool,
     /// The `Ready` condition is `True` or `False`. It turns `Unknown` when the kubelet stops reporting.
@@ -52,6 +57,10 @@ impl From<&Node> for NodeInfo {
             provider_id: spec.and_then(|spec| spec.provider_id.clone()).filter(|id| !id.is_empty()),
             pod_cidrs: spec.and_then(|spec| spec.pod_cidrs.clone()).unwrap_or_default(),
             taints: spec.and_then(|spec| spec.taints.clone()).unwrap_or_default(),
+            out_of_service_added: meta
+                .annotations
+                .as_ref()
+                .and_then(|all| all.get(OUT_OF_SERVICE_ADDED)?.parse().ok()),
             addresses: status.and_then(|status| status.addresses.clone()).unwrap_or_default(),
             ready: condition("Ready").is_some_and(|ready| ready.status == "True"),
             kubelet_reports: condition("Ready")

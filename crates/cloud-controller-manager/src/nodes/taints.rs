@@ -1,13 +1,27 @@
 //! Adds and removes the provider's taints without losing anyone else's.
+//!
+//! An operator fences a Node with the same `out-of-service` taint that the provider sets. The provider's has
+//! no value, as upstream's has none, so it is recognised by its `timeAdded`:
+//!
+//! | The `out-of-service` taint | Whose it is |
+//! |---|---|
+//! | Has a value | An operator's |
+//! | Has the time in the Node's annotation [`OUT_OF_SERVICE_ADDED`] | The provider's |
+//! | Has no time, beside a shutdown taint that has none | The provider's: upstream and older releases set no time |
+//! | Any other | An operator's |
 
-use k8s_openapi::api::core::v1::{Node, Taint};
+use k8s_openapi::{
+    api::core::v1::{Node, Taint},
+    apimachinery::pkg::apis::meta::v1::Time,
+    jiff::Timestamp,
+};
 use kube::{
     Api, ResourceExt,
     api::{Patch, PatchParams},
 };
 use serde_json::json;
 
-use crate::cluster::{NodeInfo, call};
+use crate::cluster::{NodeInfo, OUT_OF_SERVICE_ADDED, call};
 
 /// A taint's identity. Its value does not count.
 #[derive(Clone, Copy)]
@@ -30,37 +44,61 @@ impl TaintKind {
         taint.key == self.key && taint.effect == self.effect
     }
 
+    fn find(self, taints: &[Taint]) -> Option<&Taint> {
+        taints.iter().find(|taint| self.matches(taint))
+    }
+
     pub fn is_on(self, node: &NodeInfo) -> bool {
-        node.taints.iter().any(|taint| self.matches(taint))
+        self.find(&node.taints).is_some()
     }
 
-    /// The provider gives its taints no value. An operator's `out-of-service` taint usually has one.
-    fn is_set_by_provider(self, taint: &Taint) -> bool {
-        self.matches(taint) && taint.value.as_deref().unwrap_or_default().is_empty()
-    }
-
-    /// Reads the Node again, and adds or removes the taint as `wanted` says. `None` leaves it as it is.
-    pub async fn ensure(
-        self,
-        api: &Api<Node>,
-        seen: &NodeInfo,
-        wanted: impl Fn(&NodeInfo) -> Option<bool>,
-    ) -> kube::Result<()> {
-        let taints = |node: &NodeInfo| {
-            let present = wanted(node).filter(|present| *present != self.is_on(node))?;
-            let others = node.taints.iter().filter(|taint| !self.matches(taint)).cloned();
-            Some(others.chain(present.then(|| self.taint())).collect())
-        };
-        replace(api, seen, taints).await
+    /// The Node's taints and this one, if the Node lacks it.
+    pub fn added_to(self, node: &NodeInfo, now: Timestamp) -> Option<Vec<Taint>> {
+        // The API server keeps whole seconds.
+        let time_added = Timestamp::from_second(now.as_second()).ok().map(Time);
+        let added = Taint { time_added, ..self.taint() };
+        (!self.is_on(node)).then(|| node.taints.iter().cloned().chain([added]).collect())
     }
 }
 
-/// The Node's taints without those that the provider set for a shutdown, if it did.
+fn has_no_value(taint: &Taint) -> bool {
+    taint.value.as_deref().unwrap_or_default().is_empty()
+}
+
+fn own_out_of_service(node: &NodeInfo) -> Option<&Taint> {
+    OUT_OF_SERVICE.find(&node.taints).filter(|taint| {
+        has_no_value(taint)
+            && match &taint.time_added {
+                Some(time) => node.out_of_service_added == Some(time.0),
+                None => SHUT_DOWN.find(&node.taints).is_some_and(|shutdown| shutdown.time_added.is_none()),
+            }
+    })
+}
+
+pub fn has_own_shutdown(node: &NodeInfo) -> bool {
+    SHUT_DOWN.find(&node.taints).is_some_and(has_no_value)
+}
+
+/// The Node's taints without the provider's `out-of-service` taint, if it has that.
+pub fn without_out_of_service(node: &NodeInfo) -> Option<Vec<Taint>> {
+    let own = own_out_of_service(node)?;
+    Some(node.taints.iter().filter(|taint| *taint != own).cloned().collect())
+}
+
+/// The Node's taints without the shutdown taint, if it has that. The provider's `out-of-service` taint goes in
+/// the same write, since upstream's is recognised only beside the shutdown taint.
 pub fn without_shutdown(node: &NodeInfo) -> Option<Vec<Taint>> {
-    let is_for_shutdown =
-        |taint: &Taint| SHUT_DOWN.is_set_by_provider(taint) || OUT_OF_SERVICE.is_set_by_provider(taint);
-    let others = || node.taints.iter().filter(|taint| !is_for_shutdown(taint)).cloned().collect();
-    node.taints.iter().any(|taint| SHUT_DOWN.is_set_by_provider(taint)).then(others)
+    SHUT_DOWN.is_on(node).then(|| {
+        let mut taints = without_out_of_service(node).unwrap_or_else(|| node.taints.clone());
+        taints.retain(|taint| !SHUT_DOWN.matches(taint));
+        taints
+    })
+}
+
+/// What [`OUT_OF_SERVICE_ADDED`] must say once the provider has given the Node these taints.
+fn out_of_service_added(node: &NodeInfo, taints: &[Taint]) -> Option<Timestamp> {
+    let is_own = !OUT_OF_SERVICE.is_on(node) || own_out_of_service(node).is_some();
+    Some(OUT_OF_SERVICE.find(taints).filter(|_| is_own)?.time_added.as_ref()?.0)
 }
 
 /// Reads the Node again, and gives it the taints that `wanted` returns. The patch fails if the Node has
@@ -73,8 +111,11 @@ pub async fn replace(
     let Some(latest) = call(api.get_opt(&seen.name)).await? else { return Ok(()) };
     let node = NodeInfo::from(&latest);
     let Some(taints) = wanted(&node).filter(|_| node.uid == seen.uid) else { return Ok(()) };
-    let patch =
-        json!({"metadata": {"resourceVersion": latest.resource_version()}, "spec": {"taints": taints}});
+    let added = out_of_service_added(&node, &taints).map(|time| time.to_string());
+    let patch = json!({
+        "metadata": {"resourceVersion": latest.resource_version(), "annotations": {OUT_OF_SERVICE_ADDED: added}},
+        "spec": {"taints": taints},
+    });
     call(api.patch(&seen.name, &PatchParams::default(), &Patch::Merge(patch))).await?;
     for (change, these, those) in [("added", &taints, &node.taints), ("removed", &node.taints, &taints)] {
         for taint in these.iter().filter(|taint| !those.contains(taint)) {
@@ -88,14 +129,46 @@ pub async fn replace(
 mod tests {
     use super::*;
 
+    fn by_provider(node: NodeInfo, kind: TaintKind) -> NodeInfo {
+        let taints = kind.added_to(&node, Timestamp::now()).unwrap();
+        NodeInfo { out_of_service_added: out_of_service_added(&node, &taints), taints, ..node }
+    }
+
+    fn by_others(mut node: NodeInfo, taint: &Taint) -> NodeInfo {
+        node.taints.retain(|other| other.key != taint.key);
+        node.taints.push(taint.clone());
+        node
+    }
+
     #[test]
-    fn only_the_providers_taints_end_with_a_shutdown() {
-        let left =
-            |taints: &[Taint]| without_shutdown(&NodeInfo { taints: taints.to_vec(), ..Default::default() });
-        let operators = Taint { value: Some("nodeshutdown".into()), ..OUT_OF_SERVICE.taint() };
-        assert_eq!(left(&[SHUT_DOWN.taint(), OUT_OF_SERVICE.taint()]), Some(Vec::new()));
-        assert_eq!(left(&[SHUT_DOWN.taint(), operators.clone()]), Some(vec![operators]));
-        assert_eq!(left(&[OUT_OF_SERVICE.taint()]), None);
-        assert_eq!(left(&[Taint { value: Some("manual".into()), ..SHUT_DOWN.taint() }]), None);
+    fn the_providers_and_upstreams_taints_end_with_a_shutdown() {
+        let mut ours = by_provider(by_provider(NodeInfo::default(), SHUT_DOWN), OUT_OF_SERVICE);
+        assert_eq!(without_shutdown(&ours), Some(Vec::new()));
+        assert_eq!(out_of_service_added(&ours, &[]), None);
+        ours.taints.remove(0);
+        assert_eq!(without_out_of_service(&ours), Some(Vec::new()));
+
+        let upstreams =
+            [SHUT_DOWN.taint(), OUT_OF_SERVICE.taint()].iter().fold(NodeInfo::default(), by_others);
+        assert_eq!(without_shutdown(&upstreams), Some(Vec::new()));
+    }
+
+    #[test]
+    fn an_operators_fence_stays_whenever_it_was_set() {
+        let plain = OUT_OF_SERVICE.taint();
+        let with_value = Taint { value: Some("nodeshutdown".into()), ..plain.clone() };
+        let with_time = Taint { time_added: Some(Time(Timestamp::UNIX_EPOCH)), ..plain.clone() };
+        let stopped = by_provider(NodeInfo::default(), SHUT_DOWN);
+        for fence in [plain, with_value, with_time] {
+            let fenced = by_others(NodeInfo::default(), &fence);
+            assert_eq!(without_out_of_service(&fenced), None);
+            for node in [
+                by_provider(fenced, SHUT_DOWN),
+                by_others(stopped.clone(), &fence),
+                by_others(by_provider(stopped.clone(), OUT_OF_SERVICE), &fence),
+            ] {
+                assert_eq!(without_shutdown(&node), Some(vec![fence.clone()]));
+            }
+        }
     }
 }

@@ -9,6 +9,7 @@ use kube::{
     core::{Selector, SelectorExt},
 };
 
+use super::plan::Plan;
 use crate::cluster::{NodeInfo, Recorder, Severity, call, refusal_status};
 
 const CONCURRENT_PATCHES: usize = 32;
@@ -35,6 +36,20 @@ impl Conditions {
         !outcomes.contains(&false)
     }
 
+    /// Returns whether every patch succeeded.
+    pub async fn update(&self, plan: &Plan) -> bool {
+        for (node, reason) in
+            plan.unroutable.iter().filter(|(node, _)| !has_condition(node, RouteCondition::Failed))
+        {
+            self.record_failure(node, reason);
+        }
+        let (routed, unroutable) = tokio::join!(
+            self.set(plan.routed.iter().map(AsRef::as_ref), RouteCondition::Created),
+            self.set(plan.unroutable.iter().map(|(node, _)| &**node), RouteCondition::Failed),
+        );
+        routed && unroutable
+    }
+
     pub fn record_failure(&self, node: &NodeInfo, message: &str) {
         if self.node_filter.matches(&node.labels) {
             self.events.record(node.reference(), Severity::Warning, "FailedToCreateRoute", message);
@@ -54,7 +69,7 @@ impl Conditions {
     }
 }
 
-pub fn has_condition(node: &NodeInfo, condition: RouteCondition) -> bool {
+fn has_condition(node: &NodeInfo, condition: RouteCondition) -> bool {
     node.network_unavailable
         .as_ref()
         .is_some_and(|current| (current.status.as_str(), current.reason.as_str()) == condition.condition())

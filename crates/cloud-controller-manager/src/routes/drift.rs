@@ -1,8 +1,8 @@
 //! Detects route drift: reports each write that restores a route, and backs off when another writer keeps
-//! undoing it.
+//! undoing it. A route that an operator has redirected is only reported.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     net::IpAddr,
     time::{Duration, Instant},
 };
@@ -27,6 +27,8 @@ pub struct Drift {
     repair_backoff: RepairBackoff<String>,
     /// When each Node, by UID, last got a `DriftContested` Event.
     warned_at: HashMap<String, Instant>,
+    /// The redirected routes that have had their Event.
+    redirected: HashSet<String>,
 }
 
 impl Drift {
@@ -37,11 +39,13 @@ impl Drift {
             known: HashMap::new(),
             repair_backoff: RepairBackoff::new(period),
             warned_at: HashMap::new(),
+            redirected: HashSet::new(),
         }
     }
 
     /// Remembers the routes that work, and removes the repairs that are in backoff from the plan.
     pub fn review(&mut self, plan: &mut Plan, routes: &[Route], now: Instant) {
+        self.report_redirects(plan);
         let hops: HashMap<_, _> =
             routes.iter().filter_map(|route| Some((route.prefix?, route.next_hop))).collect();
         let mut earlier = std::mem::take(&mut self.known);
@@ -73,6 +77,20 @@ impl Drift {
         });
         self.warned_at = warned_at;
         metrics::set_contested(&[(KIND, usize::from(plan.changes.len() < count))]);
+    }
+
+    fn report_redirects(&mut self, plan: &Plan) {
+        let reported = std::mem::take(&mut self.redirected);
+        for (node, route) in &plan.redirected {
+            let message = format!(
+                "Route {route} leads out of the nodes' subnets, and is left as it is. Delete it to have it lead \
+                 to this Node again"
+            );
+            if !reported.contains(&message) {
+                self.events.record(node.reference(), Severity::Normal, "RouteRedirected", &message);
+            }
+            self.redirected.insert(message);
+        }
     }
 
     /// `routes` are those that the table had before the write.

@@ -5,16 +5,21 @@
 //! the modules above it in `lib.rs`.
 
 mod batch;
+mod cidr_state;
 mod conditions;
 mod drift;
 mod names;
 mod next_hops;
 mod ownership;
 mod plan;
+mod planning;
 mod preview;
 mod reconciler;
+mod seen;
 mod settings;
+mod subnets;
 mod table;
+mod tags;
 #[cfg(test)]
 mod tests;
 

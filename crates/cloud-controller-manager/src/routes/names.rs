@@ -41,9 +41,7 @@ impl<'a> RouteNames<'a> {
     /// Whether a route for this pod CIDR was written for this Node, in any style.
     pub fn matches(&self, route: &Route) -> bool {
         let is = |name: &str| route.name.eq_ignore_ascii_case(name);
-        route.name.split(SEPARATOR).next().is_some_and(|name| name.eq_ignore_ascii_case(self.node))
-            || is(&self.usual())
-            || is(&self.fallback())
+        node_name(route).eq_ignore_ascii_case(self.node) || is(&self.usual()) || is(&self.fallback())
     }
 }
 
@@ -52,9 +50,17 @@ pub fn is_old_style(route: &Route) -> bool {
     !route.name.contains(SEPARATOR)
 }
 
+/// The name of the Node that a route was written for, unless it had to be shortened.
+pub fn node_name(route: &Route) -> &str {
+    route.name.split(SEPARATOR).next().unwrap_or_default()
+}
+
 /// Whether the name ends with the route's own prefix, as it does for the route of a Node.
 pub fn name_ends_with_prefix(route: &Route) -> bool {
-    route.prefix.is_some_and(|prefix| route.name.to_ascii_lowercase().ends_with(&suffix(&prefix.to_string())))
+    let Some((prefix, (_, end))) = route.prefix.zip(route.name.rsplit_once(SEPARATOR)) else { return false };
+    // The spellings of an IPv6 prefix differ in their zeros.
+    let digits = |text: &str| if prefix.addr().is_ipv6() { text.replace('0', "") } else { text.to_owned() };
+    digits(&suffix(end)).eq_ignore_ascii_case(&digits(&suffix(&prefix.to_string())))
 }
 
 fn suffix(cidr: &str) -> String {

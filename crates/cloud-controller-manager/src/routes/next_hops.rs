@@ -52,6 +52,11 @@ impl NodeIdentity {
     }
 }
 
+/// What Azure said of the Node as it is now.
+pub fn known_addresses<'a>(hops: &'a NextHops, node: &NodeInfo) -> Option<&'a Result<Vec<IpAddr>, String>> {
+    hops.get(&node.name).filter(|hop| hop.identity == NodeIdentity::of(node)).map(|hop| &hop.addresses)
+}
+
 /// Keeps `hops` current for every Node that needs routes.
 pub async fn keep_current(context: &Context, hops: &watch::Sender<NextHops>) -> anyhow::Result<()> {
     let lookup = &VmLookup::new(context);
@@ -68,7 +73,10 @@ pub async fn keep_current(context: &Context, hops: &watch::Sender<NextHops>) -> 
         // ARM can lag behind the Node, so a mismatch is read again soon. That wait grows eightfold each time.
         let first_wait =
             if outcome.as_ref().is_ok_and(agrees) { RECHECK_PERIOD } else { Duration::from_secs(2) };
-        let hop = NextHop { identity, addresses: outcome.clone().map_err(|error| error.to_string()) };
+        let hop = NextHop {
+            identity,
+            addresses: outcome.clone().map_err(|error| error.without_request_id().to_string()),
+        };
         hops.send_if_modified(|hops| record(hops, &node.name, hop));
         match outcome {
             Err(error) if error.kind != ErrorKind::NotFound => Err(error.into()),

@@ -1,32 +1,21 @@
 //! What the route table needs, as a pure function of the Nodes, their next hops and the table.
 //!
-//! For each pod CIDR of a managed Node, the first row that fits applies. A route "works" if it leads to an
-//! address of the Node's VM.
-//!
-//! | The VM's addresses | The route for that prefix | Result |
-//! |---|---|---|
-//! | Any | Another Node owns the same pod CIDR | Unroutable |
-//! | Not known | Is named for the Node, and leads to one of its internal IPs | Routed |
-//! | The read failed | Is missing, or is not named for the Node | Unroutable |
-//! | Not known | Any other | Left alone |
-//! | Known | Is not named for the Node, and is not the cluster's (see `ownership.rs`) | Routed if it works, else unroutable |
-//! | Known | Works, and is named for the Node or the Node's name is too long for a route | Routed |
-//! | Known, none in the CIDR's family | Any other | Unroutable |
-//! | Known | Any other, or missing | Written |
+//! `cidr_state.rs` judges each pod CIDR, and `ownership.rs` the routes that no Node needs.
 
 use std::{collections::HashMap, sync::Arc};
 
 use azure_cloud::{
-    family::Family,
     network::{ChildEdit, Route, RouteTableEdit},
     tags::Tags,
 };
 use ipnet::IpNet;
 
 use super::{
+    cidr_state::{CidrState, Evidence},
     names::{self, RouteNames},
-    next_hops::{NextHops, NodeIdentity},
-    ownership::{is_cluster_route, pod_cidr_owners},
+    next_hops::NextHops,
+    ownership::{Ownership, pod_cidr_owners},
+    seen::SeenRoutes,
     settings::Settings,
 };
 use crate::cluster::{Listing, NodeInfo};
@@ -37,7 +26,13 @@ pub struct Plan {
     pub routed: Vec<Arc<NodeInfo>>,
     /// Nodes that lack a route which no write could give them, and why.
     pub unroutable: Vec<(Arc<NodeInfo>, String)>,
+    /// The routes of Nodes that an operator has pointed elsewhere.
+    pub redirected: Vec<(Arc<NodeInfo>, Route)>,
     pub changes: Vec<NodeChange>,
+    /// The routes that a provider wrote and a Node now has, each with whether it leads to that Node.
+    pub in_use: Vec<(Route, bool)>,
+    /// The nodes' subnets may change what becomes of some route.
+    pub needs_subnets: bool,
     /// The names of the cluster's routes that belong to no Node.
     pub stale: Vec<String>,
     /// Working routes with an old-style name. They are not worth a write of their own.
@@ -68,23 +63,8 @@ impl Plan {
     }
 }
 
-/// The state of one pod CIDR of one Node.
-enum CidrState<'a> {
-    Routed {
-        legacy: Option<&'a Route>,
-    },
-    NeedsRoute {
-        route: Route,
-        replacing: Option<&'a Route>,
-    },
-    Unroutable(String),
-    /// Azure has not said where the route should lead, so nothing is touched.
-    Unknown,
-}
-
 struct Planner<'a> {
-    settings: &'a Settings,
-    hops: &'a NextHops,
+    evidence: Evidence<'a>,
     by_prefix: HashMap<IpNet, &'a Route>,
     /// By name in lower case.
     by_name: HashMap<String, &'a Route>,
@@ -92,11 +72,19 @@ struct Planner<'a> {
     owners: HashMap<IpNet, &'a NodeInfo>,
 }
 
-pub fn plan(nodes: &Listing<NodeInfo>, hops: &NextHops, routes: &[Route], settings: &Settings) -> Plan {
+pub fn plan(
+    nodes: &Listing<NodeInfo>,
+    hops: &NextHops,
+    routes: &[Route],
+    subnets: &[IpNet],
+    seen: &SeenRoutes,
+    settings: &Settings,
+) -> Plan {
     let by_prefix: HashMap<_, _> = routes.iter().filter_map(|route| Some((route.prefix?, route))).collect();
     let owners = pod_cidr_owners(nodes, &by_prefix);
     let by_name = routes.iter().map(|route| (route.name.to_ascii_lowercase(), route)).collect();
-    let planner = Planner { settings, hops, by_prefix, by_name, owners };
+    let evidence = Evidence { hops, subnets, ownership: Ownership::new(nodes, seen, settings) };
+    let planner = Planner { evidence, by_prefix, by_name, owners };
     let mut plan = Plan::default();
     for node in nodes.values().filter(|node| !node.pod_cidrs.is_empty()) {
         if node.is_unmanaged() {
@@ -111,10 +99,10 @@ pub fn plan(nodes: &Listing<NodeInfo>, hops: &NextHops, routes: &[Route], settin
     plan
 }
 
-impl<'a> Planner<'a> {
+impl Planner<'_> {
     fn is_stale(&self, route: &Route) -> bool {
-        is_cluster_route(route, self.settings)
-            && route.prefix.is_some_and(|prefix| !self.owners.contains_key(&prefix))
+        route.prefix.is_some_and(|prefix| !self.owners.contains_key(&prefix))
+            && self.evidence.ownership.is_cluster_route(route, self.evidence.hops)
     }
 
     /// A write replaces the route of the same name, and two prefixes can be spelled alike.
@@ -130,64 +118,48 @@ impl<'a> Planner<'a> {
     fn add_node(&self, node: &Arc<NodeInfo>, plan: &mut Plan) {
         let (mut routes, mut is_routed, mut failure) = (ChildEdit::default(), true, None);
         for block in node.pod_blocks() {
-            let state = self.state(node, block);
-            is_routed &= matches!(state, CidrState::Routed { .. });
+            let (existing, names) = (self.by_prefix.get(&block).copied(), RouteNames::of(node, block));
+            let state = match self.owners.get(&block).filter(|owner| owner.name != node.name) {
+                Some(owner) => CidrState::Unroutable(format!("Node {} has the same pod CIDR", owner.name)),
+                None => self.evidence.state(node, block, existing),
+            };
+            let works = matches!(state, CidrState::Routed(_));
+            let in_use =
+                existing.filter(|route| names.matches(route) || works && names::name_ends_with_prefix(route));
+            plan.in_use.extend(in_use.map(|route| (route.clone(), works)));
+            is_routed &= works || matches!(state, CidrState::Redirected(_));
             match state {
-                CidrState::Routed { legacy: Some(old) } => {
+                CidrState::Routed(old)
+                    if names.matches(old) && names::is_old_style(old) && !names.is_shortened() =>
+                {
                     plan.renames.remove.push(old.name.clone());
                     plan.renames.put.push(Route { name: self.free_name(node, block), ..old.clone() });
                 }
-                CidrState::NeedsRoute { route, replacing } => {
-                    routes.remove.extend(replacing.map(|old| old.name.clone()));
-                    routes.put.push(route);
+                CidrState::Redirected(route) => {
+                    plan.needs_subnets |= route.next_hop.is_some();
+                    plan.redirected.push((node.clone(), route.clone()));
+                }
+                CidrState::NeedsRoute { next_hop } => {
+                    let name = self.free_name(node, block);
+                    let replaced = existing.filter(|old| !old.name.eq_ignore_ascii_case(&name));
+                    routes.remove.extend(replaced.map(|old| old.name.clone()));
+                    routes.put.push(Route { name, prefix: Some(block), next_hop: Some(next_hop) });
+                }
+                CidrState::Taken(route) => {
+                    plan.needs_subnets |=
+                        route.next_hop.is_some() && self.evidence.ownership.may_be_leftover(route);
+                    failure = Some(format!(
+                        "No route for {block}: route {}, which is not this cluster's, has that prefix",
+                        route.name
+                    ));
                 }
                 CidrState::Unroutable(reason) => failure = Some(format!("No route for {block}: {reason}")),
-                CidrState::Routed { legacy: None } | CidrState::Unknown => {}
+                CidrState::AwaitsSubnet => plan.needs_subnets = true,
+                CidrState::Routed(_) | CidrState::AwaitsVm => {}
             }
         }
         plan.routed.extend(is_routed.then(|| node.clone()));
         plan.unroutable.extend(failure.map(|reason| (node.clone(), reason)));
         plan.changes.extend((!routes.is_empty()).then(|| NodeChange { node: node.clone(), routes }));
-    }
-
-    fn state(&self, node: &NodeInfo, block: IpNet) -> CidrState<'a> {
-        if let Some(owner) = self.owners.get(&block).filter(|owner| owner.name != node.name) {
-            return CidrState::Unroutable(format!("Node {} has the same pod CIDR", owner.name));
-        }
-        let existing = self.by_prefix.get(&block).copied();
-        let names = RouteNames::of(node, block);
-        let own = existing.filter(|route| names.matches(route));
-        let hop = self.hops.get(&node.name).filter(|hop| hop.identity == NodeIdentity::of(node));
-        let legacy = own.filter(|own| names::is_old_style(own) && !names.is_shortened());
-        let addresses = match (hop.map(|hop| &hop.addresses), own) {
-            (Some(Ok(addresses)), _) => addresses,
-            (_, Some(own)) if node.internal_ips().any(|address| own.next_hop == Some(address)) => {
-                return CidrState::Routed { legacy };
-            }
-            (Some(Err(reason)), None) => return CidrState::Unroutable(reason.clone()),
-            _ => return CidrState::Unknown,
-        };
-        let works =
-            existing.and_then(|route| route.next_hop).is_some_and(|next_hop| addresses.contains(&next_hop));
-        if let Some(foreign) =
-            existing.filter(|existing| own.is_none() && !is_cluster_route(existing, self.settings))
-        {
-            let reason = format!("route {}, which is not this cluster's, has that prefix", foreign.name);
-            return if works { CidrState::Routed { legacy: None } } else { CidrState::Unroutable(reason) };
-        }
-        // Upstream cannot write a route for so long a Node name, so an operator may have written this one.
-        if works && (own.is_some() || names.is_shortened()) {
-            return CidrState::Routed { legacy };
-        }
-        let family = Family::of(block.addr());
-        let Some(next_hop) = addresses.iter().copied().find(|address| Family::of(*address) == family) else {
-            return CidrState::Unroutable(format!("the VM's primary interface has no {family} address"));
-        };
-        let name = self.free_name(node, block);
-        let replacing = existing.filter(|existing| !existing.name.eq_ignore_ascii_case(&name));
-        CidrState::NeedsRoute {
-            route: Route { name, prefix: Some(block), next_hop: Some(next_hop) },
-            replacing,
-        }
     }
 }

@@ -7,12 +7,13 @@ use azure_cloud::{
 use futures::{StreamExt, stream};
 use kube::core::SelectorExt;
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::{
-    next_hops::{self, NextHop, NextHops, NodeIdentity},
-    plan::plan,
+    next_hops::{self, NextHop, NextHops, NodeIdentity, known_addresses},
+    planning::Planning,
     settings::Settings,
-    table::wanted_tags,
+    tags::wanted_tags,
 };
 use crate::{
     cluster::{Listing, NodeInfo},
@@ -25,7 +26,8 @@ const CONCURRENT_READS: usize = 32;
 /// Caches the next hops between plans.
 #[derive(Default)]
 pub struct RoutePreview {
-    hops: NextHops,
+    hops: watch::Sender<NextHops>,
+    planning: Planning,
 }
 
 pub struct PlannedRoutes {
@@ -45,9 +47,13 @@ impl RoutePreview {
         existing: Option<&Resource>,
     ) -> PlannedRoutes {
         let (config, nodes) = (&context.config, context.nodes.borrow().clone().unwrap_or_default());
-        let unread = self.read_hops(context, &nodes).await;
+        let mut unread = self.read_hops(context, &nodes).await;
         let table = existing.cloned().map(RouteTable::read);
-        let plan = plan(&nodes, &self.hops, table.as_ref().map_or(&[], |table| &table.routes), settings);
+        let routes = table.as_ref().map_or(&[][..], |table| &table.routes);
+        let plan = self.planning.plan(context, settings, &self.hops, routes).await;
+        let subnet_error = self.planning.subnet_error.as_ref();
+        unread
+            .extend(subnet_error.map(|error| format!("the nodes' subnets: {}", error.without_request_id())));
         let changes: Vec<_> = plan.changes.iter().collect();
         // No table is created for its tags alone.
         let tags = wanted_tags(config, &table.map(|table| table.tags).unwrap_or_default())
@@ -70,13 +76,10 @@ impl RoutePreview {
     }
 
     /// Returns the reads that failed.
-    async fn read_hops(&mut self, context: &Context, nodes: &Listing<NodeInfo>) -> Vec<String> {
+    async fn read_hops(&self, context: &Context, nodes: &Listing<NodeInfo>) -> Vec<String> {
         let lookup = &VmLookup::new(context);
-        let is_known = |node: &NodeInfo| {
-            self.hops
-                .get(&node.name)
-                .is_some_and(|hop| hop.addresses.is_ok() && hop.identity == NodeIdentity::of(node))
-        };
+        let is_known =
+            |node: &NodeInfo| known_addresses(&self.hops.borrow(), node).is_some_and(Result::is_ok);
         let wanted = nodes
             .values()
             .filter(|node| !node.pod_cidrs.is_empty() && !node.is_unmanaged() && !is_known(node));
@@ -90,7 +93,8 @@ impl RoutePreview {
                 unread.push(format!("the VM of Node {}: {error}", node.name));
             }
             let addresses = outcome.map_err(|error| error.to_string());
-            self.hops.insert(node.name.clone(), NextHop { identity: NodeIdentity::of(node), addresses });
+            let hop = NextHop { identity: NodeIdentity::of(node), addresses };
+            self.hops.send_modify(|hops| drop(hops.insert(node.name.clone(), hop)));
         }
         unread
     }

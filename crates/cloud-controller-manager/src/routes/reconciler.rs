@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use azure_cloud::{
-    arm::{ArmError, ErrorKind, Precondition, ProvisioningState},
+    arm::{ArmError, ErrorKind, ProvisioningState},
     backoff::Backoff,
-    network::{ResourceLocation, RouteTable, RouteTableEdit},
+    network::RouteTableEdit,
     node::RouteCondition,
-    tags::{TagHistory, Tags},
+    tags::Tags,
 };
 use tokio::{
     sync::watch,
@@ -17,12 +17,14 @@ use tokio::{
 
 use super::{
     batch::Batching,
-    conditions::{Conditions, has_condition},
+    conditions::Conditions,
     drift::Drift,
     next_hops::NextHops,
-    plan::{NodeChange, Plan, plan},
+    plan::{NodeChange, Plan},
+    planning::Planning,
     settings::Settings,
-    table::{Lag, TableCache, table_id, wanted_tags},
+    table::{Lag, TableCache, table_id},
+    tags::TableTags,
 };
 use crate::{cluster::NODE_WATCH_ENDED, context::Context, metrics, nodes::debounce};
 
@@ -41,7 +43,8 @@ pub struct Reconciler<'a> {
     backoff: Backoff,
     /// The write just before this pass, if it succeeded.
     last_written: Option<RouteTableEdit>,
-    tags: TagHistory,
+    tags: TableTags,
+    planning: Planning,
 }
 
 /// When the next pass starts.
@@ -73,7 +76,8 @@ impl<'a> Reconciler<'a> {
             batching: Batching::default(),
             backoff: RETRY_BACKOFF,
             last_written: None,
-            tags: TagHistory::default(),
+            tags: TableTags::default(),
+            planning: Planning::default(),
         }
     }
 
@@ -115,7 +119,7 @@ impl<'a> Reconciler<'a> {
             self.cache.table = None;
             return self.back_off(None);
         }
-        let mut plan = self.plan();
+        let mut plan = self.planning.plan(self.context, self.settings, self.hops, self.cache.routes()).await;
         metrics::routes_checked();
         self.drift.review(&mut plan, self.cache.routes(), Instant::now().into_std());
         let is_failed = state == ProvisioningState::Failed;
@@ -128,7 +132,7 @@ impl<'a> Reconciler<'a> {
         let edit = plan.edit(&batch, tags).or_else(|| is_failed.then(RouteTableEdit::default));
         let last_written = self.last_written.take();
         let Some(edit) = edit else {
-            if !self.update_conditions(&plan).await {
+            if !self.conditions.update(&plan).await {
                 return self.back_off(None);
             }
             if plan.changes.is_empty() {
@@ -136,7 +140,7 @@ impl<'a> Reconciler<'a> {
             }
             return NextPass::OnChange;
         };
-        let (written, _) = tokio::join!(self.write(&edit), self.update_conditions(&plan));
+        let (written, _) = tokio::join!(self.cache.write(self.context, &edit), self.conditions.update(&plan));
         self.finish_write(&plan, &batch, edit, written, last_written).await
     }
 
@@ -160,7 +164,8 @@ impl<'a> Reconciler<'a> {
             Ok(()) => {
                 self.batching.accepted(batch);
                 self.drift.written(batch, &routes, now.into_std());
-                self.tags.succeeded(&tags, edit.tags.as_ref().unwrap_or(&tags));
+                self.tags.written(&tags, &edit);
+                edit.routes.put.iter().for_each(|route| self.planning.seen.add(route, true));
                 // The same write twice in a row means that something, such as an Azure Policy, undoes it.
                 let is_repeat = last_written.as_ref() == Some(&edit);
                 self.last_written = Some(edit);
@@ -170,18 +175,12 @@ impl<'a> Reconciler<'a> {
                 self.backoff = RETRY_BACKOFF;
                 NextPass::Immediately
             }
-            Err(error) if self.tags_caused_failure(&edit, &error) => {
+            Err(error) if self.tags.caused_failure(&edit, &error, now.into_std()) => {
                 tracing::warn!(table = self.cache.id.name(), %error, "cannot write the route table; retrying without tags");
                 NextPass::After(SMALLER_WRITE_DELAY)
             }
             Err(error) => self.handle_failed_write(plan, batch, &error).await,
         }
-    }
-
-    /// Whether the tags caused the failure. If so, the next writes leave them out.
-    fn tags_caused_failure(&mut self, edit: &RouteTableEdit, error: &ArmError) -> bool {
-        let (is_alone, now) = (edit.routes.is_empty(), Instant::now().into_std());
-        edit.tags.as_ref().is_some_and(|sent| self.tags.failed(sent, error, is_alone, now))
     }
 
     async fn handle_failed_write(
@@ -192,7 +191,8 @@ impl<'a> Reconciler<'a> {
     ) -> NextPass {
         tracing::warn!(table = self.cache.id.name(), %error, "cannot write the route table; retrying");
         if !matches!(error.kind, ErrorKind::Conflict | ErrorKind::Busy) {
-            let message = format!("Cannot write route table {}: {error}", self.cache.id.name());
+            let message =
+                format!("Cannot write route table {}: {}", self.cache.id.name(), error.without_request_id());
             batch.iter().for_each(|change| self.conditions.record_failure(&change.node, &message));
             self.conditions
                 .set(plan.changes.iter().map(|change| &*change.node), RouteCondition::Failed)
@@ -207,17 +207,6 @@ impl<'a> Reconciler<'a> {
         self.back_off(Some(error))
     }
 
-    fn plan(&self) -> Plan {
-        let nodes = self.context.nodes.borrow();
-        let Some(nodes) = &*nodes else { return Plan::default() };
-        // Forget the next hops of deleted Nodes, without waking this loop.
-        self.hops.send_if_modified(|hops| {
-            hops.retain(|name, _| nodes.contains_key(name));
-            false
-        });
-        plan(nodes, &self.hops.borrow(), self.cache.routes(), self.settings)
-    }
-
     /// No table is created for its tags alone.
     fn new_tags(&mut self, has_routes_to_write: bool) -> Option<Tags> {
         let current = match &self.cache.table {
@@ -225,49 +214,7 @@ impl<'a> Reconciler<'a> {
             None if has_routes_to_write => &Tags::default(),
             None => return None,
         };
-        self.tags.expire(Instant::now().into_std());
-        let keys = self.tags.observe(current);
-        if !keys.is_empty() {
-            tracing::info!(
-                table = self.cache.id.name(),
-                ?keys,
-                "Azure changed these tags of the route table; leaving them"
-            );
-        }
-        self.tags.to_write(current, &wanted_tags(&self.context.config, current)?)
-    }
-
-    async fn write(&self, edit: &RouteTableEdit) -> Result<(), ArmError> {
-        let resource = self.cache.table.as_ref().map(|table| &table.resource);
-        let mut body = resource.map_or_else(
-            || RouteTable::new_body(&ResourceLocation::of(&self.context.config)),
-            |resource| resource.body(),
-        );
-        edit.apply(&mut body);
-        tracing::info!("writing {}{edit}", self.cache.id.short());
-        let started = Instant::now();
-        let outcome = self.context.arm.put(&self.cache.id, &body, &Precondition::of(resource)).await;
-        metrics::routes_written(
-            edit.routes.put.len(),
-            edit.routes.remove.len(),
-            started.elapsed(),
-            outcome.is_ok(),
-        );
-        outcome
-    }
-
-    /// Returns whether every patch succeeded.
-    async fn update_conditions(&self, plan: &Plan) -> bool {
-        for (node, reason) in
-            plan.unroutable.iter().filter(|(node, _)| !has_condition(node, RouteCondition::Failed))
-        {
-            self.conditions.record_failure(node, reason);
-        }
-        let (routed, unroutable) = tokio::join!(
-            self.conditions.set(plan.routed.iter().map(AsRef::as_ref), RouteCondition::Created),
-            self.conditions.set(plan.unroutable.iter().map(|(node, _)| &**node), RouteCondition::Failed),
-        );
-        routed && unroutable
+        self.tags.next(&self.context.config, current, Instant::now().into_std())
     }
 
     fn back_off(&mut self, error: Option<&ArmError>) -> NextPass {

@@ -7,7 +7,7 @@ use kube::core::Selector;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
-    /// Routes to parts of these ranges are ours.
+    /// Routes to parts of these ranges are ours if they are named like a Node's.
     pub cluster_cidrs: Vec<IpNet>,
     /// `--route-reconciliation-period`: how often the table is read for other people's changes.
     pub period: Duration,

@@ -4,12 +4,13 @@
 use std::time::Duration;
 
 use azure_cloud::{
-    arm::{ArmClient, ArmError, ResourceId, ResourceType},
+    arm::{ArmClient, ArmError, Precondition, ResourceId, ResourceType},
     config::CloudConfig,
-    network::{Route, RouteTable, RouteTableEdit},
-    tags::Tags,
+    network::{ResourceLocation, Route, RouteTable, RouteTableEdit},
 };
 use tokio::time::Instant;
+
+use crate::{context::Context, metrics};
 
 /// After this long, a read that shows no trace of a write is believed.
 const MAX_LAG: Duration = Duration::from_secs(30);
@@ -17,12 +18,6 @@ const MAX_LAG: Duration = Duration::from_secs(30);
 pub fn table_id(config: &CloudConfig) -> ResourceId {
     let CloudConfig { route_table_resource_group: resource_group, route_table_name: name, .. } = config;
     ResourceType::RouteTable.id(&config.network_subscription_id, resource_group, name)
-}
-
-/// The tags that the table should have, if they differ. A table in another resource group is not ours to tag.
-pub fn wanted_tags(config: &CloudConfig, current: &Tags) -> Option<Tags> {
-    let is_ours = config.route_table_resource_group.eq_ignore_ascii_case(&config.resource_group);
-    config.tags.for_shared(current).filter(|_| is_ours)
 }
 
 /// Which of our own writes a read may be missing.
@@ -76,6 +71,25 @@ impl TableCache {
         Ok(())
     }
 
+    pub async fn write(&self, context: &Context, edit: &RouteTableEdit) -> Result<(), ArmError> {
+        let resource = self.table.as_ref().map(|table| &table.resource);
+        let mut body = resource.map_or_else(
+            || RouteTable::new_body(&ResourceLocation::of(&context.config)),
+            |resource| resource.body(),
+        );
+        edit.apply(&mut body);
+        tracing::info!("writing {}{edit}", self.id.short());
+        let started = Instant::now();
+        let outcome = context.arm.put(&self.id, &body, &Precondition::of(resource)).await;
+        metrics::routes_written(
+            edit.routes.put.len(),
+            edit.routes.remove.len(),
+            started.elapsed(),
+            outcome.is_ok(),
+        );
+        outcome
+    }
+
     /// Call it when `edit` has been written over the table as last read.
     pub fn written(&mut self, edit: &RouteTableEdit, now: Instant) {
         self.replaced.retain(|replaced| now < replaced.at + MAX_LAG);
@@ -102,7 +116,7 @@ impl TableCache {
 
 #[cfg(test)]
 mod tests {
-    use azure_cloud::{arm::Resource, network::ChildEdit};
+    use azure_cloud::{arm::Resource, network::ChildEdit, tags::Tags};
     use serde_json::json;
 
     use super::*;

@@ -43,7 +43,7 @@ fn required_resources(config: &CloudConfig, flags: &Flags) -> Vec<RequiredResour
             configured.security_group,
             Failed,
         );
-        // Only internal Services read the subnet, but a pool of addresses names the network.
+        // Only internal Services and repairs of routes read the subnet, but a pool of addresses names the network.
         let lacks_network =
             load_balancer.pool_type == PoolType::NodeIp && configured.virtual_network.is_none();
         let severity = if lacks_network { Failed } else { Warning };

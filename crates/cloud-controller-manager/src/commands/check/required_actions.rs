@@ -20,6 +20,7 @@ const NODES: Purpose = (CheckStatus::Failed, "Nodes");
 const SERVICES: Purpose = (CheckStatus::Failed, "Services");
 const POOLS: Purpose = (CheckStatus::Failed, "backend pools");
 const ROUTES: Purpose = (CheckStatus::Failed, "routes");
+const OUTDATED_ROUTES: Purpose = (CheckStatus::Warning, "repairing outdated routes");
 const INTERNAL_SERVICES: Purpose = (CheckStatus::Warning, "internal Services");
 const PRIVATE_LINK: Purpose = (CheckStatus::Warning, "Private Link services");
 /// `vmType: vmss` allows other VMs too, but most such clusters have none.
@@ -39,6 +40,7 @@ impl RequiredActions {
         }
         if flags.runs(Controller::Routes) {
             actions.add(&configured.route_table, ROUTES, "Network/routeTables", "read write");
+            actions.add(&configured.subnet, OUTDATED_ROUTES, SUBNETS, "read");
         }
         if flags.dry_run {
             actions.0.values_mut().for_each(|needed| needed.retain(|action, _| action.ends_with("/read")));

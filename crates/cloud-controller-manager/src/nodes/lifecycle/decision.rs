@@ -10,6 +10,8 @@
 //! | Running | Has the provider's shutdown taint, and its kubelet reports | Untaint |
 //! | Anything else | | Keep |
 //!
+//! With no grace period in the config, a Node whose kubelet reports has [`DEFAULT_GRACE_PERIOD`].
+//!
 //! The caller turns Delete into Warn if the Node has no provider ID and some VM has its address.
 
 use std::time::Duration;
@@ -25,6 +27,9 @@ use crate::{
         vm_lookup::NoVmMatch,
     },
 };
+
+/// Azure's reads can lack a new VM that already runs, and a kubelet does not register its Node a second time.
+const DEFAULT_GRACE_PERIOD: Duration = Duration::from_secs(5 * 60);
 
 /// Whether the state of the Node's VM is checked. A Ready Node is never deleted, whatever Azure says.
 pub fn needs_vm_check(node: &NodeInfo) -> bool {
@@ -49,7 +54,10 @@ pub enum Action {
 }
 
 pub fn decide(node: &NodeInfo, vm: Result<&Vm, &NoVmMatch>, config: &CloudConfig, now: Timestamp) -> Action {
-    let grace = config.node_instance_not_found_grace_period;
+    let grace = match config.node_instance_not_found_grace_period {
+        Duration::ZERO if node.kubelet_reports => DEFAULT_GRACE_PERIOD,
+        configured => configured,
+    };
     // With `listVmssVirtualMachinesWithoutInstanceView`, upstream never learns that a scale set instance is
     // off, so its pods are never force-deleted. The same holds here.
     let is_shut_down = |vm: &Vm| {
@@ -66,7 +74,7 @@ pub fn decide(node: &NodeInfo, vm: Result<&Vm, &NoVmMatch>, config: &CloudConfig
         Err(_) if age >= grace && !node.deleting => Action::Delete,
         Ok(vm) if is_shut_down(vm) && !SHUT_DOWN.is_on(node) => Action::Taint,
         // The pods that make a Node Ready, such as its network plugin, cannot start under the taints.
-        Ok(vm) if vm.is_running() && node.kubelet_reports && taints::without_shutdown(node).is_some() => {
+        Ok(vm) if vm.is_running() && node.kubelet_reports && taints::has_own_shutdown(node) => {
             Action::Untaint
         }
         _ => Action::Keep,
@@ -103,6 +111,16 @@ mod tests {
     }
 
     #[test]
+    fn without_a_grace_period_a_reporting_node_has_five_minutes() {
+        let provider_id = Some("azure:///vm".into());
+        let node = NodeInfo { provider_id, kubelet_reports: true, ..Default::default() };
+        let action =
+            |period, age: u32| decide(&node, Err(&GONE), &grace(period), node.created + age * MINUTE);
+        assert_eq!([4, 5].map(|age| action(Duration::ZERO, age)), [Action::Keep, Action::Delete]);
+        assert_eq!([0, 1].map(|age| action(MINUTE, age)), [Action::Keep, Action::Delete]);
+    }
+
+    #[test]
     fn a_stopped_vm_taints_its_node_once_and_a_running_one_changes_nothing() {
         let action = |node: &NodeInfo, power| {
             decide(node, Ok(&vm_in_state(power)), &CloudConfig::default(), node.created)
@@ -133,6 +151,12 @@ mod tests {
         assert_eq!(
             ["running", "starting", "stopped"].map(action),
             [Action::Untaint, Action::Keep, Action::Keep]
+        );
+        let mut by_hand = node.clone();
+        by_hand.taints[0].value = Some("manual".into());
+        assert_eq!(
+            decide(&by_hand, Ok(&vm_in_state("running")), &CloudConfig::default(), node.created),
+            Action::Keep
         );
     }
 

@@ -85,14 +85,17 @@ impl Controller<'_> {
         match self.action_for(&node).await {
             Ok(Action::Keep) => {}
             Ok(Action::Taint) => {
-                SHUT_DOWN
-                    .ensure(&self.api, &node, |latest| vm_check_still_applies(&node, latest).then_some(true))
-                    .await?;
+                let wanted = |latest: &_| {
+                    SHUT_DOWN
+                        .added_to(latest, Timestamp::now())
+                        .filter(|_| vm_check_still_applies(&node, latest))
+                };
+                taints::replace(&self.api, &node, wanted).await?;
             }
             Ok(Action::Untaint) => {
-                let wanted = |latest: &_| {
-                    taints::without_shutdown(latest).filter(|_| vm_check_still_applies(&node, latest))
-                };
+                let applies =
+                    |latest: &_| taints::has_own_shutdown(latest) && vm_check_still_applies(&node, latest);
+                let wanted = |latest: &_| taints::without_shutdown(latest).filter(|_| applies(latest));
                 taints::replace(&self.api, &node, wanted).await?;
             }
             Ok(Action::Delete) => self.delete(&node).await?,
@@ -139,7 +142,8 @@ impl Controller<'_> {
     }
 
     async fn recover(&self, node: Arc<NodeInfo>) -> anyhow::Result<Requeue> {
-        SHUT_DOWN.ensure(&self.api, &node, |latest| latest.ready.then_some(false)).await?;
+        taints::replace(&self.api, &node, |latest| taints::without_shutdown(latest).filter(|_| latest.ready))
+            .await?;
         Ok(Requeue::TO_VERIFY)
     }
 }

@@ -1,24 +1,24 @@
 //! The node-ipam controller: gives each Node one block of every cluster CIDR for its pods.
 //!
 //! `allocations.rs` knows which blocks are in use, `blocks.rs` finds a free one, and `mask_tags.rs` reads the
-//! block size from Azure for the cloud allocator.
+//! block size from Azure for the cloud allocator. `range_check.rs` stops allocation from a wrong range.
 
 mod allocations;
 mod blocks;
 mod mask_tags;
+mod range_check;
 mod settings;
 mod usage;
 
 use std::{sync::Arc, time::Duration};
 
-use anyhow::bail;
 use azure_cloud::backoff::Backoff;
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api,
     api::{ListParams, Patch, PatchParams},
-    core::SelectorExt,
 };
+pub use range_check::check_ranges;
 use serde_json::json;
 pub use settings::{Allocator, Masks, Settings};
 use tokio::sync::{Mutex, OnceCell};
@@ -29,20 +29,22 @@ use super::{
     work_queue::{NodeWorkQueue, Requeue},
 };
 use crate::{
-    cluster::{Listing, NodeInfo, Recorder, Severity, call},
+    cluster::{NodeInfo, Recorder, Severity, call},
     context::Context,
     metrics,
 };
 
 const QUEUE: NodeWorkQueue =
     NodeWorkQueue { purpose: "assign a pod CIDR", concurrency: 32, min_interval: Duration::ZERO };
-/// While no block is free.
-const EXHAUSTED_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
+/// While no block can be given out.
+const UNAVAILABLE_BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(15));
 const LIST_PAGE_SIZE: u32 = 250;
 
 pub async fn run(context: Context, settings: Settings) -> anyhow::Result<()> {
-    if settings.allocator == Allocator::Cloud {
-        refuse_stray_blocks(&context.wait_for_nodes().await?, &settings)?;
+    if let Err(mismatch) =
+        check_ranges(&context.wait_for_nodes().await?, &settings.cluster_cidrs, &settings.node_filter)
+    {
+        tracing::error!("{mismatch}");
     }
     let (events, delivery) = Recorder::new(context.kube.clone(), "cidrAllocator");
     let controller = &Controller {
@@ -67,17 +69,6 @@ pub async fn run(context: Context, settings: Settings) -> anyhow::Result<()> {
     }
 }
 
-/// A pod CIDR outside every cluster CIDR most likely means that `--cluster-cidr` is wrong.
-fn refuse_stray_blocks(nodes: &Listing<NodeInfo>, settings: &Settings) -> anyhow::Result<()> {
-    for node in nodes.values().filter(|node| settings.node_filter.matches(&node.labels)) {
-        let is_inside = |block: &_| settings.cluster_cidrs.iter().any(|range| blocks::overlap(range, block));
-        if let Some(stray) = node.pod_blocks().find(|block| !is_inside(block)) {
-            bail!("Node {} has the pod CIDR {stray}, which is outside --cluster-cidr", node.name);
-        }
-    }
-    Ok(())
-}
-
 struct Controller<'a> {
     context: &'a Context,
     settings: &'a Settings,
@@ -97,18 +88,18 @@ impl Controller<'_> {
             let mut allocations =
                 self.allocations.get_or_try_init(|| self.load_allocations()).await?.lock().await;
             let Some(nodes) = &*self.context.nodes.borrow() else { return Ok(Requeue::Never) };
-            allocations.reserve(&node, masks, nodes, self.settings)
+            match check_ranges(nodes, &self.settings.cluster_cidrs, &self.settings.node_filter) {
+                Ok(()) => {
+                    allocations.reserve(&node, masks, nodes, self.settings).map_err(|full| full.to_string())
+                }
+                Err(mismatch) => Err(mismatch.to_string()),
+            }
         };
         let blocks: Vec<_> = match reserved {
             Ok(blocks) => blocks.iter().map(ToString::to_string).collect(),
-            Err(exhausted) => {
-                self.events.record(
-                    node.reference(),
-                    Severity::Warning,
-                    "CIDRNotAvailable",
-                    &exhausted.to_string(),
-                );
-                return Ok(Requeue::After(EXHAUSTED_BACKOFF.delay(successes)));
+            Err(reason) => {
+                self.events.record(node.reference(), Severity::Warning, "CIDRNotAvailable", &reason);
+                return Ok(Requeue::After(UNAVAILABLE_BACKOFF.delay(successes)));
             }
         };
         // The API server refuses to change a pod CIDR, so this cannot overwrite another allocator's.
@@ -144,30 +135,5 @@ impl Controller<'_> {
                 return Ok(Mutex::new(allocations));
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_block_outside_the_cluster_cidr_is_named() {
-        let settings = Settings {
-            cluster_cidrs: vec!["10.244.0.0/16".parse().unwrap()],
-            service_cidrs: Vec::new(),
-            allocator: Allocator::Cloud,
-            node_filter: Default::default(),
-        };
-        let check = |block: &str| {
-            let node = NodeInfo { name: "a".into(), pod_cidrs: vec![block.into()], ..Default::default() };
-            refuse_stray_blocks(&[("a".into(), Arc::new(node))].into(), &settings)
-                .map_err(|error| error.to_string())
-        };
-        assert_eq!(check("10.244.3.0/24"), Ok(()));
-        assert_eq!(
-            check("10.9.0.0/24").unwrap_err(),
-            "Node a has the pod CIDR 10.9.0.0/24, which is outside --cluster-cidr"
-        );
     }
 }

@@ -2,6 +2,7 @@
 
 mod names;
 mod ownership;
+mod redirects;
 
 use std::{fmt::Write, sync::Arc, time::Duration};
 
@@ -15,6 +16,7 @@ use super::{
     batch::Batching,
     next_hops::{NextHop, NextHops, NodeIdentity},
     plan::{Plan, plan},
+    seen::SeenRoutes,
     settings::Settings,
 };
 use crate::cluster::{Listing, NodeInfo};
@@ -24,6 +26,8 @@ struct Cluster {
     nodes: Listing<NodeInfo>,
     hops: NextHops,
     routes: Vec<Route>,
+    seen: SeenRoutes,
+    lacks_subnets: bool,
 }
 
 impl Cluster {
@@ -72,7 +76,16 @@ impl Cluster {
             period: Duration::ZERO,
             node_filter: Default::default(),
         };
-        plan(&self.nodes, &self.hops, &self.routes, &settings)
+        let subnets = ["10.0.0.0/24", "fd00::/64"].map(|subnet| subnet.parse().unwrap());
+        let subnets = if self.lacks_subnets { &[][..] } else { &subnets };
+        plan(&self.nodes, &self.hops, &self.routes, subnets, &self.seen, &settings)
+    }
+
+    /// Lets the process see the cluster as it is, and then deletes a Node.
+    fn without(mut self, name: &str) -> Self {
+        self.plan().in_use.iter().for_each(|(route, leads_to_node)| self.seen.add(route, *leads_to_node));
+        self.nodes.remove(name);
+        self
     }
 
     /// Also makes the write, and requires that ARM would take it and that no second one is needed.
@@ -115,7 +128,7 @@ fn each_pod_cidr_gets_a_route_to_the_first_address_of_its_family() {
 }
 
 #[test]
-fn only_routes_into_the_cluster_cidr_are_removed() {
+fn only_the_routes_of_departed_nodes_are_removed() {
     let cluster = Cluster::default()
         .node("node-10", "10.244.10.0/24", "10.0.0.10")
         .route("Node-10____1024410024", "10.244.10.0/24", "10.0.0.10")
@@ -128,7 +141,6 @@ fn only_routes_into_the_cluster_cidr_are_removed() {
     routed: ["node-10"]
     write:
       - route node-1____102441024
-      - route made-by-hand
     "#);
 }
 
@@ -153,10 +165,10 @@ fn an_old_style_name_changes_only_in_a_write_that_is_needed_anyway() {
     let legacy =
         || Cluster::default().node("a", "10.244.0.0/24", "10.0.0.4").route("a", "10.244.0.0/24", "10.0.0.4");
     assert_snapshot!(legacy().outcome(), @r#"routed: ["a"]"#);
-    assert_snapshot!(legacy().route("gone", "10.244.1.0/24", "10.0.0.5").outcome(), @r#"
+    assert_snapshot!(legacy().route("gone____102441024", "10.244.1.0/24", "10.0.0.5").outcome(), @r#"
     routed: ["a"]
     write:
-      - route gone
+      - route gone____102441024
       - route a
       + route a____102440024 10.244.0.0/24 via 10.0.0.4
     "#);
@@ -167,7 +179,7 @@ fn the_first_write_renames_a_route_although_azure_has_not_answered_yet() {
     let mut cluster = Cluster::default()
         .node("a", "10.244.0.0/24", "10.0.0.4")
         .route("a", "10.244.0.0/24", "10.0.0.4")
-        .route("gone", "10.244.1.0/24", "10.0.0.5");
+        .route("gone____102441024", "10.244.1.0/24", "10.0.0.5");
     cluster.hops.clear();
     assert!(cluster.outcome().ends_with("+ route a____102440024 10.244.0.0/24 via 10.0.0.4"));
 }

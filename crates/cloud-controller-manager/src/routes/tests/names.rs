@@ -38,8 +38,8 @@ fn a_long_name_changes_no_route_that_works() {
         let cluster = Cluster::default()
             .node(&name, "10.244.0.0/24", "10.0.0.4")
             .route(route, "10.244.0.0/24", "10.0.0.4")
-            .route("gone", "10.244.1.0/24", "10.0.0.5");
-        assert_eq!(cluster.outcome(), format!("routed: [{name:?}]\nwrite:\n  - route gone"));
+            .route("gone____102441024", "10.244.1.0/24", "10.0.0.5");
+        assert_eq!(cluster.outcome(), format!("routed: [{name:?}]\nwrite:\n  - route gone____102441024"));
     }
 }
 
