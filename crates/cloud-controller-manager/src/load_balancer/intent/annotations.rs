@@ -1,5 +1,5 @@
 //! Every Service annotation, declared once. Parsing, warnings, the reference page and the admission
-//! policy come from the table below. The header of `mod.rs` has the steps for adding one.
+//! policy come from the table below. `docs/architecture.md` has the steps for adding one.
 
 use azure_cloud::family::Family;
 
@@ -11,7 +11,7 @@ pub const PREFIX: &str = "service.beta.kubernetes.io/";
 pub const PORT: &str = "<port>";
 /// What the keys of a Private Link service start with.
 pub const PLS_PREFIX: &str = "azure-pls-";
-/// Keys that older releases read. They do no harm, and are near no current key.
+/// Keys that older releases read. They do no harm, so they get no warning as misspellings.
 pub const RETIRED: [&str; 2] = ["azure-load-balancer-mixed-protocols", "azure-shared-securityrule"];
 
 pub struct Annotation<S> {
