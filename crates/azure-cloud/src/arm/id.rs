@@ -52,6 +52,12 @@ impl ResourceType {
         .into()
     }
 
+    /// The same for a whole subscription. Azure lists those that the caller may read.
+    pub fn in_subscription(self, subscription: &str) -> ResourceId {
+        let (_, provider, collection) = Self::PATHS[self as usize];
+        format!("/subscriptions/{subscription}/providers/{provider}/{collection}").into()
+    }
+
     pub fn id(self, subscription: &str, resource_group: &str, name: &str) -> ResourceId {
         self.in_resource_group(subscription, resource_group).join(name)
     }
@@ -104,9 +110,34 @@ impl ResourceId {
 
     /// The type of the top-level resource in this path.
     pub fn resource_type(&self) -> Option<ResourceType> {
-        let collection = self.segments().nth(TOP_LEVEL_SEGMENTS - 2)?;
+        let position = if self.is_subscription_wide() { 4 } else { TOP_LEVEL_SEGMENTS - 2 };
+        let collection = self.segments().nth(position)?;
         let known = ResourceType::PATHS.iter().find(|(.., name)| name.eq_ignore_ascii_case(collection));
         known.map(|(resource_type, ..)| *resource_type)
+    }
+
+    /// Whether this is the list of one type in all resource groups.
+    pub fn is_subscription_wide(&self) -> bool {
+        self.segments().nth(2).is_some_and(|segment| segment.eq_ignore_ascii_case("providers"))
+            && self.segments().count() == 5
+    }
+
+    /// Whether a list call on this id returns `resource`.
+    pub fn lists(&self, resource: &Self) -> bool {
+        if !self.is_subscription_wide() {
+            return resource.is_within(self) && resource.collection() == *self;
+        }
+        resource.is_top_level()
+            && resource.resource_type() == self.resource_type()
+            && resource.subscription().eq_ignore_ascii_case(self.subscription())
+    }
+
+    /// What it is and where, for people to read.
+    pub fn with_scope(&self) -> String {
+        match self.is_subscription_wide() {
+            true => format!("{} in subscription {}", self.name(), self.subscription()),
+            false => format!("{} in resource group {}", self.short(), self.resource_group()),
+        }
     }
 
     pub fn is_top_level(&self) -> bool {

@@ -7,6 +7,7 @@ use azure_cloud::{
 };
 
 pub const SHARED_PROBE: &str = "cluster-service-shared-health-probe";
+pub const SECURITY_RULE_PREFIX: &str = "k8s-azure-lb";
 pub const INTERNAL_SUFFIX: &str = "-internal";
 pub const PREFIX_BYTES: usize = 32;
 /// Azure allows 80, and the IPv6 suffix takes 5.

@@ -48,8 +48,16 @@ fn placement_is_blocked(view: &View<'_>, service: &Service, is_shared: bool) -> 
     let is_pinned = service.families.iter().any(|family| {
         !matches!(service.origin(*family), Origin::Created { .. } | Origin::Private { pin: None, .. })
     });
-    // A frontend that others use cannot move, and one Service cannot be on two load balancers.
-    (names_load_balancers && is_pinned) || (is_shared && (names_load_balancers || service.families.len() > 1))
+    let has_private_link = view.azure.documents(Kind::PrivateLinkService).any(|(_, link)| {
+        let frontend = Id::at(link, "/properties/loadBalancerFrontendIpConfigurations/0");
+        view.children(RULES).any(|rule| {
+            rule.text("/name").starts_with(&service.prefix())
+                && Id::at(rule, "/properties/frontendIPConfiguration") == frontend
+        })
+    });
+    // A frontend that others or a link use cannot move, and one Service cannot be on two load balancers.
+    (names_load_balancers && (is_pinned || has_private_link))
+        || (is_shared && (names_load_balancers || service.families.len() > 1))
 }
 
 /// Whether the address that the Service asks for does not exist, or cannot be given to it.

@@ -175,7 +175,17 @@ fn check_rule(view: &View<'_>, service: &Service, address: IpAddr, port: &Port, 
         count: probe.number("/properties/probeThreshold").unwrap_or(0),
     });
     let wanted = service.probe(port, view.setup).unwrap_or_default();
-    require!(is_ha || probe == wanted, Converges, "{name} has {probe:?}, not {wanted:?}");
+    // A controller that did not see the protocol's annotation go takes the probe for one of an `appProtocol`.
+    let is_kept = probe.as_ref().zip(wanted.as_ref()).is_some_and(|(probe, wanted)| {
+        let names_protocol = service.annotations.iter().any(|(key, value)| {
+            let is_for_port = !key.contains("port_") || key.contains(&format!("port_{}_", port.number));
+            is_for_port && key.ends_with("protocol") && key.contains("health-probe") && !value.is_empty()
+        });
+        !names_protocol
+            && wanted.protocol == "tcp"
+            && (probe.port, probe.interval, probe.count) == (wanted.port, wanted.interval, wanted.count)
+    });
+    require!(is_ha || is_kept || probe == wanted, Converges, "{name} has {probe:?}, not {wanted:?}");
     let allowed = service.get(CONFIGURATIONS).filter(|_| view.setup.pools == PoolMode::MultipleLoadBalancers);
     let is_placed = allowed
         .is_none_or(|names| names.to_lowercase().contains(flow.load_balancer.trim_end_matches("-internal")));

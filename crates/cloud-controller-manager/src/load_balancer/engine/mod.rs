@@ -372,12 +372,21 @@ impl Engine {
         let next_batch_differs = write.is_batch()
             && error.kind == ErrorKind::Refused
             && (self.tracker.any_changed_since(&write.services, task.started)
-                || self.quarantine.refused(write, error, self.tracker.cluster(), now));
+                || self.blame(write, error, now));
         if next_batch_differs {
             self.retries.clear(&write.id)
         } else {
             self.retries.failed(write, error, task.started, now)
         }
+    }
+
+    /// Returns false when no Service can be at fault.
+    fn blame(&mut self, write: &Write, error: &ArmError, now: Instant) -> bool {
+        let cluster = self.tracker.cluster();
+        let repeats_old_changes = matches!(write.action, Action::EditLoadBalancer(_))
+            && self.azure.snapshot().was_found_failed(&write.id);
+        (repeats_old_changes && self.quarantine.blame_named(write, error, cluster, now))
+            || self.quarantine.refused(write, error, cluster, now)
     }
 
     /// Someone else has had the lock, and may have changed anything.

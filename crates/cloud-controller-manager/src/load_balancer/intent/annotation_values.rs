@@ -24,6 +24,10 @@ impl<'a> AnnotationValues<'a> {
         Self { port, ..self }
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (&'a String, &'a String)> + use<'a> {
+        self.values.iter()
+    }
+
     pub fn key<S>(&self, annotation: &Annotation<S>) -> String {
         annotation.full_key().replace(PORT, &self.port.to_string())
     }

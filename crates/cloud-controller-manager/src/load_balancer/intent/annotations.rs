@@ -76,7 +76,7 @@ pub fn entries() -> impl Iterator<Item = &'static dyn Entry> {
 annotations! {
     "Addresses" {
         INTERNAL: Flag = "azure-load-balancer-internal", Flag::Exact,
-            "Gives the Service a private address on the internal load balancer. Any other value, `True` included, leaves it public.";
+            "Gives the Service a private address on the internal load balancer. With a value that is neither this nor a plain no, `True` included, the Service [gains no public address](load-balancers.md#a-setting-that-may-mean-private-or-closed).";
         INTERNAL_SUBNET: Name<Text> = "azure-load-balancer-internal-subnet", Name(Text("a subnet name")),
             "The subnet of a private address, in the cluster's virtual network. Default: `subnetName`.";
         IPV4: Address = "azure-load-balancer-ipv4", Address(Family::V4),
@@ -124,7 +124,7 @@ annotations! {
     }
     "Health probes" {
         PROBE_PROTOCOL: ProbeProtocolName = "azure-load-balancer-health-probe-protocol", ProbeProtocolName,
-            "The protocol of probes. A port's `appProtocol` wins over it. Default: `tcp`, which is also what `https` gives on the Basic SKU.";
+            "The protocol of probes. A port's `appProtocol` wins over it, but does not change a live probe. Default: `tcp`, which is also what `https` gives on the Basic SKU.";
         PROBE_PATH: Text = "azure-load-balancer-health-probe-request-path", Text("a path"),
             "The path of HTTP and HTTPS probes. Default: `/`.";
         PROBE_INTERVAL: Integer = "azure-load-balancer-health-probe-interval", Integer { min: 5, max: 59, default: 5 },
@@ -156,11 +156,11 @@ annotations! {
     }
     "Private Link" {
         PLS_CREATE: Flag = "azure-pls-create", Flag::AnyCaseTrimmed,
-            "Puts a Private Link service on the IPv4 frontend. A public Service must disable floating IP. Removing the annotation leaves the link, which goes with its frontend.";
+            "Puts a Private Link service on the IPv4 frontend. A public Service must disable floating IP. `false` stops new consumers. Removing the annotation leaves the link, which goes with its frontend.";
         PLS_NAME: Name<Text> = "azure-pls-name", Name(Text("a name")),
             "Its name, which cannot be changed later. Default: `pls-` and the frontend's name.";
         PLS_RESOURCE_GROUP: Name<Text> = "azure-pls-resource-group", Name(Text("a resource group's name")),
-            "Its resource group. Default: `privateLinkServiceResourceGroup`, then `resourceGroup`.";
+            "The resource group of a new one. Default: `privateLinkServiceResourceGroup`, then `resourceGroup`.";
         PLS_SUBNET: Name<Text> = "azure-pls-ip-configuration-subnet", Name(Text("a subnet name")),
             "The subnet of its NAT addresses, whose Private Link network policies are turned off for good. Default: the Service's subnet.";
         PLS_ADDRESS_COUNT: Integer = "azure-pls-ip-configuration-ip-address-count", Integer { min: 1, max: 8, default: 1 },

@@ -3,6 +3,9 @@
 use k8s_openapi::{api::core::v1 as core, jiff::Timestamp};
 
 pub const CONDITION: &str = "LoadBalancerReady";
+/// Ends the message of a Service that has a Private Link service. After a restart, it shows that
+/// `azure-pls-create: "false"` is an edit.
+pub const PRIVATE_LINK_MARK: &str = " (offered over Private Link)";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Condition {

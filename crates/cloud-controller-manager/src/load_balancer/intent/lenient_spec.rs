@@ -2,12 +2,16 @@
 
 use std::net::IpAddr;
 
-use azure_cloud::family::Family;
+use azure_cloud::{family::Family, network::PublicIp};
 use k8s_openapi::api::core::v1 as core;
 
 use super::{
-    access::Access, address::pinned, annotation_values::AnnotationValues, annotations::*, port::Port,
-    syntax::Syntax,
+    access::Access,
+    address::pinned,
+    annotation_values::AnnotationValues,
+    annotations::*,
+    port::Port,
+    syntax::{Syntax, means_no},
 };
 use crate::load_balancer::notice::Notice;
 
@@ -15,6 +19,8 @@ use crate::load_balancer::notice::Notice;
 pub struct LenientSpec {
     pub ip_resource_group: Option<String>,
     pub wants_private_link: bool,
+    /// `azure-pls-create` says no, which is more than leaving it out.
+    pub declines_private_link: bool,
     pub private_link_resource_group: Option<String>,
     pub pinned_addresses: Vec<IpAddr>,
     pub ip_names: Vec<String>,
@@ -25,6 +31,12 @@ pub struct LenientSpec {
 }
 
 impl LenientSpec {
+    /// Whether it pins this public IP, by its address or its name.
+    pub fn pins(&self, ip: &PublicIp) -> bool {
+        ip.address.is_some_and(|address| self.pinned_addresses.contains(&address))
+            || self.ip_names.iter().any(|name| name.eq_ignore_ascii_case(ip.id().name()))
+    }
+
     pub(super) fn read(
         spec: &core::ServiceSpec,
         annotations: AnnotationValues<'_>,
@@ -34,6 +46,7 @@ impl LenientSpec {
         Self {
             ip_resource_group: annotations.lenient(&IP_RESOURCE_GROUP),
             wants_private_link: annotations.is_on(&PLS_CREATE),
+            declines_private_link: annotations.text(&PLS_CREATE).is_some_and(means_no),
             private_link_resource_group: annotations.lenient(&PLS_RESOURCE_GROUP),
             pinned_addresses: Family::BOTH
                 .into_iter()

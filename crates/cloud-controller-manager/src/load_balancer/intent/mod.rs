@@ -2,7 +2,7 @@
 //! typed values, never annotation text. Nothing here does I/O or knows what Azure has.
 //!
 //! `annotations.rs` is the table of annotations, and `syntax/` has the forms that their values take.
-//! `docs/architecture.md` has the steps for adding one.
+//! `docs/architecture.md` has the steps for adding one. One that restricts access also goes in `doubts.rs`.
 
 mod access;
 mod address;
@@ -11,8 +11,10 @@ mod admission_policy;
 mod annotation_values;
 pub mod annotations;
 mod condition;
+mod doubts;
 mod input;
 mod lenient_spec;
+mod near_keys;
 mod port;
 mod private_link;
 mod probes;
@@ -27,10 +29,12 @@ mod warnings;
 pub use self::{
     access::Access,
     address::AddressChoice,
-    condition::{CONDITION, Condition},
+    condition::{CONDITION, Condition, PRIVATE_LINK_MARK},
+    doubts::Restriction,
     lenient_spec::LenientSpec,
     port::Port,
     private_link::PrivateLinkIntent,
+    probes::{ProbeIntent, ProtocolSource},
     rules::RuleIntent,
     service::{FINALIZER, Goal, Service, Uid},
     service_intent::{FamilyIntent, Intent, IpTagsIntent},

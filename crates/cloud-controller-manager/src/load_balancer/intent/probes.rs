@@ -23,6 +23,25 @@ pub struct ProbeIntent {
     pub inferred_for: Option<u16>,
     /// Upstream reads a port's blank protocol as TCP. Such a probe stays, since an HTTP one may well fail.
     pub may_stay_tcp: bool,
+    /// `None` for a probe of kube-proxy, whose protocol is fixed.
+    pub choice: Option<ProtocolChoice>,
+}
+
+/// How the probe of one Service port came by its protocol.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ProtocolChoice {
+    pub port: u16,
+    pub source: ProtocolSource,
+    /// The annotated path, which a TCP probe does not use.
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ProtocolSource {
+    PortAnnotation,
+    AppProtocol,
+    ServiceAnnotation,
+    Default,
 }
 
 impl ProbeIntent {
@@ -70,7 +89,7 @@ fn node_probe(input: &Input<'_>, names: &FamilyNames) -> Result<Option<ProbeInte
             interval_seconds,
             threshold,
         };
-        Ok(Some(ProbeIntent { probe, inferred_for: None, may_stay_tcp: false }))
+        Ok(Some(ProbeIntent { probe, inferred_for: None, may_stay_tcp: false, choice: None }))
     };
     if let Some(shared) =
         input.config.load_balancer.shared_probe.as_ref().filter(|_| uses_shared_probe(input))
@@ -94,19 +113,28 @@ fn port_probe(input: &Input<'_>, port: &Port, name: String) -> Result<ProbeInten
         .app_protocol
         .as_ref()
         .map(|name| ProbeProtocol::named(name.trim()).unwrap_or(ProbeProtocol::Tcp));
-    let protocol = match annotated.or(implied).or(annotations.get(&PROBE_PROTOCOL)?) {
+    let service_wide = annotations.get(&PROBE_PROTOCOL)?;
+    let source = match (annotated, implied, service_wide) {
+        (Some(_), ..) => ProtocolSource::PortAnnotation,
+        (_, Some(_), _) if implied != service_wide => ProtocolSource::AppProtocol,
+        (.., Some(_)) => ProtocolSource::ServiceAnnotation,
+        _ => ProtocolSource::Default,
+    };
+    let protocol = match annotated.or(implied).or(service_wide) {
         Some(ProbeProtocol::Https) if input.config.load_balancer.sku == Sku::Basic => ProbeProtocol::Tcp,
         protocol => protocol.unwrap_or(ProbeProtocol::Tcp),
     };
     let is_http = protocol != ProbeProtocol::Tcp;
     let path = annotations.either(&PORT_PROBE_PATH, &PROBE_PATH)?;
     let is_inferred = is_http && annotated.is_none() && implied.is_some() && path.is_none();
+    let choice = Some(ProtocolChoice { port: port.number, source, path: path.clone() });
     let path = if is_http { path.unwrap_or("/".into()) } else { String::new() };
     let (interval_seconds, threshold) = timing(annotations)?;
     Ok(ProbeIntent {
         probe: Probe { name, protocol, port: probed_port(input, port)?, path, interval_seconds, threshold },
         inferred_for: is_inferred.then_some(port.number),
         may_stay_tcp: annotated.is_none() && annotations.verbatim(&PORT_PROBE_PROTOCOL).is_some(),
+        choice,
     })
 }
 

@@ -11,8 +11,9 @@ fn page() -> String {
          Every key starts with `{PREFIX}`. `{PORT}` is the number of a Service port.\n\
          [load-balancers.md](load-balancers.md) has examples.\n\n\
          A value that is not accepted gives a `SyncLoadBalancerFailed` event, and the Service keeps what it has in Azure.\n\
-         A boolean is never refused: anything but `true` is off, with a warning unless it is `false`. An unknown key gives a\n\
-         warning with the nearest known one. `{}` and `{}` have no effect.\n\n\
+         For a boolean, anything but `true` is off, with a warning unless it is `false`. An unknown key gives a warning with the\n\
+         nearest known one. Where either [may mean private or closed](load-balancers.md#a-setting-that-may-mean-private-or-closed),\n\
+         nothing new is exposed. `{}` and `{}` have no effect.\n\n\
          A value that is empty, only spaces or `null` counts as absent, so it undoes a chart's default. The exceptions are\n\
          in the tables. Spaces alone are refused for a pinned address, an IP's name or a prefix, where reading them as\n\
          absent would give the address up.\n",

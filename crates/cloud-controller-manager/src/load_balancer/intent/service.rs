@@ -11,7 +11,7 @@ use kube::ResourceExt;
 
 use super::{
     annotation_values::AnnotationValues,
-    condition::Condition,
+    condition::{Condition, PRIVATE_LINK_MARK},
     input::Input,
     lenient_spec::LenientSpec,
     port::port_number,
@@ -81,7 +81,7 @@ impl Service {
                 .access
                 .contradiction
                 .clone()
-                .map_or_else(|| Intent::parse(&input, service.labels()), Err);
+                .map_or_else(|| Intent::parse(&input, &lenient.access, service.labels()), Err);
             intent.map_or_else(Goal::Invalid, |intent| Goal::Serve(Box::new(intent)))
         } else {
             notices.clear();
@@ -125,6 +125,16 @@ impl Service {
 
     pub fn is_paused(&self) -> bool {
         self.lenient.is_paused && self.goal != Goal::Foreign
+    }
+
+    /// Whether its status has this address, other than as an additional one.
+    pub fn shows_as_own(&self, address: IpAddr) -> bool {
+        self.published.contains(&address) && !self.lenient.additional_ips.contains(&address)
+    }
+
+    /// Whether it asked for a Private Link service when it was last ready.
+    pub fn is_marked_as_offering_private_link(&self) -> bool {
+        self.condition.as_ref().is_some_and(|condition| condition.message.ends_with(PRIVATE_LINK_MARK))
     }
 
     /// Whether the two versions ask for the same, whatever their status.

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use azure_cloud::{family::Family, network::IpTags, tags::Tags};
 
 use super::{
+    access::Access,
     address::{AddressChoice, parse_address},
     annotations::*,
+    doubts::{Doubts, Restriction, find_doubts},
     input::Input,
     private_link::{PrivateLinkIntent, parse_private_link},
     rules::{RuleIntent, parse_rules},
@@ -36,6 +38,7 @@ pub struct Intent {
     pub labels: BTreeMap<String, String>,
     /// A mistake here withholds the Private Link service and the first status, but not the rules.
     pub private_link: Option<Result<PrivateLinkIntent, String>>,
+    pub doubts: Doubts,
 }
 
 /// The half of a Service that lies in one address family.
@@ -67,7 +70,11 @@ pub struct IpTagsIntent {
 
 impl Intent {
     /// The error is the message for the Service's owner.
-    pub(super) fn parse(input: &Input<'_>, labels: &BTreeMap<String, String>) -> Result<Self, String> {
+    pub(super) fn parse(
+        input: &Input<'_>,
+        access: &Access,
+        labels: &BTreeMap<String, String>,
+    ) -> Result<Self, String> {
         let (annotations, families) = (input.annotations, input.families());
         let internal = annotations.is_on(&INTERNAL);
         let family_intent = |family: &Family| {
@@ -101,6 +108,11 @@ impl Intent {
         // A blank value asks for no IP tags, which is not worth replacing an IP for.
         let in_place = input.config.load_balancer.mutate_ip_tags;
         let ip_tags = if in_place { annotations.verbatim(&IP_TAGS) } else { annotations.text(&IP_TAGS) };
+        let doubts = find_doubts(input, access, labels);
+        let private_link = || match doubts.get(&Restriction::Visibility) {
+            Some(problem) => Err(problem.clone()),
+            None => parse_private_link(input),
+        };
         Ok(Self {
             internal,
             open_by_default: !input.has_internal_rules(),
@@ -116,7 +128,8 @@ impl Intent {
             vm_set: annotations.lenient(&MODE),
             configurations,
             labels: if has_entries { labels.clone() } else { BTreeMap::new() },
-            private_link: annotations.is_on(&PLS_CREATE).then(|| parse_private_link(input)),
+            private_link: annotations.is_on(&PLS_CREATE).then(private_link),
+            doubts,
         })
     }
 }

@@ -11,7 +11,7 @@ use azure_cloud::{arm::ResourceId, config::CloudConfig, family::Family, tags::Ta
 
 use super::{blocker::Failure, known_node::KnownNode, write::Write};
 use crate::load_balancer::{
-    intent::{Service, Uid},
+    intent::{ProtocolSource, Service, Uid},
     snapshot::Tick,
 };
 
@@ -66,7 +66,14 @@ pub struct KnownService {
 pub struct UsedResources {
     pub addresses: BTreeSet<IpAddr>,
     pub ip_lists: BTreeSet<ResourceId>,
+    /// These outlast its settling, since a Private Link service stays where it was made.
     pub private_link_lists: BTreeSet<ResourceId>,
+    /// It did not decline Private Link, so declining it now is an edit.
+    pub may_offer_private_link: bool,
+    /// The `seen` of the last spec that it was served with.
+    pub served_at: Option<Tick>,
+    /// By Service port.
+    pub probe_sources: BTreeSet<(u16, ProtocolSource)>,
 }
 
 /// What the engine has learnt from its own writes. A restart may safely forget all of it.

@@ -11,7 +11,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use azure_cloud::arm::{ArmError, Precondition, Resource, ResourceId, ResourceType};
+use azure_cloud::arm::{ArmError, Precondition, ProvisioningState, Resource, ResourceId, ResourceType};
 use serde_json::Value;
 
 use super::{
@@ -124,10 +124,13 @@ impl Snapshot {
         use ResourceType::{LoadBalancer, PrivateLinkService, PublicIp};
         self.read_alone.retain(|id, read_at| *read_at > tick || id.collection() != *collection);
         self.unlisted.retain(|id, _| id.collection() != *collection);
-        let keeps_stored = |id: &ResourceId| ignore(id) || self.read_alone.contains_key(id);
+        // The list of a whole subscription only says where to look, and no GET updates it.
+        let is_primary = !collection.is_subscription_wide();
+        let keeps_stored = |id: &ResourceId| is_primary && (ignore(id) || self.read_alone.contains_key(id));
         listed.retain(|id, _| !keeps_stored(id));
         // Taking one of these for deleted by mistake could cost a Service its address.
         let confirms_absence = collection_exists
+            && is_primary
             && matches!(collection.resource_type(), Some(LoadBalancer | PublicIp | PrivateLinkService));
         for (id, stored) in self.resources.remove(collection).into_iter().flatten() {
             if keeps_stored(&id) {
@@ -155,6 +158,12 @@ impl Snapshot {
     /// Whether the resource has not been seen healthy since a write of ours failed.
     pub fn was_left_failed(&self, id: &ResourceId) -> bool {
         self.failed_writes.contains(id)
+    }
+
+    /// Whether it is in state `Failed` with no good state to go back to, as after a restart.
+    pub fn was_found_failed(&self, id: &ResourceId) -> bool {
+        !self.was_left_failed(id)
+            && self.resource(id).is_some_and(|found| found.resource().state == ProvisioningState::Failed)
     }
 
     fn parse(&mut self, resource: Resource, tick: Tick) -> Result<TypedResource, ArmError> {

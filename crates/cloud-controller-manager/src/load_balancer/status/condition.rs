@@ -6,7 +6,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde_json::{Value, json};
 
 use crate::load_balancer::{
-    intent::{CONDITION, Goal, Service, annotations::PAUSED},
+    intent::{CONDITION, Goal, PRIVATE_LINK_MARK, Service, annotations::PAUSED},
     names::cut,
     plan::{Blocker, State},
 };
@@ -21,7 +21,7 @@ pub struct DesiredCondition<'a> {
 
 impl<'a> DesiredCondition<'a> {
     pub fn of(service: &'a Service, state: &'a State) -> Self {
-        let (status, reason, message) = match (&service.goal, state) {
+        let (status, reason, message): (_, _, Cow<'_, str>) = match (&service.goal, state) {
             _ if service.is_paused() => {
                 let message = format!("Nothing of it is written until {} is removed", PAUSED.full_key());
                 ("Unknown", "Paused", message.into())
@@ -37,7 +37,11 @@ impl<'a> DesiredCondition<'a> {
             }
             _ => ("True", "Ready", "Azure serves this Service as it is specified".into()),
         };
-        Self { status, reason, message }
+        let is_marked = match reason {
+            "Ready" => service.lenient.wants_private_link,
+            _ => service.is_marked_as_offering_private_link(),
+        };
+        Self { status, reason, message: if is_marked { message + PRIVATE_LINK_MARK } else { message } }
     }
 
     pub fn is_shown_by(&self, service: &Service) -> bool {

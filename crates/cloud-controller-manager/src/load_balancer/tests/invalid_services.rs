@@ -104,11 +104,12 @@ fn a_misleading_or_ineffective_annotation_only_gets_a_warning() {
 }
 
 #[test]
-fn internal_set_to_capitalised_true_gives_a_public_service_with_the_rules_of_an_internal_one() {
+fn internal_set_to_capitalised_true_gives_a_live_public_service_the_rules_of_an_internal_one() {
     let mut env = TestEnv::new();
-    env.apply(web().families("IPv6").ports("9/SCTP").with("azure-load-balancer-internal", "True"));
+    env.apply(web().families("IPv6").ports("9"));
+    env.apply(web().families("IPv6").ports("9").with("azure-load-balancer-internal", "True"));
     env.assert_event("web", "SurprisingAnnotation");
     assert_eq!(env.frontends(), ["kubernetes/WEB: public IP kubernetes-WEB"]);
-    assert_eq!(env.rules(), ["WEB-SCTP-9: All WEB:9 -> kubernetes-IPv6:30009, no probe, no floating IP"]);
+    assert_eq!(env.rules(), ["WEB-TCP-9: Tcp WEB:9 -> kubernetes-IPv6:30009, no floating IP, TCP reset"]);
     assert_eq!(env.security_rules(), NONE);
 }

@@ -138,3 +138,54 @@ fn a_probe_is_compared_by_its_threshold_and_by_its_path_in_any_case() {
         assert_eq!(env.restart().write_summaries().len(), usize::from(is_written), "{change}");
     }
 }
+
+#[test]
+fn app_protocol_alone_changes_no_live_probe() {
+    for (before, after) in [
+        ("80", "80/TCP/http"),
+        ("80/TCP/http", "80/TCP/https"),
+        ("80/TCP/https", "80/TCP/grpc"),
+        ("80/TCP/http", "80"),
+    ] {
+        let mut env = TestEnv::new();
+        assert_eq!(
+            env.apply(web().ports(before)).apply(web().ports(after)).write_summaries(),
+            NONE,
+            "{after}"
+        );
+        env.assert_event("web", "KeptProbe");
+    }
+}
+
+#[test]
+fn a_kept_probe_follows_its_other_settings_and_a_new_name() {
+    let mut env = TestEnv::new();
+    env.apply(web().internal()).apply(web().ports("80/TCP/http").subnet("nodes").with(INTERVAL, "9"));
+    assert_eq!(env.probes(), ["WEB-nodes-TCP-80: Tcp :30080, 2 x 9 s"]);
+}
+
+#[test]
+fn an_annotation_changes_a_live_probe_and_so_does_its_removal() {
+    let http = || web().ports("80/TCP/http");
+    for (before, after, probe) in [
+        (web(), http().with(PATH, "/up"), "Http :30080/up"),
+        (web(), http().with(PROTOCOL, "http"), "Http :30080/"),
+        (http(), http().with("port_80_health-probe_protocol", "tcp"), "Tcp :30080"),
+        (http().with("port_80_health-probe_protocol", "https"), http(), "Http :30080/"),
+        (web().with(PROTOCOL, "http"), web(), "Tcp :30080"),
+    ] {
+        assert_eq!(
+            TestEnv::new().apply(before).apply(after).probes(),
+            [format!("WEB-TCP-80: {probe}, 2 x 5 s")]
+        );
+    }
+}
+
+#[test]
+fn a_tcp_probe_that_somebody_made_an_http_one_is_put_back() {
+    let mut env = TestEnv::new();
+    env.apply(web()).edit_first("loadBalancers/kubernetes", "probes", |probe| {
+        merge(probe, &json!({"protocol": "Http", "requestPath": "/"}))
+    });
+    assert_eq!(env.refresh().settle().probes(), ["WEB-TCP-80: Tcp :30080, 2 x 5 s"]);
+}

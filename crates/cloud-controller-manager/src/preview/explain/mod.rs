@@ -75,7 +75,9 @@ impl Explanation {
         let notices =
             notices.filter(|notice| notice.reason != "InferredProbe").map(|notice| notice.message.clone());
         let mut warnings = Vec::new();
-        for warning in path.warnings.into_iter().chain(inferred_probes::warnings(service)).chain(notices) {
+        for warning in
+            path.warnings.into_iter().chain(inferred_probes::warnings(service, &path.steps)).chain(notices)
+        {
             let warning = forecast.placeholders.label(&warning);
             if !warnings.contains(&warning) {
                 warnings.push(warning);

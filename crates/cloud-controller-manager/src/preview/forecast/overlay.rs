@@ -62,9 +62,7 @@ impl AzureOverlay {
             (Query::Get(id), _) if self.written.contains_key(id) => Ok(self.found([id])),
             (_, Some(Err(error))) => Err(error.clone()),
             (Query::Get(id), _) => Ok(self.found([id])),
-            (Query::List(list), _) => {
-                Ok(self.found(self.ids().filter(|id| id.is_within(list) && id.collection() == *list)))
-            }
+            (Query::List(list), _) => Ok(self.found(self.ids().filter(|id| list.lists(id)))),
             (_, Some(Ok(found))) => Ok(found.clone()),
             (_, None) => Err(ArmError::new(ErrorKind::Unavailable, "it has not been read")),
         }

@@ -1,6 +1,6 @@
 //! Which failed reads make a forecast incomplete, and how they are reported.
 
-use azure_cloud::arm::{ArmError, ErrorKind, ResourceType};
+use azure_cloud::arm::{ArmError, ErrorKind, ResourceId, ResourceType};
 
 use crate::load_balancer::{intent::Service, snapshot::Query};
 
@@ -9,7 +9,7 @@ pub fn describe(query: &Query, error: &ArmError) -> String {
     let error = error.without_request_id();
     match query {
         Query::List(id) | Query::Get(id) => {
-            format!("{} in resource group {}: {error}", id.short(), id.resource_group())
+            format!("{}: {error}", id.with_scope())
         }
         Query::Zones => format!("the region's zones: {error}"),
         Query::Namespace(name) => format!("Namespace {name}: {error}"),
@@ -39,6 +39,8 @@ fn is_missing_annotated_resource_group(query: &Query, error: &ArmError, services
 /// A cloud can lack Private Link, and the identity needs no permission for it while no Service asks for it.
 fn is_unused_private_link(query: &Query, error: &ArmError, services: &[&Service]) -> bool {
     let is_wanted = services.iter().any(|service| service.lenient.wants_private_link);
+    // The whole subscription is searched only where that is allowed.
+    let is_needed = is_wanted && !query.id().is_some_and(ResourceId::is_subscription_wide);
     matches!(query, Query::List(id) if id.resource_type() == Some(ResourceType::PrivateLinkService))
-        && (error.is_unsupported_type() || (error.status == Some(403) && !is_wanted))
+        && (error.is_unsupported_type() || (error.status == Some(403) && !is_needed))
 }

@@ -140,12 +140,16 @@ impl ClusterTracker {
                 continue;
             };
             if outcome.is_settled {
-                *used_resources = UsedResources::default();
+                let private_link_lists = std::mem::take(&mut used_resources.private_link_lists);
+                *used_resources = UsedResources { private_link_lists, ..UsedResources::default() };
             }
             let newly_used = &outcome.used_resources;
             used_resources.addresses.extend(&newly_used.addresses);
             used_resources.ip_lists.extend(newly_used.ip_lists.iter().cloned());
             used_resources.private_link_lists.extend(newly_used.private_link_lists.iter().cloned());
+            used_resources.may_offer_private_link |= newly_used.may_offer_private_link;
+            used_resources.served_at = used_resources.served_at.max(newly_used.served_at);
+            used_resources.probe_sources.extend(&newly_used.probe_sources);
             // A failed Service may never settle, and would then hide the drift of its pool for good.
             if outcome.is_settled || matches!(outcome.state, State::Blocked(Blocker::Failed(_))) {
                 self.resumed.remove(uid);

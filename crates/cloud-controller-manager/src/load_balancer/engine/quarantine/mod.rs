@@ -165,6 +165,17 @@ impl BatchQuarantine {
         true
     }
 
+    /// A load balancer that was found `Failed` still has the changes of an earlier batch, so the Service at
+    /// fault need not be in this one. Returns whether the error names one that is not left out yet.
+    pub fn blame_named(&mut self, write: &Write, error: &ArmError, cluster: &Cluster, now: Instant) -> bool {
+        let (message, quarantined) = (error.message.to_lowercase(), self.quarantined());
+        let is_named = |known: &&KnownService| {
+            message.contains(&known.service.prefix) && !quarantined.contains_key(&known.service.uid)
+        };
+        let named = cluster.services.values().find(is_named);
+        named.inspect(|known| self.add_culprit(known, write, error, now)).is_some()
+    }
+
     fn add_culprit(&mut self, known: &KnownService, write: &Write, error: &ArmError, now: Instant) {
         let service = &known.service;
         let (resource, backoff) =

@@ -15,6 +15,6 @@ pub use self::{
     address::{Address, AnyAddress},
     definition::{ParseError, Syntax, is_blank},
     list::{List, Pairs, Separator},
-    scalar::{Flag, Integer, ProbeProtocolName},
+    scalar::{Flag, Integer, ProbeProtocolName, means_no},
     text::{Choice, DnsLabel, Name, Text},
 };

@@ -21,6 +21,13 @@ impl Flag {
     }
 }
 
+/// Whether a flag's value can only mean "off", whatever invisible characters and quotes are around it.
+pub fn means_no(text: &str) -> bool {
+    let word =
+        text.trim_matches(|letter: char| letter.is_whitespace() || "\u{feff}\u{200b}\"'".contains(letter));
+    ["false", "f", "no", "n", "off", "0", "disabled"].iter().any(|no| word.eq_ignore_ascii_case(no))
+}
+
 impl Syntax for Flag {
     type Value = bool;
 

@@ -15,6 +15,8 @@ use crate::load_balancer::{intent::AddressChoice, plan::write::Write};
 pub enum Failure {
     /// The Service's spec or annotations have this mistake.
     InvalidSpec(String),
+    /// This setting may mean "private" or "closed", and the Service is not public or open yet.
+    MayExpose(String),
 
     // Reads.
     ZonesUnreadable {
@@ -92,6 +94,9 @@ pub enum Failure {
         ip: ResourceId,
         user: ResourceId,
     },
+    AddressOfAnotherNamespace {
+        service: String,
+    },
     /// Port 0 stands for every port, as in an HA ports rule.
     PortInUse {
         protocol: Protocol,
@@ -124,6 +129,18 @@ pub enum Failure {
         id: ResourceId,
         annotation: &'static str,
         service: String,
+    },
+    /// The link would export the address or ports of this Service, which is in another namespace.
+    WouldExport {
+        service: String,
+    },
+    /// This Service of another namespace has a link on the pinned address.
+    WouldBeExported {
+        service: String,
+    },
+    PrivateLinkCannotMove {
+        id: ResourceId,
+        to: ResourceId,
     },
     PrivateLinkRenamed {
         id: ResourceId,

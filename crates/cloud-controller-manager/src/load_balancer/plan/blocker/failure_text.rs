@@ -17,13 +17,19 @@ impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InvalidSpec(text) | Self::LockUnavailable(text) => f.write_str(text),
+            Self::MayExpose(problem) => {
+                write!(
+                    f,
+                    "{problem}. It may be meant to keep traffic out, so nothing is made public or opened"
+                )
+            }
 
             Self::ZonesUnreadable { error } => write!(f, "cannot read the region's zones: {error}"),
             Self::NamespaceUnreadable { name, error } => {
                 write!(f, "cannot read Namespace {name}, which a serviceNamespaceSelector needs: {error}")
             }
             Self::ResourceUnreadable { id, error } => {
-                write!(f, "cannot read {} in resource group {}: {error}", id.short(), id.resource_group())
+                write!(f, "cannot read {}: {error}", id.with_scope())
             }
 
             Self::NoConfigurationForCluster { cluster } => write!(
@@ -97,6 +103,11 @@ impl fmt::Display for Failure {
                 write!(f, "other public IPs have the names {names:?}, one of which it needs")
             }
             Self::IpInUse { ip, user } => write!(f, "public IP {} is in use by {user}", ip.name()),
+            Self::AddressOfAnotherNamespace { service } => write!(
+                f,
+                "its pinned address belongs to Service {service}. \
+                 Another namespace may share it only if that Service pins it too"
+            ),
             Self::PortInUse { protocol, port, address, user } => {
                 let port = if *port == 0 { "a port".into() } else { format!("port {port}/{protocol:?}") };
                 let address = address.map_or("its pinned address".into(), |address| address.to_string());
@@ -136,6 +147,27 @@ impl fmt::Display for Failure {
                 "annotation {PREFIX}{annotation} cannot be used: Private \
                  Link service {} is held by Service {service}",
                 id.name()
+            ),
+            Self::WouldExport { service } => {
+                let why = format!(
+                    "the link would export Service {service} of another namespace, which is on the same address. \
+                     Only the namespace that holds an address may make its link, and the others must ask for it too"
+                );
+                f.write_str(&PLS_CREATE.complaint("true", &why))
+            }
+            Self::WouldBeExported { service } => write!(
+                f,
+                "Service {service} offers its pinned address over Private Link, which would export this \
+                 Service too. To accept that, set {} to \"true\"",
+                PLS_CREATE.full_key()
+            ),
+            Self::PrivateLinkCannotMove { id, to } => write!(
+                f,
+                "cannot move to load balancer {}: that would disconnect the consumers of Private Link service \
+                 {}. Let it stay where it is, or remove {} and delete the link",
+                to.name(),
+                id.name(),
+                PLS_CREATE.full_key()
             ),
             Self::PrivateLinkRenamed { id, new_name } => {
                 let why = format!("a Private Link service cannot be renamed; expected {}", id.name());

@@ -1,8 +1,8 @@
 //! Decides whether each Service is served, kept as it is or removed, and where it is served.
 //!
-//! Services go oldest first through admission, placement on a load balancer, the choice of addresses and the
-//! check for port conflicts. One that stops at any of these keeps what it has. The result is `Proposals`,
-//! which become `Decisions` once the pools are known.
+//! Services go oldest first through admission, the check for doubtful settings, placement on a load balancer,
+//! the choice of addresses and the check for port conflicts. One that stops at any of these keeps what it has.
+//! The result is `Proposals`, which become `Decisions` once the pools are known.
 //!
 //! This folder uses `observed/`.
 
@@ -11,11 +11,14 @@ mod admission;
 mod binding;
 mod decision;
 mod dns_labels;
+mod exposure;
 mod ip_claims;
+mod live_probes;
 mod placement;
 mod pool_choice;
 mod port_conflicts;
 mod proposals;
+mod reachability;
 mod sku_upgrade;
 mod transition;
 mod used_resources;
@@ -32,6 +35,7 @@ pub use self::{
     decision::{Decision, Decisions, Disposition, Serving},
     dns_labels::{DnsLabelClaims, LabelAvailability},
     ip_claims::{IpClaim, IpClaims},
+    live_probes::kept_probe,
     proposals::Proposals,
     sku_upgrade::SkuUpgrade,
 };
@@ -100,10 +104,13 @@ impl<'a> Proposer<'_, 'a> {
         intent: &'a Intent,
         used: &mut UsedResources,
     ) -> Result<Serving<'a>, Blocker> {
+        let warnings = exposure::check(self.observed, service, intent)?;
         let load_balancer =
             self.placer.place(service, intent, self.binder.pinned_frontend(service, intent))?;
         let bindings = self.binder.bind(service, intent, &load_balancer, used, self.findings, self.writes)?;
         let transition = Transition::of(self.observed, service, intent, &load_balancer, &bindings)?;
+        self.findings.notify_all(service.index, warnings);
+        used.served_at = Some(service.known.seen);
         if transition.is_moving() {
             self.findings.block(service.index, WaitingOn::RemovalFromOldLoadBalancer);
         }

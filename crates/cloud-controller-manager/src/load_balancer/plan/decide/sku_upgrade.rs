@@ -5,6 +5,7 @@ use azure_cloud::{
     network::{Frontend, LoadBalancer},
 };
 
+use super::exposure;
 use crate::load_balancer::{
     intent::Goal,
     plan::{
@@ -52,7 +53,11 @@ fn survives_rebuild(observed: &Observed<'_>, frontend: &Frontend) -> Result<(), 
             Goal::Remove => return Err(WaitingOn::ServiceDeletion(service.key()).into()),
             Goal::Invalid(_) | Goal::Foreign => UpgradeRisk::Invalid,
             Goal::Serve(_) if ip.is_some_and(|ip| !ip.is_static) => UpgradeRisk::DynamicIp,
-            Goal::Serve(_) => continue,
+            Goal::Serve(intent) => match exposure::check(observed, service, intent) {
+                Ok(_) => continue,
+                Err(Blocker::Failed(Failure::MayExpose(_))) => UpgradeRisk::Invalid,
+                Err(unread) => return Err(unread),
+            },
         };
         return Err(Failure::SkuUpgradeBlocked { service: service.key(), reason }.into());
     }

@@ -7,7 +7,7 @@ use crate::load_balancer::{
     intent::Intent,
     plan::{
         blocker::{Blocker, Failure},
-        observed::{AttachedPrivateLink, Observed, ObservedService, private_link_on},
+        observed::{Observed, ObservedService, find_private_link},
         write::Write,
     },
 };
@@ -67,11 +67,13 @@ fn must_move(
             if !bindings.iter().any(|binding| binding.takes_address_of(frontend)) {
                 continue;
             }
-            if observed.is_shared(frontend, service)
-                || matches!(private_link_on(observed, service, frontend)?, AttachedPrivateLink::Foreign)
-            {
+            if observed.is_shared(frontend, service) {
                 let (frontend, to) = (frontend.id.clone(), load_balancer.clone());
                 return Err(Failure::SharedFrontendCannotMove { frontend, to }.into());
+            }
+            if let Some(private_link) = find_private_link(observed, service, frontend)? {
+                let (id, to) = (private_link.id().clone(), load_balancer.clone());
+                return Err(Failure::PrivateLinkCannotMove { id, to }.into());
             }
             must_move = true;
         }

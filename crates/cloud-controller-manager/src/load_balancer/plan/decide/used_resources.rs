@@ -1,5 +1,6 @@
 //! The addresses and resource groups that a Service uses, and the reads that must show them first.
 
+use super::live_probes::probe_sources;
 use crate::load_balancer::{
     intent::{Goal, Service},
     plan::{
@@ -22,6 +23,8 @@ pub fn find_used_resources(
         return (used, reads);
     }
     used.private_link_lists.insert(azure.private_link_list(lenient.private_link_resource_group.as_deref()));
+    used.may_offer_private_link = !lenient.declines_private_link;
+    used.probe_sources.extend(probe_sources(service));
     used.ip_lists.insert(azure.ip_list(lenient.ip_resource_group.as_deref()));
     for frontend in service.frontends() {
         used.ip_lists.extend(frontend.public_ip().map(|ip| ip.collection()));

@@ -120,6 +120,11 @@ impl<'a> AzureView<'a> {
         self.snapshot.was_left_failed(id)
     }
 
+    /// Whether it is in state `Failed`, and no write of this process is known to be the cause.
+    pub fn was_found_failed(&self, id: &ResourceId) -> bool {
+        self.snapshot.was_found_failed(id)
+    }
+
     pub(super) fn list(
         &self,
         collection: &ResourceId,

@@ -6,6 +6,7 @@
 //!
 //! Nothing here decides or writes. This folder uses only the planner's inputs and blockers.
 
+mod address_users;
 mod azure;
 mod index;
 mod ip_names;
@@ -22,6 +23,7 @@ mod vm_sets;
 mod vms;
 
 pub use self::{
+    address_users::address_users,
     azure::{AzureView, ReadRequest, ReadRequests},
     index::Observed,
     ip_names::{IpNames, service_prefix_in},
@@ -29,8 +31,8 @@ pub use self::{
     owners::observe,
     pool_names::{cluster_pool_family, is_cluster_pool, is_preconfigured, local_pool_family},
     private_links::{
-        AttachedPrivateLink, OWNER_TAG, all_private_link_lists, is_our_private_link, is_unsupported,
-        private_link_on, private_link_owner, private_links_in, private_links_on,
+        AttachedPrivateLink, OWNER_TAG, all_private_link_lists, find_private_link, is_our_private_link,
+        is_unsupported, private_link_on, private_link_owner, private_links_in, private_links_on,
     },
     service::ObservedService,
     unread::Unread,

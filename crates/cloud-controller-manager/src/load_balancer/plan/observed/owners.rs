@@ -10,7 +10,7 @@ use std::{collections::HashMap, net::IpAddr};
 
 use azure_cloud::{
     family::Family,
-    network::{Frontend, LoadBalancer, Rule},
+    network::{Frontend, LoadBalancer, Probe, Rule},
 };
 
 use super::{
@@ -66,35 +66,42 @@ fn children_by_owner<'a>(
     publishers: &HashMap<IpAddr, Vec<ServiceIndex>>,
 ) -> HashMap<ServiceIndex, OwnedChildren<'a>> {
     let mut by_owner = HashMap::new();
-    let mut add = |owner: &ObservedService<'_>, rule: Option<&'a Rule>, frontend: Option<&'a Frontend>| {
+    let mut add = |owner: &ObservedService<'_>,
+                   rule: Option<&'a Rule>,
+                   probe: Option<&'a Probe>,
+                   frontend: Option<&'a Frontend>| {
         let children = by_owner.entry(owner.index).or_insert(OwnedChildren {
             load_balancer,
             rules: Vec::new(),
+            probes: Vec::new(),
             frontends: Vec::new(),
         });
         children.rules.extend(rule);
+        children.probes.extend(probe);
         let new_frontend = frontend.filter(|new| children.frontends.iter().all(|old| old.id != new.id));
         children.frontends.extend(new_frontend);
     };
     for rule in &load_balancer.rules {
         if let Some(owner) = observed.owner_of(&rule.name) {
-            add(owner, Some(rule), observed.frontend(&rule.frontend));
+            add(owner, Some(rule), None, observed.frontend(&rule.frontend));
         }
     }
-    for owner in load_balancer.probes.iter().filter_map(|probe| observed.owner_of(&probe.name)) {
-        add(owner, None, None);
+    for probe in &load_balancer.probes {
+        if let Some(owner) = observed.owner_of(&probe.name) {
+            add(owner, None, Some(probe), None);
+        }
     }
     let is_named_ours = observed.is_named_ours(load_balancer);
     for frontend in &load_balancer.frontends {
         if let Some(owner) = observed.owner_of(frontend.id.name()) {
-            add(owner, None, Some(frontend));
+            add(owner, None, None, Some(frontend));
         }
         // A Service that shares a frontend and has no rules on it is tied to it by its status alone.
         let Some(address) = cached_address(observed, frontend).filter(|_| is_named_ours) else { continue };
         for service in publishers.get(&address).into_iter().flatten().map(|&index| &observed.services[index])
         {
             if may_share(observed, service, frontend, address) {
-                add(service, None, Some(frontend));
+                add(service, None, None, Some(frontend));
             }
         }
     }

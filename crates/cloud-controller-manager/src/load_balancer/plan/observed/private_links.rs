@@ -9,6 +9,7 @@ use azure_cloud::{
 };
 
 use super::{index::Observed, ip_ownership::CLUSTER_TAG, service::ObservedService, unread::Unread};
+use crate::load_balancer::snapshot::{Query, Tick};
 
 /// The Private Link service on a frontend.
 pub enum AttachedPrivateLink<'a> {
@@ -47,46 +48,91 @@ fn usual_lists(observed: &Observed<'_>) -> impl Iterator<Item = ResourceId> {
     [ours].into_iter().chain(beside_load_balancers)
 }
 
-/// The usual resource groups, and each that a Service names.
-pub fn all_private_link_lists(observed: &Observed<'_>) -> BTreeSet<ResourceId> {
+/// The resource groups that have one on a frontend that `is_sought`, by a list of the whole subscription from
+/// after `since`. Nothing else leads to one whose annotation has changed or gone.
+fn lists_in_subscription<'a>(
+    observed: &Observed<'a>,
+    since: Tick,
+    is_sought: impl Fn(&ResourceId) -> bool,
+) -> Result<BTreeSet<ResourceId>, Unread<'a>> {
+    let list = ResourceType::PrivateLinkService.in_subscription(&observed.config.subscription_id);
+    match observed.azure.require(Query::List(list.clone()), since) {
+        Err(unread) if unread.is_out_of_reach() || is_unsupported(&unread) => Ok(BTreeSet::new()),
+        Err(unread) => Err(unread),
+        Ok(()) => Ok(private_links_in(observed, &list)?
+            .filter(|private_link| private_link.settings.frontends.iter().any(&is_sought))
+            .map(|private_link| private_link.id().collection())
+            .collect()),
+    }
+}
+
+/// The usual resource groups, each that a Service names, and each that has one on our load balancers.
+pub fn all_private_link_lists<'a>(observed: &Observed<'a>) -> Result<BTreeSet<ResourceId>, Unread<'a>> {
     let named = observed
         .cluster
         .services
         .values()
         .filter_map(|known| known.service.lenient.private_link_resource_group.as_deref());
-    named
+    let found = lists_in_subscription(observed, 0, |frontend| observed.frontend(frontend).is_some())?;
+    Ok(named
         .map(|resource_group| observed.azure.private_link_list(Some(resource_group)))
         .chain(usual_lists(observed))
-        .collect()
+        .chain(found)
+        .collect())
 }
 
-/// Looks in every resource group where this Service may have put one. If there is one elsewhere, Azure
-/// refuses to remove the frontend.
+/// The one on a frontend, ours or not. Looks where this Service may have put one, and then everywhere.
+pub fn find_private_link<'a>(
+    observed: &Observed<'a>,
+    service: &ObservedService<'_>,
+    frontend: &Frontend,
+) -> Result<Option<&'a PrivateLink>, Unread<'a>> {
+    if observed.load_balancer(&frontend.id.top()).is_some_and(|load_balancer| load_balancer.sku == Sku::Basic)
+    {
+        return Ok(None);
+    }
+    let named = observed.azure.private_link_list(service.lenient.private_link_resource_group.as_deref());
+    let used = service.known.used_resources.private_link_lists.iter().cloned();
+    let likely = find_in(observed, [named].into_iter().chain(usual_lists(observed)).chain(used), frontend);
+    if matches!(likely, Ok(Some(_))) {
+        return likely;
+    }
+    // It is asked for even while a likely one is pending, so that the reads run side by side.
+    let elsewhere = lists_in_subscription(observed, service.known.seen, |id| *id == frontend.id);
+    find_in(observed, likely.and(elsewhere)?, frontend)
+}
+
+fn find_in<'a>(
+    observed: &Observed<'a>,
+    lists: impl IntoIterator<Item = ResourceId>,
+    frontend: &Frontend,
+) -> Result<Option<&'a PrivateLink>, Unread<'a>> {
+    let mut outcome = Ok(None);
+    for list in lists {
+        match private_links_in(observed, &list)
+            .map(|mut private_links| private_links.find(|private_link| private_link.is_on(&frontend.id)))
+        {
+            Ok(found @ Some(_)) => return Ok(found),
+            Err(unread) if !unread.is_out_of_reach() => outcome = outcome.and(Err(unread)),
+            _ => {}
+        }
+    }
+    outcome
+}
+
+/// The same, with whose it is.
 pub fn private_link_on<'a>(
     observed: &Observed<'a>,
     service: &ObservedService<'_>,
     frontend: &Frontend,
 ) -> Result<AttachedPrivateLink<'a>, Unread<'a>> {
-    if observed.load_balancer(&frontend.id.top()).is_some_and(|load_balancer| load_balancer.sku == Sku::Basic)
-    {
-        return Ok(AttachedPrivateLink::Nothing);
-    }
-    let mut lists = service.known.used_resources.private_link_lists.clone();
-    lists.insert(observed.azure.private_link_list(service.lenient.private_link_resource_group.as_deref()));
-    lists.extend(usual_lists(observed));
-    for list in lists {
-        match private_links_in(observed, &list)
-            .map(|mut private_links| private_links.find(|private_link| private_link.is_on(&frontend.id)))
-        {
-            Ok(Some(private_link)) if is_our_private_link(observed, private_link) => {
-                return Ok(AttachedPrivateLink::Ours(private_link));
-            }
-            Ok(Some(_)) => return Ok(AttachedPrivateLink::Foreign),
-            Err(unread) if !unread.is_out_of_reach() => return Err(unread),
-            _ => {}
+    Ok(match find_private_link(observed, service, frontend)? {
+        Some(private_link) if is_our_private_link(observed, private_link) => {
+            AttachedPrivateLink::Ours(private_link)
         }
-    }
-    Ok(AttachedPrivateLink::Nothing)
+        Some(_) => AttachedPrivateLink::Foreign,
+        None => AttachedPrivateLink::Nothing,
+    })
 }
 
 /// Those on a load balancer, ours or not. A resource group that we may not list is no reason to wait,
@@ -104,7 +150,7 @@ pub fn private_links_on<'a>(
         })
     };
     // Every list is asked for before the first that is pending is reported.
-    let reads: Vec<_> = all_private_link_lists(observed)
+    let reads: Vec<_> = all_private_link_lists(observed)?
         .into_iter()
         .map(|list| (private_links_in(observed, &list), list))
         .collect();

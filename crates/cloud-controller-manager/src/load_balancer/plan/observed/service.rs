@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use azure_cloud::{
     arm::ResourceId,
-    network::{Frontend, LoadBalancer, Rule},
+    network::{Frontend, LoadBalancer, Probe, Rule},
 };
 
 use crate::load_balancer::{
@@ -25,6 +25,7 @@ pub struct ObservedService<'a> {
 pub struct OwnedChildren<'a> {
     pub load_balancer: &'a LoadBalancer,
     pub rules: Vec<&'a Rule>,
+    pub probes: Vec<&'a Probe>,
     /// Those that carry its rules come first. The others have its name or its published address.
     pub frontends: Vec<&'a Frontend>,
 }

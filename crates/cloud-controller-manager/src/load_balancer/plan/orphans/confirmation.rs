@@ -30,7 +30,8 @@ pub fn confirm<'s, 'a>(
         .chain(azure.security_group_query());
     let unread = queries.filter(|query| azure.require(query.clone(), since).is_err()).count();
     let (mut frontends_with_private_link, mut are_private_links_hidden) = (HashSet::new(), false);
-    for list in all_private_link_lists(observed) {
+    let Ok(lists) = all_private_link_lists(observed) else { return Vec::new() };
+    for list in lists {
         match private_links_in(observed, &list) {
             Ok(found) => frontends_with_private_link
                 .extend(found.flat_map(|private_link| &private_link.settings.frontends)),

@@ -15,6 +15,7 @@ mod pinned_ip;
 mod private;
 mod provisioning;
 mod public;
+mod tenancy;
 
 use azure_cloud::{arm::ResourceId, network::Frontend};
 
@@ -60,6 +61,9 @@ impl<'a> Binder<'_, 'a> {
         findings: &mut Findings,
         writes: &mut WriteSet,
     ) -> Result<Vec<Binding<'a>>, Blocker> {
+        for family_intent in &intent.per_family {
+            self.check_tenancy(service, intent, family_intent)?;
+        }
         let ips = if intent.internal {
             vec![None; intent.per_family.len()]
         } else {

@@ -16,7 +16,7 @@ use crate::load_balancer::{
         blocker::{Blocker, Failure},
         decide::binding::FrontendTarget,
         findings::Findings,
-        observed::{AttachedPrivateLink, Observed, ObservedService, private_link_on},
+        observed::{Observed, ObservedService, find_private_link},
     },
     snapshot::Query,
 };
@@ -71,9 +71,8 @@ impl<'a> Binder<'_, 'a> {
         if let Some(frontend) = current.filter(fits) {
             let needs_new_name =
                 is_its_own(frontend) && !family_intent.names.fits_frontend(frontend.id.name());
-            if !needs_new_name
-                || matches!(private_link_on(observed, service, frontend)?, AttachedPrivateLink::Foreign)
-            {
+            // A new name is a new frontend, which would cost a Private Link service its consumers.
+            if !needs_new_name || find_private_link(observed, service, frontend)?.is_some() {
                 return Ok(FrontendTarget::Existing(frontend));
             }
         }

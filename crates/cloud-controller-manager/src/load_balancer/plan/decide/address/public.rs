@@ -7,7 +7,7 @@ use azure_cloud::{
 
 use super::{binder::Binder, managed_ip::IpLookup};
 use crate::load_balancer::{
-    intent::{FamilyIntent, Intent},
+    intent::{FamilyIntent, Intent, Restriction},
     plan::{
         blocker::{Blocker, Failure, WaitingOn},
         decide::binding::FrontendTarget,
@@ -36,6 +36,17 @@ impl<'a> Binder<'_, 'a> {
             .iter()
             .map(|family_intent| self.find_ip(service, family_intent))
             .collect::<Result<_, _>>()?;
+        let is_its_already = |found: &IpLookup<'_>| {
+            let IpLookup::Existing(ip) = found else { return false };
+            ip.address.is_some_and(|address| service.shows_as_own(address))
+                || service.frontends().any(|frontend| frontend.public_ip() == Some(ip.id()))
+        };
+        if let Some(problem) =
+            intent.doubts.get(&Restriction::PrivateAddress).or(intent.doubts.get(&Restriction::Sources))
+            && !found.iter().all(is_its_already)
+        {
+            return Err(Failure::MayExpose(problem.clone()).into());
+        }
         let (mut ips, mut needed) = (Vec::new(), Vec::new());
         let mut outcome = Ok(());
         for (family_intent, found) in intent.per_family.iter().zip(found) {

@@ -10,6 +10,7 @@ mod deletion;
 mod finish;
 mod frontends;
 mod probes;
+mod refused_parts;
 mod rules;
 mod treatment;
 
@@ -68,6 +69,7 @@ pub fn plan<'a>(
         let frontends = builder.place_frontends();
         let in_use = builder.build_rules(&frontends);
         builder.remove_probes(&in_use);
+        builder.withdraw_refused_parts();
         builder.build_pools(&in_use, &pools.staged);
         writes.extend(builder.finish(&mut plan));
     }

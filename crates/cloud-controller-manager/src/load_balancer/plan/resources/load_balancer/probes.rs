@@ -2,10 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use azure_cloud::{
-    arm::ResourceId,
-    network::{Probe, ProbeProtocol},
-};
+use azure_cloud::{arm::ResourceId, network::Probe};
 
 use super::{builder::LoadBalancerBuilder, treatment::Treatment};
 use crate::load_balancer::{
@@ -15,42 +12,52 @@ use crate::load_balancer::{
     },
     names::{SHARED_PROBE, prefix_of},
     notice::Notice,
-    plan::per_service::ServiceIndex,
+    plan::{decide::kept_probe, per_service::ServiceIndex},
 };
 
-impl<'a> LoadBalancerBuilder<'_, 'a> {
+impl LoadBalancerBuilder<'_, '_> {
     /// `put` has those that are in the edit already, since rules can share a probe.
     pub(super) fn put_probe(
         &mut self,
         index: ServiceIndex,
-        desired: &'a RuleIntent,
+        desired: &RuleIntent,
         existing: &HashMap<String, &Probe>,
-        put: &mut HashSet<&'a Probe>,
+        put: &mut HashSet<Probe>,
     ) {
         let Some(intent) = &desired.probe else { return };
         let existing = existing.get(&intent.probe.name.to_lowercase());
-        if existing.is_some_and(|existing| intent.is_satisfied_by(existing)) {
+        let kept = kept_probe(self.decisions[index].service, intent);
+        let port = intent.choice.as_ref().map(|choice| choice.port).unwrap_or_default();
+        let protocol_key = || PORT_PROBE_PROTOCOL.full_key().replace(PORT, &port.to_string());
+        if let Some(kept) = &kept {
+            let message = format!(
+                "port {port} keeps its {:?} probe, since appProtocol alone does not change a live one. \
+                 For a {:?} probe, set {}",
+                kept.protocol,
+                intent.probe.protocol,
+                protocol_key()
+            );
+            self.findings.notify(index, Notice::normal("KeptProbe", message));
+        }
+        let probe = kept.as_ref().unwrap_or(&intent.probe);
+        if existing
+            .is_some_and(|existing| probe.is_satisfied_by(existing) || intent.is_satisfied_by(existing))
+        {
             return;
         }
         self.affected.insert(index);
-        if put.insert(&intent.probe) {
-            self.edit.probes.put.push(intent.probe.clone());
+        if put.insert(probe.clone()) {
+            self.edit.probes.put.push(probe.clone());
         }
-        if let Some(port) = intent.inferred_for {
+        if intent.inferred_for.is_some() && kept.is_none() {
             let message = format!(
                 "because of its appProtocol, port {port} is probed with GET / \
                  and gets traffic only while that answers 200. \
                  To change that, set {}, or {} to tcp",
                 PROBE_PATH.full_key(),
-                PORT_PROBE_PROTOCOL.full_key().replace(PORT, &port.to_string())
+                protocol_key()
             );
-            let replaces_tcp = existing.is_some_and(|existing| existing.protocol == ProbeProtocol::Tcp);
-            let notice = if replaces_tcp {
-                Notice::warning("InferredProbe", message)
-            } else {
-                Notice::normal("InferredProbe", message)
-            };
-            self.findings.notify(index, notice);
+            self.findings.notify(index, Notice::normal("InferredProbe", message));
         }
     }
 

@@ -9,7 +9,8 @@ use azure_cloud::{
 use ipnet::IpNet;
 use md5::{Digest, Md5};
 
-const NAME_PREFIX: &str = "k8s-azure-lb";
+use crate::load_balancer::names::SECURITY_RULE_PREFIX as NAME_PREFIX;
+
 const MANAGED_PRIORITIES: RangeInclusive<u16> = 500..=4096;
 pub const MAX_BLOCK_BITS: u8 = 8;
 pub const NEW_PRIORITIES: RangeInclusive<u16> = 500..=4095;

@@ -1,6 +1,6 @@
 //! Which Private Link service a Service may write, if any.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use azure_cloud::{
     arm::ResourceId,
@@ -16,7 +16,8 @@ use crate::load_balancer::{
         decide::Decisions,
         findings::Findings,
         observed::{
-            CLUSTER_TAG, Observed, ObservedService, is_our_private_link, is_unsupported, private_link_owner,
+            CLUSTER_TAG, Observed, ObservedService, address_users, find_private_link, is_our_private_link,
+            is_unsupported, private_link_owner,
         },
     },
     snapshot::Query,
@@ -29,7 +30,7 @@ pub struct PrivateLinkChoice<'a> {
 
 pub struct PrivateLinkChooser<'o, 'a> {
     observed: &'o Observed<'a>,
-    users: FrontendUsers,
+    users: FrontendUsers<'a>,
     /// The frontends and Private Link service ids that older Services in this plan are about to use, with
     /// their keys.
     claims: HashMap<ResourceId, String>,
@@ -49,15 +50,11 @@ impl<'o, 'a> PrivateLinkChooser<'o, 'a> {
         frontend: &Frontend,
         findings: &mut Findings,
     ) -> Result<Option<PrivateLinkChoice<'a>>, Blocker> {
+        if let Some(private_link) = find_private_link(self.observed, service, frontend)? {
+            return self.choose_existing(service, desired, frontend, private_link, findings);
+        }
         match self.observed.azure.private_links(&self.list(service)) {
-            Ok(mut private_links) => {
-                match private_links.find(|private_link| private_link.is_on(&frontend.id)) {
-                    Some(private_link) => {
-                        self.choose_existing(service, desired, frontend, private_link, findings)
-                    }
-                    None => self.choose_new(service, desired, frontend),
-                }
-            }
+            Ok(_) => self.choose_new(service, desired, frontend),
             Err(unread) if is_unsupported(&unread) => Err(Failure::PrivateLinkUnsupported.into()),
             Err(unread) if unread.is_missing() => Err(self.fail_after_reread(service, unread)),
             Err(unread) => Err(unread.into()),
@@ -100,12 +97,12 @@ impl<'o, 'a> PrivateLinkChooser<'o, 'a> {
         }
         if !is_owner {
             let Some(&annotation) = desired.stated.first() else { return Ok(None) };
-            let heir = || self.claims.get(private_link.id()).map(String::as_str);
+            let heir = || self.claims.get(private_link.id()).cloned();
             if let Some(claimant) = self.users.prior_claimant(service, private_link, frontend).or_else(heir) {
                 let failure = Failure::PrivateLinkOwnedByAnother {
                     id: private_link.id().clone(),
                     annotation,
-                    service: claimant.to_owned(),
+                    service: claimant,
                 };
                 return Err(self.fail_after_reread(service, failure));
             }
@@ -114,7 +111,15 @@ impl<'o, 'a> PrivateLinkChooser<'o, 'a> {
         {
             let failure =
                 Failure::PrivateLinkRenamed { id: private_link.id().clone(), new_name: new_name.clone() };
-            return Err(self.fail_after_reread(service, failure));
+            let blocker = self.fail_after_reread(service, failure);
+            if !is_owner {
+                return Err(blocker);
+            }
+            // The name places only a new one, so the owner's other settings still apply.
+            findings.block(service.index, blocker);
+        }
+        if admits_more(desired, private_link) {
+            self.users.check_consent(service, frontend)?;
         }
         self.claims.insert(private_link.id().clone(), key);
         Ok(Some(PrivateLinkChoice { id: private_link.id().clone(), existing: Some(private_link) }))
@@ -127,6 +132,14 @@ impl<'o, 'a> PrivateLinkChooser<'o, 'a> {
         frontend: &Frontend,
     ) -> Result<Option<PrivateLinkChoice<'a>>, Blocker> {
         let (observed, list, key) = (self.observed, self.list(service), service.key());
+        let users = address_users(observed, observed.azure.cached_public_ip(frontend), Some(frontend));
+        if let Some(holder) = users.first().filter(|holder| holder.namespace != service.namespace) {
+            return Err(match self.claims.contains_key(&frontend.id) {
+                true => WaitingOn::SharedPrivateLink.into(),
+                false => Failure::WouldExport { service: holder.key() }.into(),
+            });
+        }
+        self.users.check_consent(service, frontend)?;
         let default_name = format!("pls-{}", frontend.id.name());
         let mut id = list.join(&desired.name.clone().unwrap_or_else(|| fit_name(&default_name, "")));
 
@@ -158,4 +171,14 @@ impl<'o, 'a> PrivateLinkChooser<'o, 'a> {
         self.claims.extend([(frontend.id.clone(), key.clone()), (id.clone(), key)]);
         Ok(Some(PrivateLinkChoice { id, existing: None }))
     }
+}
+
+/// Whether somebody could see it, or be approved, who cannot now.
+fn admits_more(desired: &PrivateLinkIntent, private_link: &PrivateLink) -> bool {
+    let adds = |desired: &BTreeSet<String>, existing: &BTreeSet<String>| {
+        let existing: BTreeSet<_> = existing.iter().map(|item| item.to_lowercase()).collect();
+        !existing.contains("*") && desired.iter().any(|item| !existing.contains(&item.to_lowercase()))
+    };
+    let existing = &private_link.settings;
+    adds(&desired.visibility, &existing.visibility) || adds(&desired.auto_approval, &existing.auto_approval)
 }

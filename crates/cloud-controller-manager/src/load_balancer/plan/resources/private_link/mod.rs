@@ -1,9 +1,10 @@
-//! Creates and updates Private Link services. One is found by the frontend that it is on, never by its name.
+//! Creates, updates and closes Private Link services. One is found by its frontend, never by its name.
 //!
 //! Deleting one is part of removing its frontend, in `load_balancer`. This folder uses `observed/` and
 //! `decide/`.
 
 mod choice;
+mod closing;
 mod frontend_users;
 mod inheritance;
 mod ip_pools;
@@ -39,6 +40,13 @@ pub fn plan<'a>(
     findings: &mut Findings,
     writes: &mut WriteSet,
 ) {
+    for decision in decisions.iter().filter(|decision| decision.service.lenient.declines_private_link) {
+        if let Some(frontend) = ipv4_frontend(decision)
+            && let Err(blocker) = closing::close(observed, decision, frontend, findings, writes)
+        {
+            decision.block_unless_readdressing(findings, blocker);
+        }
+    }
     if !decisions.iter().any(|decision| decision.service.lenient.wants_private_link) {
         return;
     }
@@ -47,11 +55,7 @@ pub fn plan<'a>(
         let Some(serving) = decision.serving() else { continue };
         let Some(desired) = &serving.intent.private_link else { continue };
         findings.notify_all(decision.service.index, ip_pools::warning(observed, serving));
-        let frontend = decision
-            .bindings()
-            .iter()
-            .find(|binding| binding.family() == Family::V4)
-            .and_then(|binding| binding.frontend());
+        let frontend = ipv4_frontend(decision);
         let outcome = match (desired, frontend) {
             (Err(problem), _) => Err(Failure::InvalidSpec(problem.clone()).into()),
             (Ok(desired), None) => {
@@ -74,6 +78,10 @@ pub fn plan<'a>(
             decision.block_unless_readdressing(findings, blocker);
         }
     }
+}
+
+fn ipv4_frontend<'a>(decision: &Decision<'a>) -> Option<&'a Frontend> {
+    decision.bindings().iter().find(|binding| binding.family() == Family::V4)?.frontend()
 }
 
 /// Plans the next write that the Private Link service needs, and fails until it is set up.

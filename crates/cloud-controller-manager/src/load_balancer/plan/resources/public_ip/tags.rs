@@ -6,7 +6,11 @@ use azure_cloud::{
 };
 
 use super::{planner::IpPlanner, users::IpUsers};
-use crate::load_balancer::{intent::Intent, notice::Notice, plan::observed::IpOwnership};
+use crate::load_balancer::{
+    intent::Intent,
+    notice::Notice,
+    plan::observed::{IpOwnership, address_users},
+};
 
 impl<'a> IpPlanner<'_, 'a> {
     pub(super) fn new_tags(
@@ -15,14 +19,16 @@ impl<'a> IpPlanner<'_, 'a> {
         users: &IpUsers,
         ownership: &IpOwnership,
     ) -> Option<Tags> {
-        let (observed, intents) = (self.observed, self.intents(users));
+        let (observed, intents) = (self.observed, self.intents(ip, users));
         // The annotation of a user that is not being served is unknown, and may override or want any tag.
         let policy = if users.kept.is_empty() && !intents.is_empty() {
             &observed.config.tags
         } else {
             &TagPolicy::default()
         };
-        let desired = ownership.tags(policy, &ip.tags, &annotated_tags(&intents, &ip.tags));
+        let all: Vec<_> =
+            users.bound.iter().filter_map(|&index| self.decisions[index].service.intent()).collect();
+        let desired = ownership.tags(policy, &ip.tags, &annotated_tags(&intents, &all, &ip.tags));
         let history = observed.engine.tag_history(ip.id());
         self.warn(ip, users, "tags", history.problem(&ip.tags, &desired));
         history
@@ -31,7 +37,7 @@ impl<'a> IpPlanner<'_, 'a> {
     }
 
     pub(super) fn new_ip_tags(&mut self, ip: &PublicIp, users: &IpUsers) -> Option<IpTags> {
-        let intents = self.intents(users).into_iter();
+        let intents = self.intents(ip, users).into_iter();
         let asked: Vec<_> = intents.filter_map(|intent| Some(&intent.ip_tags.as_ref()?.tags)).collect();
         if !self.observed.config.load_balancer.mutate_ip_tags || asked.contains(&&ip.ip_tags) {
             return None;
@@ -44,8 +50,14 @@ impl<'a> IpPlanner<'_, 'a> {
         Some(tags.iter().map(|(kind, tag)| (kind.to_owned(), tag.to_owned())).collect())
     }
 
-    fn intents(&self, users: &IpUsers) -> Vec<&'a Intent> {
-        users.bound.iter().filter_map(|&index| self.decisions[index].service.intent()).collect()
+    /// Those of the namespace that holds the IP.
+    fn intents(&self, ip: &PublicIp, users: &IpUsers) -> Vec<&'a Intent> {
+        let on_address = address_users(self.observed, Some(ip), self.observed.frontend_of_ip(ip.id()));
+        let services = users.bound.iter().map(|&index| self.decisions[index].service);
+        services
+            .filter(|service| on_address.first().is_none_or(|holder| holder.namespace == service.namespace))
+            .filter_map(|service| service.intent())
+            .collect()
     }
 
     fn warn(&mut self, ip: &PublicIp, users: &IpUsers, what: &str, problem: Option<String>) {
@@ -57,10 +69,14 @@ impl<'a> IpPlanner<'_, 'a> {
     }
 }
 
-/// Where the users of an IP disagree about a tag, the value that it has stays, else the oldest wins.
-fn annotated_tags(intents: &[&Intent], current: &Tags) -> Tags {
-    let pairs = || intents.iter().rev().flat_map(|intent| intent.tags.iter());
-    let in_force = pairs()
-        .filter(|(key, value)| current.get(key).is_some_and(|existing| existing.eq_ignore_ascii_case(value)));
-    pairs().chain(in_force).collect()
+/// Where the users of an IP disagree about a tag, the value that it has stays, else the oldest wins. Only `holders`
+/// set a tag, but any of `all` keeps one that is in force.
+fn annotated_tags(holders: &[&Intent], all: &[&Intent], current: &Tags) -> Tags {
+    let asked: Tags = holders.iter().rev().flat_map(|intent| intent.tags.iter()).collect();
+    let is_in_force = |(key, value): &(&str, &str)| {
+        current.get(key).is_some_and(|existing| existing.eq_ignore_ascii_case(value))
+    };
+    let of_all = all.iter().flat_map(|intent| intent.tags.iter()).filter(is_in_force);
+    let of_holders = holders.iter().rev().flat_map(|intent| intent.tags.iter()).filter(is_in_force);
+    of_all.chain(asked.iter()).chain(of_holders).collect()
 }

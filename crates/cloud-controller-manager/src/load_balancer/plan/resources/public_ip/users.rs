@@ -54,14 +54,28 @@ pub fn users_by_ip<'a>(
                 decision.service.frontends().any(|frontend| frontend.public_ip() == Some(id))
                     || ip_claims.claims(ips[id]).is_none_or(|claims| claims.ownership.lists(decision.service))
             };
-            let addressed = own.filter_map(with_address).filter(is_its).chain(pinned);
+            // A pin that another namespace would refuse must not inherit the IP either.
+            let may_pin = |id: &&ResourceId| {
+                let claimants = ip_claims
+                    .claims(ips[id])
+                    .into_iter()
+                    .flat_map(|claims| claims.claimants.iter().flatten());
+                let mut claimants = claimants.map(|&claimant| decisions[claimant].service).peekable();
+                claimants.peek().is_none()
+                    || claimants.any(|claimant| {
+                        claimant.namespace == decision.service.namespace || claimant.lenient.pins(ips[id])
+                    })
+            };
+            let addressed = own.filter_map(with_address).filter(is_its);
             let names = decision
                 .used_resources
                 .ip_lists
                 .iter()
                 .flat_map(|list| lenient.ip_names.iter().map(|name| list.join(name)));
             let named = names.filter_map(|id| ips.get(&id).map(|ip| ip.id()));
-            addressed.chain(named).for_each(|id| users.entry(id).or_default().kept.push(index));
+            addressed
+                .chain(pinned.chain(named).filter(may_pin))
+                .for_each(|id| users.entry(id).or_default().kept.push(index));
         }
     }
     users
