@@ -17,6 +17,7 @@ pub struct Context {
     /// Reads VMs. It is shared, so that the controllers together stay within the quota of each list call.
     pub vms: Arc<VmClient>,
     pub cluster_name: String,
+    pub previous_cluster_name: Option<String>,
     /// Uses this controller's service account, with `--use-service-account-credentials`.
     pub kube: kube::Client,
     /// Uses the provider's service account, for the Lease shared with AKS and the out-of-service taint.

@@ -94,3 +94,20 @@ async fn check_names_each_problem_with_its_remedy_and_writes_nothing() -> Result
     assert!(!audit.is_empty() && others.is_empty(), "{others:#?}");
     cluster.finish()
 }
+
+#[tokio::test]
+async fn check_and_plan_name_the_cluster_name_that_the_services_were_set_up_under() -> Result<()> {
+    let (cluster, _, _controller) = running().await?;
+    cluster.expose(ServiceSpec::new("web", 80)).await?;
+
+    let misnamed = || cluster.controller().flag("cluster-name", "typo");
+    assert_found(
+        check(misnamed()).await?,
+        1,
+        &[&["failed resource cluster name typo", "Set --cluster-name="]],
+    );
+    let Exit { status, log } = misnamed().subcommand("plan").run().await?;
+    assert!(status.code() == Some(1) && log.contains("Nothing would be written. 1 blocked"), "{log}");
+    assert!(log.contains("--previous-cluster-name="), "{log}");
+    cluster.finish()
+}

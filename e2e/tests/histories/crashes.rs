@@ -53,10 +53,14 @@ fn a_service_moves_to_the_users_own_address() {
 }
 
 #[test]
-fn a_service_moves_its_address_to_another_resource_group() {
+fn a_service_names_another_resource_group_and_then_gives_up_its_address() {
     survives_every_crash(
         Setup::default(),
-        [Create(0, vec![]), Update(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")])],
+        [
+            Create(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]),
+            Update(0, vec![Unset(IP_RESOURCE_GROUP)]),
+            Update(0, vec![Set(INTERNAL, "true")]),
+        ],
     );
 }
 

@@ -170,11 +170,8 @@ fn an_ip_stays_while_its_tag_names_a_service_that_nobody_cleaned_up_after() {
 #[test]
 fn an_ip_that_is_given_up_while_it_is_being_created_in_another_resource_group_is_released() {
     let there =
-        Step { edit: Update(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]), then: Pause::Millis(1200) };
-    let simulation = converged(
-        Setup::default(),
-        [step(Create(0, vec![])), there, step(Update(0, vec![Unset(IP_RESOURCE_GROUP)]))],
-    );
+        Step { edit: Create(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]), then: Pause::Millis(1200) };
+    let simulation = converged(Setup::default(), [there, step(Update(0, vec![Unset(IP_RESOURCE_GROUP)]))]);
     assert_eq!(simulation.azure.documents(Kind::PublicIp).count(), 1);
 }
 

@@ -49,6 +49,9 @@ pub struct Flags {
     /// Names load balancers, pools and public IPs
     #[arg(long, value_name = "NAME", default_value = "kubernetes")]
     pub cluster_name: String,
+    /// To rename the cluster: what `--cluster-name` was. Its Services keep their addresses
+    #[arg(long, value_name = "NAME")]
+    pub previous_cluster_name: Option<String>,
     /// NAME, -NAME or *, of cloud-node, cloud-node-lifecycle, service, route and node-ipam
     #[arg(
         long,

@@ -26,7 +26,11 @@ pub async fn run(context: Context, options: Options) -> anyhow::Result<()> {
     let (recorder, deliver_events) = Recorder::new(context.kube.clone(), "service-controller");
     let controller = Controller {
         engine: Engine::new(
-            Settings { config: context.config.clone(), cluster_name: context.cluster_name.clone() },
+            Settings {
+                config: context.config.clone(),
+                cluster_name: context.cluster_name.clone(),
+                previous_cluster_name: context.previous_cluster_name.clone(),
+            },
             options,
         ),
         lock: ResourceLock::new(context.provider_kube.clone()),
@@ -105,7 +109,7 @@ impl Controller {
     fn start_patches(&mut self, step: &Step, now: Instant) {
         for (uid, outcome) in &step.outcomes {
             let Some(known) = self.engine.cluster().services.get(uid) else { continue };
-            if let Some(call) = self.patcher.next_call(&known.service, &outcome.state, now) {
+            if let Some(call) = self.patcher.next_call(&known.service, outcome, now) {
                 self.calls.spawn(call.map(FinishedCall::Patch));
                 self.recorder.give_way();
             }

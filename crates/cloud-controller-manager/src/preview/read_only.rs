@@ -39,6 +39,7 @@ pub async fn connect(flags: &Flags) -> anyhow::Result<Context> {
         config,
         arm,
         cluster_name: flags.cluster_name.clone(),
+        previous_cluster_name: flags.previous_cluster_name.clone(),
         provider_kube: kube.clone(),
         watch_kube: kube.clone(),
         kube,

@@ -71,6 +71,7 @@ fn shared_context(process: &Process, config: Arc<CloudConfig>, arm: ArmClient) -
         config,
         arm,
         cluster_name: process.flags.cluster_name.clone(),
+        previous_cluster_name: process.flags.previous_cluster_name.clone(),
         kube: watch_kube.clone(),
         provider_kube: client_as(process, "azure-cloud-provider", process.kube_options())?,
         watch_kube,

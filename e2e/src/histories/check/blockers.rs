@@ -76,8 +76,9 @@ fn lacks_address(view: &View<'_>, service: &Service, family: Family) -> bool {
         Origin::Pinned { resource_group, address } => {
             !ips(resource_group).any(|(_, ip)| address_of(ip) == address.parse().ok())
         }
-        Origin::Created { prefix, .. } => {
-            prefix.is_some_and(|prefix| prefix.ends_with('6') != (family == Family::V6))
+        Origin::Created { resource_group, prefix } => {
+            resource_group.as_deref() == Some(MISSING)
+                || prefix.is_some_and(|prefix| prefix.ends_with('6') != (family == Family::V6))
         }
         Origin::Private { pin: None, .. } => false,
         Origin::Private { pin: Some(pin), subnet } => {

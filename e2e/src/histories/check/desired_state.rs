@@ -14,7 +14,7 @@ use crate::histories::environment::azure::{OTHER_SUBNET_PREFIXES, POLICY_VALUE, 
 use crate::histories::environment::kubernetes::{Port, Service};
 use crate::histories::{Family, PoolMode, Variation};
 use crate::json::Json;
-use crate::simulator::{Flow, Id, Kind, RESOURCE_GROUP};
+use crate::simulator::{Flow, Id, Kind};
 
 impl Checker {
     pub(super) fn matches_spec(&self, view: &View<'_>, service: &Service) -> CheckResult {
@@ -50,9 +50,7 @@ impl Checker {
         let (name, origin) = (service.key(), service.origin(Family::of(address)));
         let frontend = view.frontend_at(address);
         require!(frontend.is_some(), Converges, "{name} has no frontend at {address}");
-        let is_in = |id: &Id, resource_group: &Option<String>| {
-            id.resource_group().eq_ignore_ascii_case(resource_group.as_deref().unwrap_or(RESOURCE_GROUP))
-        };
+        // The resource group only says where to look for an IP or to create one. One that is in use stays.
         let fits = match (&origin, public_ip_at(view.azure, address)) {
             (Origin::Private { pin: Some(pin), .. }, None) => *pin == address.to_string(),
             (Origin::Private { subnet, .. }, None) => {
@@ -61,15 +59,10 @@ impl Checker {
                 let is_in_other = other.any(|prefix| prefix.contains(&address));
                 subnet.as_ref().is_none_or(|subnet| (subnet == "other") == is_in_other)
             }
-            (Origin::Named { resource_group, name }, Some((id, _))) => {
-                is_in(id, resource_group) && id.name().eq_ignore_ascii_case(name)
-            }
-            (Origin::Pinned { resource_group, address: pin }, Some((id, _))) => {
-                is_in(id, resource_group) && *pin == address.to_string()
-            }
-            (Origin::Created { resource_group, prefix }, Some((id, ip))) => {
-                is_in(id, resource_group)
-                    && id.name().contains(&service.prefix())
+            (Origin::Named { name, .. }, Some((id, _))) => id.name().eq_ignore_ascii_case(name),
+            (Origin::Pinned { address: pin, .. }, Some(_)) => *pin == address.to_string(),
+            (Origin::Created { prefix, .. }, Some((id, ip))) => {
+                id.name().contains(&service.prefix())
                     && Id::at(ip, "/properties/publicIPPrefix") == prefix.as_deref().and_then(Id::parse)
             }
             _ => false,

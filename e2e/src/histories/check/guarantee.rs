@@ -146,7 +146,7 @@ fn still_asks_for(earlier: &Service, current: &Service, address: IpAddr) -> bool
             old == new && new.is_none_or(|name| (name == "other") == is_in_other)
         }
         (_, Origin::Pinned { address: pin, .. }) => pin == address.to_string(),
-        (old, new @ Origin::Created { .. }) => old == new && current.get(IP_TAGS).is_none(),
+        (Origin::Created { prefix: old, .. }, Origin::Created { prefix: new, .. }) => old == new,
         (old, new) => old == new,
     }
 }

@@ -128,15 +128,12 @@ impl Service {
             // A pinned address may be on another Service's frontend, and then the subnet does not matter.
             Origin::Private { pin: Some(pin), .. } => pin == "nonsense",
             Origin::Private { subnet, .. } => subnet.as_deref() == Some(MISSING),
-            Origin::Named { resource_group, name } => {
-                resource_group.as_deref() == Some(MISSING) || name == MISSING
+            // A missing resource group does not matter to a Service that has its IP.
+            Origin::Named { name, .. } => name == MISSING,
+            Origin::Pinned { address, .. } => {
+                ["nonsense", "10.", "fd00:", "198.51.100."].iter().any(|bad| address.starts_with(bad))
             }
-            Origin::Pinned { resource_group, address } => {
-                let is_unusable =
-                    ["nonsense", "10.", "fd00:", "198.51.100."].iter().any(|bad| address.starts_with(bad));
-                resource_group.as_deref() == Some(MISSING) || is_unusable
-            }
-            Origin::Created { resource_group, .. } => resource_group.as_deref() == Some(MISSING),
+            Origin::Created { .. } => false,
         };
         let is_public = !self.is_on(INTERNAL);
         self.families.iter().any(is_bad)

@@ -46,6 +46,8 @@ pub struct Service {
     pub has_finalizer: bool,
     /// The addresses in its status.
     pub published: Vec<IpAddr>,
+    /// The condition that records its public IPs, which is the only one that plans write.
+    pub ip_record: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -143,7 +145,7 @@ impl Service {
                 "loadBalancerSourceRanges": self.source_ranges.split_terminator(',').collect::<Vec<_>>(),
                 "loadBalancerIP": self.load_balancer_ip,
             },
-            "status": {"loadBalancer": {
+            "status": {"conditions": Vec::from_iter(&self.ip_record), "loadBalancer": {
                 "ingress": self.published.iter().map(|address| json!({"ip": address})).collect::<Vec<_>>(),
             }},
         });
@@ -163,6 +165,9 @@ impl Service {
         if let Some(ingress) = patch.pointer("/status/loadBalancer/ingress") {
             next.published =
                 ingress.items("").iter().filter_map(|entry| entry.text("/ip").parse().ok()).collect();
+        }
+        if let Some(entry) = patch.pointer("/status/conditions/0") {
+            next.ip_record = Some(entry.clone()).filter(|entry| entry["$patch"] != "delete");
         }
         Some(next)
     }

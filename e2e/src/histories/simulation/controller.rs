@@ -47,7 +47,11 @@ impl Controller {
     pub fn start(config: &Arc<CloudConfig>, cluster_name: &str, sabotage: Sabotage) -> Self {
         Self {
             engine: Engine::new(
-                Settings { config: config.clone(), cluster_name: cluster_name.into() },
+                Settings {
+                    config: config.clone(),
+                    cluster_name: cluster_name.into(),
+                    previous_cluster_name: None,
+                },
                 Options::default(),
             ),
             config: config.clone(),

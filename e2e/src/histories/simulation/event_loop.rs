@@ -93,7 +93,7 @@ impl Simulation {
         for (uid, outcome) in &controller.outcomes {
             let Some(known) = controller.engine.cluster().services.get(uid) else { continue };
             let state = sabotage.on_outcome(&known.service, &outcome.state);
-            if let Some(patch) = patch_for(&known.service, &state) {
+            if let Some(patch) = patch_for(&known.service, &state, &outcome.ip_record) {
                 patches.push((uid.clone(), patch));
             }
         }

@@ -60,7 +60,11 @@ impl Simulation {
             ..Inputs::default()
         };
         let engine = Engine::new(
-            Settings { config: self.config.clone(), cluster_name: cluster_name(self.setup).into() },
+            Settings {
+                config: self.config.clone(),
+                cluster_name: cluster_name(self.setup).into(),
+                previous_cluster_name: None,
+            },
             Options::default(),
         );
         let azure = RefCell::new(&mut self.azure);

@@ -6,9 +6,12 @@
 //! | `configured_resources.rs` | `azure_resources.rs` |
 //! | `required_actions.rs` | `azure_permissions.rs` |
 //! | `required_rbac.rs` | `rbac.rs` |
+//!
+//! `cluster_name.rs` comes last, since it needs both Azure and Kubernetes.
 
 mod azure_permissions;
 mod azure_resources;
+mod cluster_name;
 mod configured_resources;
 mod rbac;
 mod required_actions;
@@ -71,7 +74,12 @@ impl Check {
         }
         let (mut results, rbac_results) =
             tokio::join!(self.check_azure(&config), rbac::check(&config.cloud, &self.flags));
+        let can_read_both = rbac_results.iter().all(|result| result.status == CheckStatus::Passed)
+            && results.iter().all(|result| result.status != CheckStatus::Failed);
         results.extend(rbac_results);
+        if can_read_both && !self.config_only && self.flags.runs(Controller::LoadBalancers) {
+            results.push(cluster_name::check(&self.flags).await);
+        }
         self.print(Some(&config), &results)?;
         let failed: Vec<_> = results.iter().filter(|result| result.status == CheckStatus::Failed).collect();
         if let [CheckResult { subject, problem: Some(problem), .. }, ..] = failed[..] {

@@ -76,6 +76,9 @@ impl LateWrites {
                 // The Service may name another resource group by the time that the IP appears.
                 if id.resource_type() == Some(ResourceType::PublicIp) {
                     outcome.used_resources.ip_lists.insert(id.collection());
+                    if late.precondition == Precondition::Absent {
+                        outcome.ip_record.entries.insert(id.clone());
+                    }
                 }
                 if outcome.state == State::Removed {
                     outcome.state = State::Blocked(Blocker::Waiting(WaitingOn::TimedOutWrite(id.clone())));

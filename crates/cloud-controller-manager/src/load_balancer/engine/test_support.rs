@@ -94,6 +94,7 @@ pub fn outcome(state: State) -> Outcome {
         state,
         notices: Vec::new(),
         used_resources: UsedResources::default(),
+        ip_record: Default::default(),
         is_settled: false,
         pools_in_sync: true,
     }

@@ -92,13 +92,13 @@ annotations! {
         IP_PREFIX_V6: Choice = "azure-pip-prefix-id-ipv6", Choice("a public IP prefix's resource id"),
             "The same for IPv6. An IPv6-only Service falls back on the plain key.";
         IP_RESOURCE_GROUP: Name<Text> = "azure-load-balancer-resource-group", Name(Text("a resource group's name")),
-            "Where the public IP is found or created. It does not move the load balancer. Default: `resourceGroup`.";
+            "Where a pinned public IP is found, or a new one is created. It moves neither an IP that is in use nor the load balancer. Default: `resourceGroup`.";
         DNS_LABEL: DnsLabel = "azure-dns-label-name", DnsLabel,
             "Sets the public IP's DNS label. An empty value removes the label; removing the annotation leaves it.";
         IP_RESOURCE_TAGS: Pairs = "azure-pip-tags", Pairs,
             "Resource tags for a public IP that the provider created. They win over the config's tags.";
         IP_TAGS: Pairs = "azure-pip-ip-tags", Pairs,
-            "`ipTags` for a public IP that the provider created. **A new or changed tag replaces the IP and its address**, unless `enableIPTagMutationForExistingPublicIP` is on or the IP is pinned or shared. Tags are removed only with that setting.";
+            "`ipTags` for a public IP that the provider created. An IP that exists gets changed tags only with `enableIPTagMutationForExistingPublicIP`; otherwise it stays as it is, with a warning.";
         ADDITIONAL_IPS: List<AnyAddress> = "azure-additional-public-ips", List(AnyAddress, Commas),
             "Further addresses for the Service's status and security rules. The load balancer is not told of them.";
     }

@@ -13,6 +13,7 @@ pub mod annotations;
 mod condition;
 mod doubts;
 mod input;
+mod ip_record;
 mod lenient_spec;
 mod near_keys;
 mod port;
@@ -31,11 +32,12 @@ pub use self::{
     address::AddressChoice,
     condition::{CONDITION, Condition, PRIVATE_LINK_MARK},
     doubts::Restriction,
+    ip_record::IpRecord,
     lenient_spec::LenientSpec,
     port::Port,
     private_link::PrivateLinkIntent,
     probes::{ProbeIntent, ProtocolSource},
     rules::RuleIntent,
     service::{FINALIZER, Goal, Service, Uid},
-    service_intent::{FamilyIntent, Intent, IpTagsIntent},
+    service_intent::{FamilyIntent, Intent},
 };

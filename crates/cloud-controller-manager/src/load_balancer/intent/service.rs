@@ -13,6 +13,7 @@ use super::{
     annotation_values::AnnotationValues,
     condition::{Condition, PRIVATE_LINK_MARK},
     input::Input,
+    ip_record::IpRecord,
     lenient_spec::LenientSpec,
     port::port_number,
     service_intent::Intent,
@@ -37,6 +38,7 @@ pub struct Service {
     pub has_finalizer: bool,
     /// The addresses in its status.
     pub published: Vec<IpAddr>,
+    pub ip_record: IpRecord,
     /// Like the version, these two are left out for a foreign Service.
     pub generation: Option<i64>,
     pub condition: Option<Box<Condition>>,
@@ -105,6 +107,7 @@ impl Service {
                 .flatten()
                 .filter_map(|entry| entry.ip.as_ref()?.parse().ok())
                 .collect(),
+            ip_record: IpRecord::of(service),
             generation: service.metadata.generation.filter(|_| goal != Goal::Foreign),
             condition: condition.filter(|_| goal != Goal::Foreign),
             goal,

@@ -12,7 +12,7 @@ use super::{
     input::Input,
     private_link::{PrivateLinkIntent, parse_private_link},
     rules::{RuleIntent, parse_rules},
-    syntax::{Pairs, Syntax},
+    syntax::Pairs,
 };
 use crate::load_balancer::names::FamilyNames;
 
@@ -29,7 +29,7 @@ pub struct Intent {
     /// Empty removes the label.
     pub dns_label: Option<String>,
     pub tags: Tags,
-    pub ip_tags: Option<IpTagsIntent>,
+    pub ip_tags: Option<IpTags>,
     /// Basic SKU only: the scale set or availability set whose load balancer it asks for.
     pub vm_set: Option<String>,
     /// With several Standard load balancers, the ones that it may use.
@@ -59,13 +59,6 @@ impl FamilyIntent {
             (_, Family::V6) => format!("annotation {} or spec.loadBalancerIP", IPV6.full_key()),
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct IpTagsIntent {
-    pub tags: IpTags,
-    /// Something was skipped, so a difference may be a typo. The IP is not replaced for it.
-    pub is_doubtful: bool,
 }
 
 impl Intent {
@@ -105,7 +98,7 @@ impl Intent {
                 "a pinned address or IP name already decides the load balancer; expected only one of them",
             ));
         }
-        // A blank value asks for no IP tags, which is not worth replacing an IP for.
+        // A blank value asks for no IP tags, which means something only where they can be removed.
         let in_place = input.config.load_balancer.mutate_ip_tags;
         let ip_tags = if in_place { annotations.verbatim(&IP_TAGS) } else { annotations.text(&IP_TAGS) };
         let doubts = find_doubts(input, access, labels);
@@ -121,10 +114,7 @@ impl Intent {
             subnet: input.subnet()?,
             dns_label: if internal { None } else { annotations.get(&DNS_LABEL)? },
             tags: annotations.get(&IP_RESOURCE_TAGS)?.unwrap_or_default(),
-            ip_tags: ip_tags.map(|text| IpTagsIntent {
-                tags: Pairs::ip_tags(text),
-                is_doubtful: Pairs.surprise(text).is_some(),
-            }),
+            ip_tags: ip_tags.map(Pairs::ip_tags),
             vm_set: annotations.lenient(&MODE),
             configurations,
             labels: if has_entries { labels.clone() } else { BTreeMap::new() },

@@ -4,13 +4,14 @@ use std::{collections::BTreeMap, net::IpAddr};
 
 use super::{
     blocker::{Blocker, WaitingOn},
-    decide::{Binding, Decision, Decisions},
+    decide::{Binding, Decision, Decisions, with_finalizer},
     findings::{Findings, ServiceFindings},
-    inputs::{Cluster, EngineState, UsedResources},
-    outcome::{Outcome, State, is_published},
+    inputs::{Cluster, EngineState, Settings, UsedResources},
+    observed::AzureView,
+    outcome::{NextIpRecord, Outcome, State, is_published},
     write::Write,
 };
-use crate::load_balancer::intent::{Goal, Uid};
+use crate::load_balancer::intent::{Goal, Service, Uid};
 
 pub fn outcomes(
     engine: &EngineState<'_>,
@@ -25,16 +26,27 @@ pub fn outcomes(
 }
 
 /// The outcomes of a plan that could not begin.
-pub fn all_blocked(cluster: &Cluster, blocker: &Blocker) -> BTreeMap<Uid, Outcome> {
-    let blocked = || Outcome {
+pub fn all_blocked(
+    settings: &Settings,
+    cluster: &Cluster,
+    azure: &AzureView<'_>,
+    blocker: &Blocker,
+) -> BTreeMap<Uid, Outcome> {
+    let blocked = |service: &Service| Outcome {
         state: State::Blocked(blocker.clone()),
         notices: Vec::new(),
         used_resources: UsedResources::default(),
+        ip_record: NextIpRecord {
+            entries: (service.ip_record.0.iter().cloned())
+                .chain(with_finalizer(azure, &settings.cluster_name, service))
+                .collect(),
+            ..Default::default()
+        },
         is_settled: false,
         pools_in_sync: true,
     };
     let ours = cluster.services.values().filter(|known| known.service.goal != Goal::Foreign);
-    ours.map(|known| (known.service.uid.clone(), blocked())).collect()
+    ours.map(|known| (known.service.uid.clone(), blocked(&known.service))).collect()
 }
 
 fn outcome(engine: &EngineState<'_>, decision: Decision<'_>, findings: ServiceFindings) -> Outcome {
@@ -49,6 +61,7 @@ fn outcome(engine: &EngineState<'_>, decision: Decision<'_>, findings: ServiceFi
         state,
         notices: findings.notices,
         used_resources: decision.used_resources,
+        ip_record: findings.ip_record,
         is_settled: is_shown && !findings.has_leftovers,
         pools_in_sync: !findings.has_pool_out_of_sync,
     }

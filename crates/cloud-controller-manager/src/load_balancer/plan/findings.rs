@@ -1,7 +1,10 @@
 //! What the steps of a plan find out about each Service. A step can add to it, but take nothing back.
 
+use azure_cloud::arm::ResourceId;
+
 use super::{
     blocker::Blocker,
+    outcome::NextIpRecord,
     per_service::{PerService, ServiceIndex},
 };
 use crate::load_balancer::notice::Notice;
@@ -16,6 +19,7 @@ pub struct ServiceFindings {
     /// It may be ready, but something that it gave up is still there.
     pub has_leftovers: bool,
     pub has_pool_out_of_sync: bool,
+    pub ip_record: NextIpRecord,
 }
 
 impl Findings {
@@ -46,6 +50,24 @@ impl Findings {
 
     pub fn note_leftovers(&mut self, service: ServiceIndex) {
         self.0[service].has_leftovers = true;
+    }
+
+    pub fn has_leftovers(&self, service: ServiceIndex) -> bool {
+        self.0[service].has_leftovers
+    }
+
+    /// Adds entries to the Service's next `IpRecord`, which starts empty in each plan.
+    pub fn record_ips(&mut self, service: ServiceIndex, entries: impl IntoIterator<Item = ResourceId>) {
+        self.0[service].ip_record.entries.extend(entries);
+    }
+
+    /// Lets these entries go from the record when the Service's status shows their addresses.
+    pub fn end_record_when_ready(
+        &mut self,
+        service: ServiceIndex,
+        ips: impl IntoIterator<Item = ResourceId>,
+    ) {
+        self.0[service].ip_record.until_ready.extend(ips);
     }
 
     pub fn note_pool_out_of_sync(&mut self, service: ServiceIndex) {

@@ -19,6 +19,8 @@ use crate::load_balancer::{
 pub struct Settings {
     pub config: Arc<CloudConfig>,
     pub cluster_name: String,
+    /// Set for a deliberate rename. What has this name is ours too, and is given the new one where it can be.
+    pub previous_cluster_name: Option<String>,
 }
 
 /// What the flags choose.

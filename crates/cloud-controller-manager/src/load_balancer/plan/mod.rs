@@ -43,7 +43,7 @@ pub use self::{
     known_node::KnownNode,
     observed::{ReadRequest, ReadRequests},
     orphans::{Orphan, OrphanKind},
-    outcome::{Outcome, State, is_published},
+    outcome::{NextIpRecord, Outcome, State, is_published},
     write::{Action, Write},
 };
 use self::{
@@ -79,7 +79,10 @@ pub fn plan(
     let plan = match observe(settings, options, cluster, engine, &azure) {
         Ok(observed) => decide_and_build(&observed),
         // Without the load balancers, nothing is known of what any Service has.
-        Err(unread) => Plan { outcomes: assemble::all_blocked(cluster, &unread.into()), ..Plan::default() },
+        Err(unread) => Plan {
+            outcomes: assemble::all_blocked(settings, cluster, &azure, &unread.into()),
+            ..Plan::default()
+        },
     };
     Plan { read_requests: azure.into_read_requests(), ..plan }
 }

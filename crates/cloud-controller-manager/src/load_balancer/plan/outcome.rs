@@ -2,8 +2,10 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
+use azure_cloud::arm::ResourceId;
+
 use super::{blocker::Blocker, inputs::UsedResources};
-use crate::load_balancer::notice::Notice;
+use crate::load_balancer::{intent::IpRecord, notice::Notice};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outcome {
@@ -11,6 +13,7 @@ pub struct Outcome {
     /// Beside those that the Service has by itself.
     pub notices: Vec<Notice>,
     pub used_resources: UsedResources,
+    pub ip_record: NextIpRecord,
     /// Ready, and nothing that it gave up is left.
     pub is_settled: bool,
     pub pools_in_sync: bool,
@@ -27,6 +30,24 @@ pub enum State {
     Ready(Vec<IpAddr>),
     Removed,
     Blocked(Blocker),
+}
+
+/// What a Service's [`IpRecord`] is to become.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NextIpRecord {
+    pub entries: BTreeSet<ResourceId>,
+    /// Those of them that the addresses in its status stand in for, once it is ready.
+    pub until_ready: BTreeSet<ResourceId>,
+}
+
+impl NextIpRecord {
+    pub fn in_state(&self, state: &State) -> IpRecord {
+        IpRecord(match state {
+            State::Ready(_) => &self.entries - &self.until_ready,
+            State::Removed => BTreeSet::new(),
+            State::Blocked(_) => self.entries.clone(),
+        })
+    }
 }
 
 /// Whether a status shows these addresses. Their order is no reason to write it.

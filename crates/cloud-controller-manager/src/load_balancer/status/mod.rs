@@ -1,4 +1,4 @@
-//! Writes a Service's finalizer, addresses and `LoadBalancerReady` condition.
+//! Writes a Service's finalizer, addresses, record of public IPs and `LoadBalancerReady` condition.
 //!
 //! `patch` and `condition` say what a Service should show, `condition_timers` says when the condition is worth
 //! a patch of its own, and `patcher` sends the patches. All go to `services/status`, which is what existing

@@ -1,14 +1,15 @@
-//! The patch of a Service's finalizer or addresses.
+//! The patch of a Service's finalizer, addresses or record of public IPs.
 
 use serde_json::{Value, json};
 
 use crate::load_balancer::{
     intent::{FINALIZER, Goal, Service},
-    plan::{State, is_published},
+    plan::{NextIpRecord, State, is_published},
 };
 
 /// The patch that a Service needs. It applies only to the version that was planned for.
-pub fn patch_for(service: &Service, state: &State) -> Option<Value> {
+pub fn patch_for(service: &Service, state: &State, ip_record: &NextIpRecord) -> Option<Value> {
+    let ip_record = Some(ip_record.in_state(state)).filter(|next| *next != service.ip_record);
     let mut patch = match (&service.goal, state) {
         _ if service.is_gone_or_foreign() => return None,
         (Goal::Serve(_) | Goal::Invalid(_), _) if !service.has_finalizer => {
@@ -22,8 +23,19 @@ pub fn patch_for(service: &Service, state: &State) -> Option<Value> {
             "metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]},
             "status": {"loadBalancer": {"ingress": null}},
         }),
+        _ if ip_record.is_some() => json!({}),
         _ => return None,
     };
+    if let Some(ip_record) = ip_record {
+        add_condition(&mut patch, ip_record.patch_entry());
+    }
     patch["metadata"]["resourceVersion"] = service.version.clone().into();
     Some(patch)
+}
+
+pub fn add_condition(patch: &mut Value, entry: Value) {
+    match &mut patch["status"]["conditions"] {
+        Value::Array(entries) => entries.push(entry),
+        absent => *absent = json!([entry]),
+    }
 }

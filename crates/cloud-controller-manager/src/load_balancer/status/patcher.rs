@@ -15,13 +15,17 @@ use kube::{
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{condition::condition_patch, condition_timers::ConditionTimers, patch::patch_for};
+use super::{
+    condition::condition_patch,
+    condition_timers::ConditionTimers,
+    patch::{add_condition, patch_for},
+};
 use crate::{
     cluster::{call, refusal_status},
     load_balancer::{
         engine::Step,
         intent::{Service, Uid},
-        plan::{Cluster, State},
+        plan::{Cluster, Outcome},
     },
 };
 
@@ -76,10 +80,10 @@ impl Patcher {
     pub fn next_call(
         &mut self,
         service: &Service,
-        state: &State,
+        outcome: &Outcome,
         now: Instant,
     ) -> Option<impl Future<Output = Patched> + use<>> {
-        let needed = patch_for(service, state);
+        let needed = patch_for(service, &outcome.state, &outcome.ip_record);
         let is_condition_alone = needed.is_none();
         if is_condition_alone
             && (service.is_gone_or_foreign() || !self.condition_timers.is_due(&service.uid, now))
@@ -94,9 +98,9 @@ impl Patcher {
             return None;
         }
         let mut patch = needed.unwrap_or_else(|| json!({"metadata": {"resourceVersion": service.version}}));
-        match condition_patch(service, state) {
+        match condition_patch(service, &outcome.state) {
             Some(entry) => {
-                patch["status"]["conditions"] = json!([entry]);
+                add_condition(&mut patch, entry);
                 self.condition_timers.written(&service.uid, now);
             }
             None if is_condition_alone => return None,

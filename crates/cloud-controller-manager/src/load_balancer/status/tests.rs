@@ -83,6 +83,7 @@ impl Fixture {
                 state: state.clone(),
                 notices: Vec::new(),
                 used_resources: UsedResources::default(),
+                ip_record: Default::default(),
                 is_settled: false,
                 pools_in_sync: true,
             };

@@ -22,13 +22,16 @@ fn ip_tags_are_trimmed_the_last_duplicate_wins_and_no_annotation_leaves_them() {
 }
 
 #[test]
-fn changing_ip_tags_replaces_the_ip_and_restores_the_service() {
-    let mut env = TestEnv::new();
-    env.apply(web()).apply(web().with(IP_TAGS, "Routing=a"));
-    assert_eq!(env.status("web"), "198.51.100.2");
-    assert_eq!(env.ips(), ["kubernetes-WEB 198.51.100.2 for shop/web"]);
-    assert_eq!(env.rules(), ["WEB-TCP-80: Tcp WEB:80 -> kubernetes:80, TCP reset"]);
-    assert_eq!(env.security_rules(), ["500: allow Tcp Internet -> 198.51.100.2 port 80"]);
+fn changed_ip_tags_are_refused_with_an_event_and_never_cost_the_address() {
+    for service in [web(), web().dual_stack(), web().pinned("198.51.100.1")] {
+        let mut env = TestEnv::new();
+        let families = service.clone().pinned("");
+        env.apply(families.with(IP_TAGS, "Routing=a"));
+        for tags in ["Routing=b", "Routing=a,Usage=c", "Usage:c"] {
+            assert_eq!(env.apply(service.clone().with(IP_TAGS, tags)).write_summaries(), NONE);
+            env.assert_event("web", "is kept so that the address does not change");
+        }
+    }
 }
 
 #[test]
@@ -36,19 +39,6 @@ fn ip_tags_change_in_place_when_the_config_allows_it() {
     let mut env = TestEnv::with(json!({"enableIPTagMutationForExistingPublicIP": true}));
     env.apply(web()).apply(web().with(IP_TAGS, "Routing=a"));
     assert_eq!(env.writes(), ["write publicIPAddresses/kubernetes-WEB\n  IP tags {\"Routing\": \"a\"}"]);
-}
-
-#[test]
-fn ip_tags_never_replace_a_shared_or_pinned_ip_and_a_typo_replaces_none() {
-    for (neighbour, service, why) in [
-        (api().pinned("198.51.100.1"), web().with(IP_TAGS, "Routing=a"), "pinned or shared"),
-        (api(), web().pinned("198.51.100.1").with(IP_TAGS, "Routing=a"), "pinned or shared"),
-        (api(), web().with(IP_TAGS, "Routing=a,Usage:b"), "malformed"),
-    ] {
-        let mut env = TestEnv::new();
-        assert_eq!(env.apply(web()).apply(neighbour).apply(service).write_summaries(), NONE);
-        env.assert_event("web", why);
-    }
 }
 
 #[test]

@@ -6,6 +6,7 @@
 mod basic_sku;
 mod blank_annotations;
 mod cloud_config;
+mod cluster_name;
 mod dns_labels;
 mod doubtful_settings;
 mod drift;
@@ -14,6 +15,7 @@ mod fixture;
 mod frontends;
 mod invalid_services;
 mod ip_names;
+mod ip_release;
 mod ip_tags;
 mod load_balancing_rules;
 mod name_clashes;

@@ -67,22 +67,11 @@ fn an_ip_is_released_when_its_service_no_longer_asks_for_it() {
             web().with("azure-pip-prefix-id", "/prefixes/a"),
             Some("kubernetes-WEB-a 198.51.100.2 for shop/web"),
         ),
-        (
-            web().with("azure-load-balancer-resource-group", "other"),
-            Some("other:kubernetes-WEB 198.51.100.2 for shop/web"),
-        ),
     ] {
         let mut env = TestEnv::new();
         assert_eq!(env.apply(web()).apply(service).ips(), left.as_slice());
         assert!(!env.security_rules().concat().contains("198.51.100.1"));
     }
-}
-
-#[test]
-fn an_ip_in_a_resource_group_that_the_service_no_longer_names_is_released() {
-    let mut env = TestEnv::new();
-    env.apply(web().with("azure-load-balancer-resource-group", "other")).apply(web());
-    assert_eq!(env.ips(), ["kubernetes-WEB 198.51.100.2 for shop/web"]);
 }
 
 #[test]

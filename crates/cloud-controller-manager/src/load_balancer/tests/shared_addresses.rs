@@ -140,7 +140,8 @@ fn the_service_that_has_a_dns_label_keeps_it_and_the_other_gets_an_error() {
     ] {
         let mut env = TestEnv::new();
         env.apply(web().with("azure-dns-label-name", "store")).apply(competitor).assert_fails("api", problem);
-        assert_eq!(env.write_summaries(), ["claim api"]);
+        let steps = env.write_summaries().into_iter().filter(|step| *step != "record api");
+        assert_eq!(Vec::from_iter(steps), ["claim api"]);
     }
 }
 

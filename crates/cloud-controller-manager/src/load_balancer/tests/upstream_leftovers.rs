@@ -9,11 +9,13 @@ fn tagged_for(users: &str) -> Value {
 }
 
 #[test]
-fn a_leaked_ip_of_a_live_service_is_released_and_that_of_a_dead_one_is_left() {
+fn a_leaked_ip_is_an_orphan_whether_its_service_is_live_or_dead() {
     let mut env = TestEnv::new();
     env.apply(web()).azure.add_ip("kubernetes-WEB-IPv6", "2001:db8::9", tagged_for("shop/web"));
     env.azure.add_ip("kubernetes-OLD", "203.0.113.1", tagged_for("shop/old"));
-    assert_eq!(env.restart().write_summaries(), ["delete publicIPAddresses/kubernetes-WEB-IPv6"]);
+    assert_eq!(env.restart().write_summaries(), NONE);
+    assert_eq!(env.orphans(), ["public_ip kubernetes-OLD", "public_ip kubernetes-WEB-IPv6"]);
+    env.assert_spared("nothing says that it gave the IP up");
 }
 
 #[test]

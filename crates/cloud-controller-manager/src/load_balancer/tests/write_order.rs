@@ -8,21 +8,19 @@ const WRITE_NSG: &str = "write networkSecurityGroups/nsg";
 
 #[test]
 fn a_deletion_or_a_change_of_type_closes_the_nsg_first_and_removes_the_finalizer_last() {
-    let changes: [fn(&mut TestEnv) -> &mut TestEnv; 2] =
-        [|env| env.delete("web"), |env| env.apply(web().spec(json!({"type": "NodePort"})))];
-    for change in changes {
+    let node_port = web().spec(json!({"type": "NodePort"}));
+    // A change of type empties the status, so only the record still shows the IP.
+    for (change, first) in [(web().deleted(), &[][..]), (node_port, &["record web"])] {
         let mut env = TestEnv::with(json!({"loadBalancerBackendPoolConfigurationType": null}));
-        assert_eq!(
-            change(env.apply(web())).write_summaries(),
-            [
-                WRITE_NSG,
-                "write networkInterfaces/vm-0",
-                "write networkInterfaces/vm-1",
-                "delete loadBalancers/kubernetes",
-                "delete publicIPAddresses/kubernetes-WEB",
-                "release web"
-            ]
-        );
+        let removal = [
+            WRITE_NSG,
+            "write networkInterfaces/vm-0",
+            "write networkInterfaces/vm-1",
+            "delete loadBalancers/kubernetes",
+            "delete publicIPAddresses/kubernetes-WEB",
+            "release web",
+        ];
+        assert_eq!(env.apply(web()).apply(change).write_summaries(), [first, &removal].concat());
     }
 }
 
@@ -52,7 +50,15 @@ fn an_old_ip_is_released_only_after_the_status_shows_the_new_one() {
     env.azure.add_ip("mine", "203.0.113.1", json!({}));
     assert_eq!(
         env.apply(web()).apply(web().pinned("203.0.113.1")).write_summaries(),
-        [WRITE_NSG, LOAD_BALANCER, WRITE_NSG, "publish web", "delete publicIPAddresses/kubernetes-WEB"]
+        [
+            "record web",
+            WRITE_NSG,
+            LOAD_BALANCER,
+            WRITE_NSG,
+            "publish web",
+            "delete publicIPAddresses/kubernetes-WEB",
+            "record web"
+        ]
     );
 }
 
@@ -61,12 +67,14 @@ fn in_a_switch_to_internal_the_public_address_serves_until_the_status_has_moved(
     assert_eq!(
         TestEnv::new().apply(web()).apply(web().internal()).write_summaries(),
         [
+            "record web",
             "write loadBalancers/kubernetes-internal",
             "write loadBalancers/kubernetes-internal/backendAddressPools/kubernetes",
             "publish web",
             "delete loadBalancers/kubernetes",
             WRITE_NSG,
-            "delete publicIPAddresses/kubernetes-WEB"
+            "delete publicIPAddresses/kubernetes-WEB",
+            "record web"
         ]
     );
 }

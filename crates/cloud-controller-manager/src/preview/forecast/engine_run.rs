@@ -18,7 +18,7 @@ use crate::{
     cluster::Severity,
     load_balancer::{
         engine::{Engine, LockState, Read, Request, Step, WriteTask},
-        intent::{Goal, Service, Uid},
+        intent::{Goal, IpRecord, Service, Uid},
         plan::Action,
         snapshot::{Query, QueryResult},
         status::patch_for,
@@ -141,7 +141,7 @@ impl<R: AsyncFn(&Query) -> Result<QueryResult, ArmError>> EngineRun<R> {
         let mut has_patched = false;
         for (uid, outcome) in &step.outcomes {
             let Some(known) = self.engine.cluster().services.get(uid) else { continue };
-            let Some(patch) = patch_for(&known.service, &outcome.state) else { continue };
+            let Some(patch) = patch_for(&known.service, &outcome.state, &outcome.ip_record) else { continue };
             match patched(&known.service, &patch) {
                 Some(next) if next == *known.service => continue,
                 Some(next) => self.services.insert(uid.clone(), Arc::new(next)),
@@ -156,6 +156,7 @@ impl<R: AsyncFn(&Query) -> Result<QueryResult, ArmError>> EngineRun<R> {
         let is_served = matches!(service.goal, Goal::Serve(_) | Goal::Invalid(_));
         if let Some(last) = self.services.get(&service.uid).filter(|_| is_served) {
             (service.has_finalizer, service.published) = (last.has_finalizer, last.published.clone());
+            service.ip_record = last.ip_record.clone();
         }
         let (uid, service) = (service.uid.clone(), Arc::new(service));
         self.forecast.warnings.remove(&uid);
@@ -204,6 +205,9 @@ fn patched(service: &Service, patch: &Value) -> Option<Service> {
     if let Some(ingress) = patch.pointer("/status/loadBalancer/ingress") {
         next.published =
             ingress.as_array()?.iter().filter_map(|entry| entry["ip"].as_str()?.parse().ok()).collect();
+    }
+    if let Some(ip_record) = IpRecord::in_patch(patch) {
+        next.ip_record = ip_record;
     }
     Some(next)
 }

@@ -88,7 +88,11 @@ fn engine(context: &Context, flags: &Flags) -> Engine {
         ..given
     };
     Engine::new(
-        Settings { config: context.config.clone(), cluster_name: context.cluster_name.clone() },
+        Settings {
+            config: context.config.clone(),
+            cluster_name: context.cluster_name.clone(),
+            previous_cluster_name: context.previous_cluster_name.clone(),
+        },
         options,
     )
 }

@@ -22,16 +22,22 @@ pub fn is_harmless(query: &Query, error: &ArmError, services: &[&Service]) -> bo
         || is_unused_private_link(query, error, services)
 }
 
-/// A missing resource group that an annotation names blocks that Service, and hides nothing from the others.
+/// A missing resource group that a Service names concerns that Service, and hides nothing from the others.
 fn is_missing_annotated_resource_group(query: &Query, error: &ArmError, services: &[&Service]) -> bool {
     let (Query::List(id) | Query::Get(id)) = query else { return false };
     let names_it = |service: &&Service| {
-        let annotated = match id.resource_type() {
-            Some(ResourceType::PublicIp) => service.lenient.ip_resource_group.as_ref(),
-            Some(ResourceType::PrivateLinkService) => service.lenient.private_link_resource_group.as_ref(),
-            _ => None,
-        };
-        annotated.is_some_and(|name| name.eq_ignore_ascii_case(id.resource_group()))
+        let is_it = |name: &str| name.eq_ignore_ascii_case(id.resource_group());
+        match id.resource_type() {
+            Some(ResourceType::PublicIp) => service
+                .ip_record
+                .resource_groups()
+                .chain(service.lenient.ip_resource_group.as_deref())
+                .any(is_it),
+            Some(ResourceType::PrivateLinkService) => {
+                service.lenient.private_link_resource_group.as_deref().is_some_and(is_it)
+            }
+            _ => false,
+        }
     };
     error.kind == ErrorKind::ScopeNotFound && services.iter().any(names_it)
 }

@@ -17,6 +17,11 @@ pub enum Failure {
     InvalidSpec(String),
     /// This setting may mean "private" or "closed", and the Service is not public or open yet.
     MayExpose(String),
+    /// `--cluster-name` is `given`, and the Services were set up under the name that was `found`.
+    OtherClusterName {
+        given: String,
+        found: String,
+    },
 
     // Reads.
     ZonesUnreadable {

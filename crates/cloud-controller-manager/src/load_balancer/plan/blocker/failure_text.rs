@@ -23,6 +23,12 @@ impl fmt::Display for Failure {
                     "{problem}. It may be meant to keep traffic out, so nothing is made public or opened"
                 )
             }
+            Self::OtherClusterName { given, found } => write!(
+                f,
+                "the controller runs with --cluster-name={given}, but this cluster's Services were set up in \
+                 Azure under the name {found}, so they are held as they are. Set --cluster-name={found}, or \
+                 rename the cluster with --previous-cluster-name={found}"
+            ),
 
             Self::ZonesUnreadable { error } => write!(f, "cannot read the region's zones: {error}"),
             Self::NamespaceUnreadable { name, error } => {

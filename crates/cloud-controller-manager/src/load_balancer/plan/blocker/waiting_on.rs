@@ -18,10 +18,10 @@ pub enum WaitingOn {
     RemovalFromOldLoadBalancer,
     Addresses,
 
+    IpRecord,
     PublicIpCreation(ResourceId),
     PublicIpReady(ResourceId),
     PublicIpUpdate(ResourceId),
-    PublicIpReplacement(ResourceId),
     PublicIpDeletion(ResourceId),
     DnsLabelRemoval(ResourceId),
 
@@ -54,10 +54,10 @@ impl fmt::Display for WaitingOn {
             Self::RemovalFromOldLoadBalancer => f.write_str("its old load balancer to let go of it"),
             Self::Addresses => f.write_str("its addresses"),
 
+            Self::IpRecord => f.write_str("its public IPs to be recorded in its status"),
             Self::PublicIpCreation(id) => write!(f, "public IP {} to be created", id.name()),
             Self::PublicIpReady(id) => write!(f, "public IP {} to be ready", id.name()),
             Self::PublicIpUpdate(id) => write!(f, "public IP {} to be updated", id.name()),
-            Self::PublicIpReplacement(id) => write!(f, "public IP {} to be replaced", id.name()),
             Self::PublicIpDeletion(id) => write!(f, "public IP {} to be deleted", id.name()),
             Self::DnsLabelRemoval(id) => write!(f, "public IP {} to give up the DNS label", id.name()),
 

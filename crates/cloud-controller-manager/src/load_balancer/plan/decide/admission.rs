@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | Is another controller's | Kept | Nothing |
 //! | Is paused | Kept | It waits for the pause to end |
+//! | Belongs under another cluster name | Kept | That name |
 //! | Is invalid | Kept | The mistake |
 //! | Is in quarantine | Kept | Azure's refusal, or that it waits for its turn |
 //! | Is to be served, but has no finalizer | Kept | It waits for the finalizer |
@@ -39,6 +40,10 @@ pub fn admit<'a>(
     match (&service.known.service.goal, observed.engine.quarantined.get(&service.uid)) {
         (Goal::Foreign, _) => Ok(Admission::Ignore),
         _ if service.is_paused() => Err(WaitingOn::PauseToEnd.into()),
+        _ if let Some(other) = &service.other_cluster_name => {
+            Err(Failure::OtherClusterName { given: observed.cluster_name.into(), found: other.clone() }
+                .into())
+        }
         (Goal::Invalid(problem), _) => Err(Failure::InvalidSpec(problem.clone()).into()),
         (_, Some(Quarantine::Refused(failure) | Quarantine::NarrowingRefused(failure))) => {
             Err(failure.clone().into())

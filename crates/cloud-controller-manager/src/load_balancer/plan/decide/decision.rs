@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::IpAddr};
 
 use azure_cloud::arm::ResourceId;
 
-use super::{binding::Binding, transition::Transition};
+use super::binding::Binding;
 use crate::load_balancer::{
     intent::{Intent, Service, Uid},
     plan::{
@@ -36,9 +36,10 @@ pub enum Disposition<'a> {
 pub struct Serving<'a> {
     pub intent: &'a Intent,
     pub load_balancer: ResourceId,
-    /// One for each family, except one whose public IP is being replaced.
+    /// One for each family.
     pub bindings: Vec<Binding<'a>>,
-    pub transition: Transition,
+    /// It must leave another load balancer of the same kind before it can be written to this one.
+    pub is_moving: bool,
 }
 
 impl Serving<'_> {

@@ -68,13 +68,17 @@ fn made_for(observed: &Observed<'_>, ip: &PublicIp, user: &str) -> Option<String
     let is_namesake = |prefix: &String| {
         observed.owner_of(prefix).is_none_or(|creator| creator.key().eq_ignore_ascii_case(user))
     };
-    service_prefix_in(observed.cluster_name, ip.id().name()).filter(is_namesake)
+    observed
+        .cluster_names()
+        .find_map(|cluster| service_prefix_in(cluster, ip.id().name()))
+        .filter(is_namesake)
 }
 
 /// A live Service that only has the name of an earlier one has no claim on that one's IP.
 fn may_claim(proposal: &Decision<'_>, ip: &PublicIp, made_for: Option<&str>) -> bool {
     made_for.is_none_or(|prefix| prefix == proposal.service.prefix)
         || proposal.service.goal == Goal::Remove
+        || proposal.service.ip_record.contains(ip.id())
         || ip.address.is_some_and(|address| proposal.addresses().contains(&address))
 }
 

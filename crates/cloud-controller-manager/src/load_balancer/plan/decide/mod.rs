@@ -13,21 +13,22 @@ mod decision;
 mod dns_labels;
 mod exposure;
 mod ip_claims;
+mod ip_record;
 mod live_probes;
+mod load_balancer_move;
 mod placement;
 mod pool_choice;
 mod port_conflicts;
 mod proposals;
 mod reachability;
 mod sku_upgrade;
-mod transition;
 mod used_resources;
 
 use self::{
     address::Binder,
     admission::{Admission, admit},
+    load_balancer_move::must_move,
     placement::Placer,
-    transition::Transition,
     used_resources::{find_used_resources, require_reads_since_pause},
 };
 pub use self::{
@@ -35,6 +36,7 @@ pub use self::{
     decision::{Decision, Decisions, Disposition, Serving},
     dns_labels::{DnsLabelClaims, LabelAvailability},
     ip_claims::{IpClaim, IpClaims},
+    ip_record::{entry_for, is_at_home, with_finalizer},
     live_probes::kept_probe,
     proposals::Proposals,
     sku_upgrade::SkuUpgrade,
@@ -83,12 +85,17 @@ impl<'a> Proposer<'_, 'a> {
         let (mut used_resources, reads) = find_used_resources(self.observed, service);
         let has_unread_addresses = reads.is_err();
         let reads = reads.and(require_reads_since_pause(self.observed, service, &used_resources));
+        self.findings.record_ips(
+            service.index,
+            with_finalizer(self.observed.azure, self.observed.cluster_name, service),
+        );
         let proposed =
             admit(self.observed, service, reads, self.sku_upgrade).and_then(|admission| match admission {
                 Admission::Serve(intent) => {
                     self.serve(service, intent, &mut used_resources).map(Disposition::Serve)
                 }
-                Admission::Remove => Ok(Disposition::Leave),
+                Admission::Remove => ip_record::before_removal(self.observed, service, self.findings)
+                    .map(|()| Disposition::Leave),
                 Admission::Ignore => Ok(Disposition::Keep),
             });
         let disposition = proposed.unwrap_or_else(|blocker| {
@@ -108,13 +115,13 @@ impl<'a> Proposer<'_, 'a> {
         let load_balancer =
             self.placer.place(service, intent, self.binder.pinned_frontend(service, intent))?;
         let bindings = self.binder.bind(service, intent, &load_balancer, used, self.findings, self.writes)?;
-        let transition = Transition::of(self.observed, service, intent, &load_balancer, &bindings)?;
+        let is_moving = must_move(self.observed, service, intent, &load_balancer, &bindings)?;
         self.findings.notify_all(service.index, warnings);
         used.served_at = Some(service.known.seen);
-        if transition.is_moving() {
+        if is_moving {
             self.findings.block(service.index, WaitingOn::RemovalFromOldLoadBalancer);
         }
         used.addresses.extend(bindings.iter().filter_map(Binding::address));
-        Ok(Serving { intent, load_balancer, bindings, transition })
+        Ok(Serving { intent, load_balancer, bindings, is_moving })
     }
 }

@@ -30,6 +30,7 @@ impl<'a> SkuUpgrade<'a> {
         let retired: Vec<_> = observed.load_balancers.iter().copied().filter(is_outdated).collect();
         if observed.config.load_balancer.sku == Sku::Basic
             || retired.is_empty()
+            || observed.services.iter().any(|service| service.other_cluster_name.is_some())
             || observed.services.iter().all(|service| service.intent().is_none())
         {
             return Self::default();

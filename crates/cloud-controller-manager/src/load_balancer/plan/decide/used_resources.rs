@@ -25,7 +25,14 @@ pub fn find_used_resources(
     used.private_link_lists.insert(azure.private_link_list(lenient.private_link_resource_group.as_deref()));
     used.may_offer_private_link = !lenient.declines_private_link;
     used.probe_sources.extend(probe_sources(service));
-    used.ip_lists.insert(azure.ip_list(lenient.ip_resource_group.as_deref()));
+    used.ip_lists.insert(observed.named_ip_list(service));
+    for list in observed.recorded_ip_lists(service) {
+        if let Some(unread) = azure.public_ips(&list).err().filter(|unread| !unread.is_out_of_reach()) {
+            reads = Err(unread.into());
+        }
+        used.ip_lists.insert(list);
+    }
+    used.addresses.extend(service.ip_record.labelled_ips().filter_map(|id| azure.cached_ip(&id)?.address));
     for frontend in service.frontends() {
         used.ip_lists.extend(frontend.public_ip().map(|ip| ip.collection()));
         match azure.address_of(frontend) {

@@ -1,6 +1,6 @@
 //! `Observed`: the inputs of one plan, indexed for the lookups that every step makes.
 
-use std::collections::HashMap;
+use std::{cell::RefCell, collections::HashMap, net::IpAddr};
 
 use azure_cloud::{
     arm::{ResourceId, ResourceType},
@@ -21,6 +21,7 @@ use crate::load_balancer::{
 pub struct Observed<'a> {
     pub config: &'a CloudConfig,
     pub cluster_name: &'a str,
+    previous_cluster_name: Option<&'a str>,
     pub options: &'a Options,
     pub cluster: &'a Cluster,
     pub engine: &'a EngineState<'a>,
@@ -35,6 +36,8 @@ pub struct Observed<'a> {
     frontends: HashMap<&'a ResourceId, &'a Frontend>,
     frontends_by_ip: HashMap<&'a ResourceId, &'a Frontend>,
     rules_by_frontend: HashMap<&'a ResourceId, Vec<&'a Rule>>,
+    /// Built on demand, for each resource group in which an address is looked for.
+    pub(super) ips_by_address: RefCell<HashMap<ResourceId, HashMap<IpAddr, &'a PublicIp>>>,
 }
 
 impl<'a> Observed<'a> {
@@ -59,10 +62,12 @@ impl<'a> Observed<'a> {
             index,
             known,
             children: Vec::new(),
+            other_cluster_name: None,
         });
         Self {
             config: &settings.config,
             cluster_name: &settings.cluster_name,
+            previous_cluster_name: settings.previous_cluster_name.as_deref().filter(|name| !name.is_empty()),
             options,
             cluster,
             engine,
@@ -81,6 +86,7 @@ impl<'a> Observed<'a> {
                 .filter_map(|frontend| Some((frontend.public_ip()?, frontend)))
                 .collect(),
             rules_by_frontend,
+            ips_by_address: RefCell::default(),
             services,
             load_balancers,
         }
@@ -88,6 +94,15 @@ impl<'a> Observed<'a> {
 
     pub fn load_balancer(&self, id: &ResourceId) -> Option<&'a LoadBalancer> {
         self.load_balancers.iter().copied().find(|load_balancer| load_balancer.id() == id)
+    }
+
+    /// The cluster's name, and during a rename its previous one.
+    pub fn cluster_names(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        [self.cluster_name].into_iter().chain(self.previous_cluster_name)
+    }
+
+    pub fn is_our_cluster_name(&self, name: &str) -> bool {
+        self.cluster_names().any(|ours| ours.eq_ignore_ascii_case(name))
     }
 
     /// The base name of the load balancers that Services go on unless something says otherwise.

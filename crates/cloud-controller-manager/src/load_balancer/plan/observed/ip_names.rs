@@ -54,6 +54,15 @@ impl IpNames {
     }
 }
 
+/// Whether a cluster of some name would give this name to the IP. An IP keeps its name when its cluster is
+/// renamed.
+pub fn is_named_under_any_cluster(name: &str, names: &FamilyNames, ip_prefix: Option<&ResourceId>) -> bool {
+    let mut clusters = name.match_indices('-').map(|(at, _)| &name[..at]).chain([cut(name, STEM_BYTES)]);
+    clusters.any(|cluster| {
+        IpNames::new(cluster, names, ip_prefix).known().any(|its| its.eq_ignore_ascii_case(name))
+    })
+}
+
 /// The prefix of the Service that a public IP was made for, if its name tells.
 pub fn service_prefix_in(cluster: &str, name: &str) -> Option<String> {
     let name = name.to_lowercase();

@@ -69,11 +69,10 @@ impl IpOwnership {
         let users = ip.tags.get(SERVICES_TAG[0]).or_else(|| legacy_users(observed, ip))?;
         let users = users.split(',').map(str::trim).filter(|user| !user.is_empty());
         let (users, cluster): (Vec<_>, _) = (users.map(str::to_owned).collect(), cluster_tag(&ip.tags));
-        let is_ours =
-            !users.is_empty() && cluster.is_none_or(|name| name.eq_ignore_ascii_case(observed.cluster_name));
+        let is_ours = !users.is_empty() && cluster.is_none_or(|name| observed.is_our_cluster_name(name));
         is_ours.then(|| Self {
             users,
-            cluster: cluster.map(str::to_owned),
+            cluster: cluster.map(|_| observed.cluster_name.into()),
             dns_label_owner: dns_label_owner(ip).map(str::to_owned),
         })
     }

@@ -145,8 +145,17 @@ impl<'a> AzureView<'a> {
         let _ = (self.list(&self.ip_list(None)), self.security_group(), self.zones());
     }
 
+    /// As [`Self::address_of`], but it asks for no read.
+    pub fn cached_address(&self, frontend: &Frontend) -> Option<IpAddr> {
+        self.cached_public_ip(frontend).map_or(frontend.private_address(), |ip| ip.address)
+    }
+
     /// A frontend's public IP, without asking for other people's resource groups to be read.
     pub fn cached_public_ip(&self, frontend: &Frontend) -> Option<&'a PublicIp> {
-        if let TypedResource::PublicIp(ip) = self.cached(frontend.public_ip()?)? { Some(ip) } else { None }
+        self.cached_ip(frontend.public_ip()?)
+    }
+
+    pub fn cached_ip(&self, id: &ResourceId) -> Option<&'a PublicIp> {
+        if let TypedResource::PublicIp(ip) = self.cached(id)? { Some(ip) } else { None }
     }
 }

@@ -8,6 +8,7 @@
 
 mod address_users;
 mod azure;
+mod cluster_name;
 mod index;
 mod ip_names;
 mod ip_ownership;
@@ -17,6 +18,7 @@ mod owners;
 mod pool_names;
 mod private_links;
 mod service;
+mod service_ips;
 mod unread;
 mod vm_names;
 mod vm_sets;
@@ -26,7 +28,7 @@ pub use self::{
     address_users::address_users,
     azure::{AzureView, ReadRequest, ReadRequests},
     index::Observed,
-    ip_names::{IpNames, service_prefix_in},
+    ip_names::{IpNames, is_named_under_any_cluster, service_prefix_in},
     ip_ownership::{CLUSTER_TAG, IpOwnership, SERVICES_TAG, cluster_tag, dns_label_owner},
     owners::observe,
     pool_names::{cluster_pool_family, is_cluster_pool, is_preconfigured, local_pool_family},

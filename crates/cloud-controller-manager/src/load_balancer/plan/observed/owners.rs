@@ -15,6 +15,7 @@ use azure_cloud::{
 
 use super::{
     azure::AzureView,
+    cluster_name::find_other_names,
     index::Observed,
     service::{ObservedService, OwnedChildren},
     unread::Unread,
@@ -43,6 +44,9 @@ pub fn observe<'a>(
         .collect();
     for (owner, children) in owned {
         observed.services[owner].children.push(children);
+    }
+    for (index, name) in find_other_names(&observed) {
+        observed.services[index].other_cluster_name = Some(name);
     }
     Ok(observed)
 }
@@ -97,7 +101,9 @@ fn children_by_owner<'a>(
             add(owner, None, None, Some(frontend));
         }
         // A Service that shares a frontend and has no rules on it is tied to it by its status alone.
-        let Some(address) = cached_address(observed, frontend).filter(|_| is_named_ours) else { continue };
+        let Some(address) = observed.azure.cached_address(frontend).filter(|_| is_named_ours) else {
+            continue;
+        };
         for service in publishers.get(&address).into_iter().flatten().map(|&index| &observed.services[index])
         {
             if may_share(observed, service, frontend, address) {
@@ -106,10 +112,6 @@ fn children_by_owner<'a>(
         }
     }
     by_owner
-}
-
-fn cached_address(observed: &Observed<'_>, frontend: &Frontend) -> Option<IpAddr> {
-    observed.azure.cached_public_ip(frontend).map_or(frontend.private_address(), |ip| ip.address)
 }
 
 /// A Service that shares a frontend has rules on it, unless it wants none. Any other Service has a stale

@@ -16,9 +16,12 @@ pub fn is_preconfigured(observed: &Observed<'_>, load_balancer: &ResourceId) -> 
 }
 
 pub fn cluster_pool_family(observed: &Observed<'_>, pool: &ResourceId) -> Option<Family> {
-    Family::BOTH
-        .into_iter()
-        .find(|family| pool.name().eq_ignore_ascii_case(&names::cluster_pool(observed.cluster_name, *family)))
+    let is_its = |family: &Family| {
+        observed
+            .cluster_names()
+            .any(|name| pool.name().eq_ignore_ascii_case(&names::cluster_pool(name, *family)))
+    };
+    Family::BOTH.into_iter().find(is_its)
 }
 
 /// The family of a pool that has the name of this Service's own pool.

@@ -172,7 +172,7 @@ pub const OWNER_TAG: &str = "k8s-azure-owner-service";
 
 pub fn is_our_private_link(observed: &Observed<'_>, private_link: &PrivateLink) -> bool {
     let cluster = private_link.settings.tags.get(CLUSTER_TAG[0]);
-    cluster.is_some_and(|cluster| cluster.trim().eq_ignore_ascii_case(observed.cluster_name))
+    cluster.is_some_and(|cluster| observed.is_our_cluster_name(cluster.trim()))
 }
 
 /// The `namespace/name` in its tag. That Service may have gone.

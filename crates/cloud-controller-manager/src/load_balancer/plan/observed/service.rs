@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use azure_cloud::{
     arm::ResourceId,
-    network::{Frontend, LoadBalancer, Probe, Rule},
+    network::{Frontend, LoadBalancer, Probe, PublicIp, Rule},
 };
 
 use crate::load_balancer::{
@@ -19,6 +19,8 @@ pub struct ObservedService<'a> {
     pub known: &'a KnownService,
     /// One entry for each load balancer on which it has something.
     pub children: Vec<OwnedChildren<'a>>,
+    /// The cluster name that it belongs under, if this process was started with another.
+    pub other_cluster_name: Option<String>,
 }
 
 /// What a Service has on one load balancer.
@@ -47,6 +49,17 @@ impl<'a> ObservedService<'a> {
     /// Whether a frontend, rule or probe has this Service's name.
     pub fn owns(&self, child_name: &str) -> bool {
         names::cut(child_name, names::PREFIX_BYTES).eq_ignore_ascii_case(&self.prefix)
+    }
+
+    /// Whether its status shows the address of this IP.
+    pub fn publishes(&self, ip: &PublicIp) -> bool {
+        ip.address.is_some_and(|address| self.published.contains(&address))
+    }
+
+    /// Whether it asks for this IP, by its address or its name.
+    pub fn pins(&self, ip: &PublicIp) -> bool {
+        ip.address.is_some_and(|address| self.lenient.pinned_addresses.contains(&address))
+            || self.lenient.ip_names.iter().any(|name| name.eq_ignore_ascii_case(ip.id().name()))
     }
 
     pub fn children_on(&self, load_balancer: &ResourceId) -> Option<&OwnedChildren<'a>> {

@@ -10,7 +10,7 @@ use super::{
     orphan_set::OrphanSet,
 };
 use crate::load_balancer::plan::{
-    decide::{Decisions, IpClaims},
+    decide::{Decision, Decisions, IpClaims},
     observed::Observed,
 };
 
@@ -38,11 +38,26 @@ pub fn find_orphans<'a>(
             finder.add_ip(&mut set, ip);
             set.spare_if(frontend.is_some(), "it is attached to a frontend that is not an orphan");
             sets.push(set);
+        } else if frontend.is_none() && is_left_behind(decisions, ip_claims, ip) {
+            let spared_because =
+                Some("the Service that it is tagged for exists, and nothing says that it gave the IP up");
+            sets.push(OrphanSet { ip: Some(ip), spared_because, ..Default::default() });
         }
     }
     finder.add_legacy_rules(&mut sets);
     spare_if_services_may_be_missing(observed, &mut sets);
     sets
+}
+
+/// Whether an IP is tagged for Services that are served without it, and is in the record of none.
+fn is_left_behind(decisions: &Decisions<'_>, ip_claims: &IpClaims<'_>, ip: &PublicIp) -> bool {
+    let does_without = |decision: &Decision<'_>| {
+        decision.serving().is_some()
+            && !decision.service.ip_record.contains(ip.id())
+            && decision.bindings().iter().filter_map(|binding| binding.ip).all(|its| its.id() != ip.id())
+    };
+    let claimants = ip_claims.claims(ip).map(|claim| claim.claimants.concat()).unwrap_or_default();
+    !claimants.is_empty() && claimants.iter().all(|&index| does_without(&decisions[index]))
 }
 
 /// What makes all of them doubtful: that this cluster's Services may not be all there are.
@@ -58,7 +73,9 @@ fn spare_if_services_may_be_missing(observed: &Observed<'_>, sets: &mut [OrphanS
     let gone = sets.iter().flat_map(|set| &set.prefixes).collect::<BTreeSet<_>>().len();
     let is_restored = sets.iter().any(|set| set.spared_because == Some(MAY_BE_RESTORED));
     let has_foreign_members = foreign_members::are_listed_by_address(observed);
+    let is_misnamed = observed.services.iter().any(|service| service.other_cluster_name.is_some());
     for set in sets {
+        set.spare_if(is_misnamed, "the cluster's Services were set up under another --cluster-name");
         set.spare_if(
             observed.cluster_name.eq_ignore_ascii_case("kubernetes"),
             "the cluster has the default name, which any other cluster may have too",

@@ -1,6 +1,7 @@
 //! Finds the public IP that was made for a Service, or a name for a new one.
 //!
-//! A name only says where to look. It may have been cut, so the IP's family, tags and prefix decide.
+//! A name only says where to look. It may have been cut, so the IP's family, tags and prefix decide. An IP
+//! that the Service has is kept wherever it is, so the resource group that it names places only a new one.
 
 use azure_cloud::{arm::ResourceId, config::Sku, network::PublicIp};
 
@@ -11,7 +12,7 @@ use crate::load_balancer::{
     plan::{
         blocker::{Blocker, Failure},
         findings::Findings,
-        observed::{IpNames, IpOwnership, ObservedService},
+        observed::{IpNames, IpOwnership, ObservedService, is_named_under_any_cluster},
     },
 };
 
@@ -25,28 +26,46 @@ impl<'a> Binder<'_, 'a> {
         &self,
         service: &ObservedService<'a>,
         family_intent: &FamilyIntent,
-        list: &ResourceId,
     ) -> Result<IpLookup<'a>, Blocker> {
         let observed = self.observed;
         let names = IpNames::new(observed.cluster_name, &family_intent.names, family_intent.address.prefix());
-        let mut existing = Vec::new();
-        for name in names.known() {
-            existing.extend(observed.azure.public_ip(&list.join(name))?);
-        }
         let is_usable = |ip: &&PublicIp| {
             ip.family == family_intent.names.family
                 && self.is_made_for(service, ip)
                 && (self.has_its_prefix(service, family_intent, ip)
                     || !self.has_edited_prefix(service, family_intent))
         };
-        // Upstream can leave a second IP of the family behind. The one that clients know wins.
-        let rank = |ip: &&PublicIp| {
-            let is_published = ip.address.is_some_and(|address| service.published.contains(&address));
-            let is_stale =
-                family_intent.address.prefix().is_some() && !self.has_its_prefix(service, family_intent, ip);
-            (is_stale, !is_published, observed.frontend_of_ip(ip.id()).is_none())
+        let is_stale = |ip: &PublicIp| {
+            family_intent.address.prefix().is_some() && !self.has_its_prefix(service, family_intent, ip)
         };
-        if let Some(ip) = existing.iter().copied().filter(is_usable).min_by_key(rank) {
+        // Upstream can leave a second IP of the family behind. The one that carries the traffic wins.
+        let rank = |ip: &&PublicIp| {
+            let frontend = observed.frontend_of_ip(ip.id());
+            let has_rules =
+                frontend.is_some_and(|frontend| service.rules().any(|rule| rule.frontend == frontend.id));
+            (is_stale(ip), !has_rules, !service.publishes(ip), frontend.is_none())
+        };
+        let has_its_name = |ip: &&PublicIp| {
+            names.known().any(|name| name.eq_ignore_ascii_case(ip.id().name()))
+                || is_named_under_any_cluster(
+                    ip.id().name(),
+                    &family_intent.names,
+                    family_intent.address.prefix(),
+                )
+        };
+        let current =
+            observed.ips_of(service).into_iter().filter(has_its_name).filter(is_usable).min_by_key(rank);
+        if let Some(ip) = current.filter(|ip| !is_stale(ip)) {
+            return Ok(IpLookup::Existing(ip));
+        }
+
+        // Its IP may be in a resource group that has not been read.
+        observed.detached_ips_of(service)?;
+        let (list, mut existing) = (self.require_named_list(service)?, Vec::new());
+        for name in names.known() {
+            existing.extend(observed.azure.public_ip(&list.join(name))?);
+        }
+        if let Some(ip) = existing.iter().copied().filter(is_usable).chain(current).min_by_key(rank) {
             return Ok(IpLookup::Existing(ip));
         }
         let is_free = |id: &ResourceId| {
@@ -76,6 +95,24 @@ impl<'a> Binder<'_, 'a> {
                  To move to the prefix, remove its annotation, wait for the new address, and add it again",
                 ip.id().name(),
                 desired.name()
+            );
+            findings.notify(service.index, Notice::warning("IgnoredAnnotation", message));
+        }
+    }
+
+    pub(super) fn warn_of_other_resource_group(
+        &self,
+        service: &ObservedService<'a>,
+        ip: &PublicIp,
+        findings: &mut Findings,
+    ) {
+        let Some(named) = &service.lenient.ip_resource_group else { return };
+        if ip.id().collection() != self.observed.named_ip_list(service) {
+            let message = format!(
+                "public IP {} is in resource group {}, and is kept so that the address does not change. \
+                 Resource group {named} is used only for another IP",
+                ip.id().name(),
+                ip.id().resource_group()
             );
             findings.notify(service.index, Notice::warning("IgnoredAnnotation", message));
         }

@@ -2,8 +2,8 @@
 //!
 //! | Service | Its address is the first of these that there is |
 //! |---|---|
-//! | Public, pins an address or an IP name | That public IP. If it is missing, the Service fails |
-//! | Public | The IP that was made for it; a new IP |
+//! | Public, pins an address or an IP name | That public IP, where the Service says or has it. If it is missing, the Service fails |
+//! | Public | The IP that was made for it, in any resource group; a new IP |
 //! | Internal, pins an address | That address, on the frontend that has it or on a new one |
 //! | Internal | That of its frontend; the one in its status, unless something else has it; a new one |
 //!
@@ -20,7 +20,7 @@ mod tenancy;
 use azure_cloud::{arm::ResourceId, network::Frontend};
 
 pub use self::binder::Binder;
-use super::binding::Binding;
+use super::{binding::Binding, ip_record};
 use crate::load_balancer::{
     intent::{AddressChoice, FamilyIntent, Intent},
     plan::{
@@ -65,19 +65,16 @@ impl<'a> Binder<'_, 'a> {
             self.check_tenancy(service, intent, family_intent)?;
         }
         let ips = if intent.internal {
+            ip_record::before_serving(self.observed, service, &[], Vec::new(), findings)?;
             vec![None; intent.per_family.len()]
         } else {
-            self.public_ips(service, intent, used, findings, writes)?
+            self.public_ips(service, intent, used, findings, writes)?.into_iter().map(Some).collect()
         };
         let mut bindings = Vec::new();
         for (family_intent, ip) in intent.per_family.iter().zip(ips) {
             let target = match ip {
                 Some(ip) => self.public_target(service, ip, load_balancer)?,
-                None if intent.internal => {
-                    self.private_target(service, intent, family_intent, load_balancer, findings)?
-                }
-                // Its IP is being replaced, so this family is taken off the load balancer.
-                None => continue,
+                None => self.private_target(service, intent, family_intent, load_balancer, findings)?,
             };
             let pool = self.pool_chooser.pool_for(service, intent, family_intent.names.family, load_balancer);
             bindings.push(Binding { family_intent, target, ip, pool });

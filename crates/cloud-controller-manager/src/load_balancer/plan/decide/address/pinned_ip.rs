@@ -1,8 +1,6 @@
 //! Finds the public IP that a Service pins by its address or its name.
 
-use std::net::IpAddr;
-
-use azure_cloud::{arm::ResourceId, network::PublicIp};
+use azure_cloud::network::PublicIp;
 
 use super::binder::Binder;
 use crate::load_balancer::{
@@ -20,12 +18,25 @@ impl<'a> Binder<'_, 'a> {
         service: &ObservedService<'a>,
         family_intent: &FamilyIntent,
     ) -> Result<&'a PublicIp, Blocker> {
-        let azure = self.observed.azure;
-        let list = azure.ip_list(service.lenient.ip_resource_group.as_deref());
-        let ip = match &family_intent.address {
-            AddressChoice::Named(name) => azure.public_ip(&list.join(name))?,
-            AddressChoice::Pinned(address) => self.ip_at(&list, *address)?,
-            _ => None,
+        let (azure, list) = (self.observed.azure, self.observed.named_ip_list(service));
+        let in_list = match &family_intent.address {
+            AddressChoice::Named(name) => azure.public_ip(&list.join(name)),
+            AddressChoice::Pinned(address) => self.observed.ip_at(&list, *address),
+            _ => Ok(None),
+        };
+        let ip = match (in_list, self.followed_pin(service, family_intent)) {
+            (_, Some(ip)) if ip.id().collection() == list => Some(ip),
+            (_, Some(ip)) if matches!(family_intent.address, AddressChoice::Pinned(_)) => Some(ip),
+            (Ok(Some(ip)), _) => Some(ip),
+            // A name can stand for another IP in the resource group that the Service names, so that comes first.
+            (_, Some(ip)) => match azure.require(Query::List(list.clone()), service.known.seen) {
+                Err(unread) if !unread.is_out_of_reach() => return Err(unread.into()),
+                _ => Some(ip),
+            },
+            (_, None) => {
+                self.require_named_list(service)?;
+                None
+            }
         };
         let requested = family_intent.names.family;
         let failure = match ip {
@@ -40,11 +51,16 @@ impl<'a> Binder<'_, 'a> {
         Err(azure.fail_after_reread(Query::List(list), service.known.seen, failure))
     }
 
-    fn ip_at(&self, list: &ResourceId, address: IpAddr) -> Result<Option<&'a PublicIp>, Blocker> {
-        let (ips, mut indexes) = (self.observed.azure.public_ips(list)?, self.ips_by_address.borrow_mut());
-        let index = indexes
-            .entry(list.clone())
-            .or_insert_with(|| ips.filter_map(|ip| Some((ip.address?, ip))).collect());
-        Ok(index.get(&address).copied())
+    /// The IP that the Service has and still pins, wherever it is by now.
+    fn followed_pin(
+        &self,
+        service: &ObservedService<'a>,
+        family_intent: &FamilyIntent,
+    ) -> Option<&'a PublicIp> {
+        self.observed.live_ips_of(service).into_iter().find(|ip| match &family_intent.address {
+            AddressChoice::Named(name) => ip.id().name().eq_ignore_ascii_case(name),
+            AddressChoice::Pinned(address) => ip.address == Some(*address),
+            _ => false,
+        })
     }
 }

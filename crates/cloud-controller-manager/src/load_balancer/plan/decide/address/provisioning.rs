@@ -1,4 +1,4 @@
-//! Creates, repairs or replaces a public IP, so that a frontend can use it.
+//! Creates or repairs a public IP, so that a frontend can use it.
 
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId},
@@ -9,11 +9,9 @@ use azure_cloud::{
 
 use super::binder::Binder;
 use crate::load_balancer::{
-    intent::{FamilyIntent, Intent, annotations::IP_TAGS},
-    notice::Notice,
+    intent::{FamilyIntent, Intent},
     plan::{
         blocker::{Blocker, WaitingOn},
-        findings::Findings,
         inputs::UsedResources,
         observed::{IpOwnership, ObservedService},
         write::{Action, Write},
@@ -43,55 +41,10 @@ impl<'a> Binder<'_, 'a> {
             zones: observed.azure.zones()?,
             prefix: family_intent.address.prefix().filter(|_| sku == Sku::Standard).cloned(),
             dns_label,
-            ip_tags: intent.ip_tags.as_ref().map(|desired| desired.tags.clone()).unwrap_or_default(),
+            ip_tags: intent.ip_tags.clone().unwrap_or_default(),
             tags: (observed.engine.tag_history(id).to_write(&none, &desired))
                 .unwrap_or_else(|| ownership.only_own_tags(&none)),
         })
-    }
-
-    /// IP tags are fixed at creation, so a change of them costs the address.
-    pub(super) fn must_replace(
-        &self,
-        service: &ObservedService<'a>,
-        intent: &Intent,
-        family_intent: &FamilyIntent,
-        ip: &PublicIp,
-        findings: &mut Findings,
-    ) -> bool {
-        let observed = self.observed;
-        let Some(desired) = intent.ip_tags.as_ref().filter(|desired| desired.tags != ip.ip_tags) else {
-            return false;
-        };
-        let Some(ownership) =
-            IpOwnership::of(observed, ip).filter(|_| !observed.config.load_balancer.mutate_ip_tags)
-        else {
-            return false;
-        };
-        let is_pinned = [ip.address.map(|address| address.to_string()), Some(ip.id().name().to_lowercase())]
-            .iter()
-            .flatten()
-            .any(|pin| self.pins.contains_key(pin));
-        let is_shared = ownership.users.len() > 1
-            || observed.frontend_of_ip(ip.id()).is_some_and(|frontend| observed.is_shared(frontend, service));
-        let why_not = if family_intent.address.is_pin() || is_pinned || is_shared || !ownership.lists(service)
-        {
-            "the IP is pinned or shared"
-        } else if desired.is_doubtful {
-            "part of the annotation is malformed"
-        } else if desired.tags.iter().all(|(kind, tag)| ip.ip_tags.get(kind) == Some(tag)) {
-            "it has all of them, and a policy may have added the others"
-        } else if observed.engine.new_ips.contains_key(ip.id()) {
-            "Azure did not keep them when the IP was created"
-        } else {
-            return true;
-        };
-        let message = format!(
-            "public IP {} differs from the IP tags of {}, and is not replaced because {why_not}",
-            ip.id().name(),
-            IP_TAGS.full_key()
-        );
-        findings.notify(service.index, Notice::warning("IgnoredAnnotation", message));
-        false
     }
 
     /// Fails until an IP that no frontend has yet is fit to be given one.
@@ -116,8 +69,7 @@ impl<'a> Binder<'_, 'a> {
                 && IpOwnership::of(observed, ip).is_some_and(|ownership| ownership.lists(service))
             {
                 edit.dns_label = Some(intent.dns_label.clone().unwrap_or_default());
-                edit.ip_tags =
-                    Some(intent.ip_tags.as_ref().map(|desired| desired.tags.clone()).unwrap_or_default());
+                edit.ip_tags = Some(intent.ip_tags.clone().unwrap_or_default());
             }
             writes.push(Write::new(ip.id(), Action::EditIp(edit), [service.uid.clone()]));
         } else if !observed

@@ -10,7 +10,7 @@ use crate::load_balancer::{
     intent::{FamilyIntent, Intent, Restriction},
     plan::{
         blocker::{Blocker, Failure, WaitingOn},
-        decide::binding::FrontendTarget,
+        decide::{binding::FrontendTarget, ip_record},
         findings::Findings,
         inputs::UsedResources,
         observed::ObservedService,
@@ -21,7 +21,7 @@ use crate::load_balancer::{
 };
 
 impl<'a> Binder<'_, 'a> {
-    /// One entry for each family. `None` is an IP that must be deleted and made again.
+    /// One for each family.
     pub(super) fn public_ips(
         &mut self,
         service: &ObservedService<'a>,
@@ -29,7 +29,8 @@ impl<'a> Binder<'_, 'a> {
         used: &mut UsedResources,
         findings: &mut Findings,
         writes: &mut WriteSet,
-    ) -> Result<Vec<Option<&'a PublicIp>>, Blocker> {
+    ) -> Result<Vec<&'a PublicIp>, Blocker> {
+        self.require_ips_of_frontends(service)?;
         // Nothing is created until every family is known to be possible.
         let found: Vec<_> = intent
             .per_family
@@ -47,24 +48,28 @@ impl<'a> Binder<'_, 'a> {
         {
             return Err(Failure::MayExpose(problem.clone()).into());
         }
-        let (mut ips, mut needed) = (Vec::new(), Vec::new());
+        let (mut existing, mut new) = (Vec::new(), Vec::new());
+        for found in &found {
+            match found {
+                IpLookup::Existing(ip) => existing.push(*ip),
+                IpLookup::Missing(id) => new.push(id.clone()),
+            }
+        }
+        self.new_ips.extend(new.iter().cloned());
+        ip_record::before_serving(self.observed, service, &existing, new, findings)?;
+
+        let mut needed = Vec::new();
         let mut outcome = Ok(());
         for (family_intent, found) in intent.per_family.iter().zip(found) {
             match found {
                 IpLookup::Existing(ip) => {
                     used.addresses.extend(ip.address);
                     self.warn_of_other_prefix(service, family_intent, ip, findings);
+                    self.warn_of_other_resource_group(service, ip, findings);
                     self.labels.check_shared(self.observed, service, intent, ip)?;
-                    if self.must_replace(service, intent, family_intent, ip, findings) {
-                        findings.block(service.index, WaitingOn::PublicIpReplacement(ip.id().clone()));
-                        ips.push(None);
-                        continue;
-                    }
                     outcome = outcome.and(self.prepare(service, intent, ip, &mut needed));
-                    ips.push(Some(ip));
                 }
                 IpLookup::Missing(id) => {
-                    self.new_ips.insert(id.clone());
                     needed.push(Write::new(
                         &id,
                         Action::CreateIp(self.new_ip(service, used, intent, family_intent, &id)?),
@@ -75,7 +80,7 @@ impl<'a> Binder<'_, 'a> {
             }
         }
         writes.extend(needed);
-        outcome.map(|()| ips)
+        outcome.map(|()| existing)
     }
 
     pub(super) fn find_ip(
@@ -83,21 +88,34 @@ impl<'a> Binder<'_, 'a> {
         service: &ObservedService<'a>,
         family_intent: &FamilyIntent,
     ) -> Result<IpLookup<'a>, Blocker> {
-        let azure = self.observed.azure;
-        let list = azure.ip_list(service.lenient.ip_resource_group.as_deref());
-        if let Err(unread) = azure.require(Query::List(list.clone()), 0) {
-            // The resource group may have been made, or the role given, since it was read.
-            return Err(if unread.is_missing() {
-                azure.fail_after_reread(Query::List(list), service.known.seen, unread)
-            } else {
-                unread.into()
-            });
-        }
         if family_intent.address.is_pin() {
             self.pinned_ip(service, family_intent).map(IpLookup::Existing)
         } else {
-            self.managed_ip(service, family_intent, &list)
+            self.managed_ip(service, family_intent)
         }
+    }
+
+    pub(super) fn require_named_list(&self, service: &ObservedService<'a>) -> Result<ResourceId, Blocker> {
+        let (azure, list) = (self.observed.azure, self.observed.named_ip_list(service));
+        match azure.require(Query::List(list.clone()), 0) {
+            Ok(()) => Ok(list),
+            // The resource group may have been made, or the role given, since it was read.
+            Err(unread) if unread.is_missing() => {
+                Err(azure.fail_after_reread(Query::List(list), service.known.seen, unread))
+            }
+            Err(unread) => Err(unread.into()),
+        }
+    }
+
+    /// Azure deletes no IP that a frontend has. If one seems to be missing, it has been moved or its frontend
+    /// has gone too, and one of the two reads does not show that yet.
+    fn require_ips_of_frontends(&self, service: &ObservedService<'a>) -> Result<(), Blocker> {
+        let azure = self.observed.azure;
+        let mut unseen = service.frontends().filter(|frontend| azure.cached_public_ip(frontend).is_none());
+        let Some(id) = unseen.find_map(Frontend::public_ip) else { return Ok(()) };
+        azure.recheck(Query::List(azure.load_balancer_list()));
+        azure.recheck(Query::List(id.collection()));
+        Err(WaitingOn::AzureRead.into())
     }
 
     /// The frontend of its own IP, if Services that share it kept it while it was away. They cannot follow it

@@ -32,7 +32,7 @@ pub fn treatment_of(
     let remove_if = |condition| if condition { Treatment::Remove } else { Treatment::Keep };
     match &decision.disposition {
         Disposition::Serve(serving) if serving.load_balancer == *id => {
-            if serving.transition.is_moving() {
+            if serving.is_moving {
                 Treatment::Keep
             } else {
                 Treatment::Serve

@@ -6,6 +6,7 @@
 mod dns_label;
 mod label_moves;
 mod planner;
+mod record;
 mod release;
 mod tags;
 mod update;
@@ -70,6 +71,7 @@ pub fn plan<'a>(
     }
     let heal = |id: &ResourceId| Write::new(id, Action::EditIp(PublicIpEdit::default()), []);
     writes.extend(to_heal.iter().filter(|id| !planned.contains(id)).map(heal));
+    record::plan(observed, decisions, ip_claims, findings);
 }
 
 /// A failed IP gets every write of its load balancer refused, whoever it belongs to.

@@ -8,21 +8,24 @@
 //! | Is tagged for a Service that does not exist | Stays, because a restore may bring that back |
 //! | Is tagged for a Service that is kept as it is | Stays |
 //! | Is used or pinned by some Service | Stays, and its tag follows its users |
+//! | Is in no Service's record, and does not go with a Service that is removed | Stays, as an orphan |
 //! | Is attached to something that we will not remove | Stays, with a warning |
 //! | Is still on a frontend, or open in the NSG | Waits |
 //! | May still be used by a load balancer that is being written or has failed | Waits |
-//! | Is in the status of a served Service | Waits, unless it must make room for its replacement |
+//! | Is in the status of a served Service | Waits |
 //! | Anything else | Is deleted |
 
 use azure_cloud::{arm::ResourceId, network::PublicIp};
 
 use super::{planner::IpPlanner, users::IpUsers};
 use crate::load_balancer::{
+    intent::Goal,
+    names::has_service_prefix,
     notice::Notice,
     plan::{
         blocker::WaitingOn,
-        decide::{Disposition, IpClaim},
-        observed::IpOwnership,
+        decide::{IpClaim, is_at_home},
+        observed::{IpOwnership, ObservedService},
         per_service::ServiceIndex,
         write::{Action, Write},
     },
@@ -45,11 +48,42 @@ impl IpPlanner<'_, '_> {
         let is_given_up = claimants.iter().all(|services| !services.is_empty())
             && all.iter().all(|&index| !self.decisions[index].is_kept());
         if is_given_up && users.bound.is_empty() && users.kept.is_empty() {
-            return Release::Delete(self.delete(ip, &all).map(Box::new));
+            if all.iter().any(|&index| self.releases(self.decisions[index].service, ip)) {
+                return Release::Delete(self.delete(ip, &all).map(Box::new));
+            }
+            self.warn_of_moved_ip(ip, &all);
+            return Release::Retain { ownership: None, departed: Vec::new() };
         }
 
         let (ownership, departed) = self.next_ownership(claim, users);
         Release::Retain { ownership: Some(ownership), departed }
+    }
+
+    /// A removal needs no record for what a later process would find as well: the IP in the Service's
+    /// status, and those of the resource group that it names, unless they were made for an earlier Service.
+    fn releases(&self, service: &ObservedService<'_>, ip: &PublicIp) -> bool {
+        if service.goal != Goal::Remove {
+            return service.ip_record.contains(ip.id());
+        }
+        let is_anothers =
+            ip.id().name().split('-').any(|part| has_service_prefix(part) && !service.owns(part));
+        let is_named = ip.id().collection() == self.observed.named_ip_list(service);
+        service.ip_record.contains(ip.id())
+            || (is_named && (!is_anothers || service.pins(ip)))
+            || (is_at_home(self.observed, service, ip) && service.publishes(ip))
+    }
+
+    fn warn_of_moved_ip(&mut self, ip: &PublicIp, claimants: &[ServiceIndex]) {
+        for &index in claimants.iter().filter(|&&index| self.decisions[index].service.publishes(ip)) {
+            if !is_at_home(self.observed, self.decisions[index].service, ip) {
+                let message = format!(
+                    "public IP {} is not deleted, because it may have been moved to resource group {} to keep it",
+                    ip.id().name(),
+                    ip.id().resource_group()
+                );
+                self.findings.notify(index, Notice::warning("DeletePublicIPAddress", message));
+            }
+        }
     }
 
     /// Takes the Services that have gone out of the tags of an IP that stays, and adds its new users.
@@ -112,10 +146,9 @@ impl IpPlanner<'_, '_> {
         for &index in claimants {
             let decision = &self.decisions[index];
             is_safe &= !self.nsg.is_under_way_for(observed, decision.service);
-            // Its status moves to the new address first, unless the old one must go to make room for it.
-            if let Disposition::Serve(serving) = &decision.disposition {
-                is_safe &= serving.transition.is_replacing_ip()
-                    || ip.address.is_none_or(|address| !decision.service.published.contains(&address));
+            // Its status moves to the new address first.
+            if decision.serving().is_some() {
+                is_safe &= !decision.service.publishes(ip);
                 self.findings.note_leftovers(decision.service.index);
             } else {
                 self.findings.block(index, WaitingOn::PublicIpDeletion(ip.id().clone()));

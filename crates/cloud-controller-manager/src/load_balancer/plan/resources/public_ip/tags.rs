@@ -7,7 +7,7 @@ use azure_cloud::{
 
 use super::{planner::IpPlanner, users::IpUsers};
 use crate::load_balancer::{
-    intent::Intent,
+    intent::{Intent, annotations::IP_TAGS},
     notice::Notice,
     plan::observed::{IpOwnership, address_users},
 };
@@ -38,16 +38,35 @@ impl<'a> IpPlanner<'_, 'a> {
 
     pub(super) fn new_ip_tags(&mut self, ip: &PublicIp, users: &IpUsers) -> Option<IpTags> {
         let intents = self.intents(ip, users).into_iter();
-        let asked: Vec<_> = intents.filter_map(|intent| Some(&intent.ip_tags.as_ref()?.tags)).collect();
-        if !self.observed.config.load_balancer.mutate_ip_tags || asked.contains(&&ip.ip_tags) {
+        let asked: Vec<_> = intents.filter_map(|intent| intent.ip_tags.as_ref()).collect();
+        if asked.contains(&&ip.ip_tags) {
             return None;
         }
         let desired = *asked.first()?;
+        if !self.observed.config.load_balancer.mutate_ip_tags {
+            self.refuse_ip_tags(ip, users);
+            return None;
+        }
         let Some(history) = self.observed.engine.ip_tags.get(ip.id()) else { return Some(desired.clone()) };
         let (current, desired) = (Tags::from_iter(&ip.ip_tags), Tags::from_iter(desired));
         self.warn(ip, users, "IP tags", history.problem(&current, &desired));
         let tags = history.to_write(&current, &desired)?;
         Some(tags.iter().map(|(kind, tag)| (kind.to_owned(), tag.to_owned())).collect())
+    }
+
+    /// The only other way to change IP tags is a new IP, and tags are not worth an address.
+    fn refuse_ip_tags(&mut self, ip: &PublicIp, users: &IpUsers) {
+        let message = format!(
+            "public IP {} differs from the IP tags of {}, and is kept so that the address does not change. \
+             They are set on a new IP, or in place with enableIPTagMutationForExistingPublicIP",
+            ip.id().name(),
+            IP_TAGS.full_key()
+        );
+        for &index in &users.bound {
+            if self.decisions[index].service.intent().is_some_and(|intent| intent.ip_tags.is_some()) {
+                self.findings.notify(index, Notice::warning("IgnoredAnnotation", &message));
+            }
+        }
     }
 
     /// Those of the namespace that holds the IP.

@@ -1,4 +1,4 @@
-//! Changes that break before they make: a move to another load balancer, and the replacement of a public IP.
+//! A move to another load balancer of the same kind, which breaks before it makes.
 
 use azure_cloud::arm::ResourceId;
 
@@ -12,46 +12,8 @@ use crate::load_balancer::{
     },
 };
 
-/// What must be taken down before a Service can be served as it asks.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Transition {
-    None,
-    /// It must leave another load balancer of the same kind before it can be written to this one.
-    Move,
-    /// The public IP of a family is deleted and created again. That family has no binding meanwhile.
-    ReplaceIp,
-    MoveAndReplaceIp,
-}
-
-impl Transition {
-    pub(super) fn of(
-        observed: &Observed<'_>,
-        service: &ObservedService<'_>,
-        intent: &Intent,
-        load_balancer: &ResourceId,
-        bindings: &[Binding<'_>],
-    ) -> Result<Self, Blocker> {
-        let moves = must_move(observed, service, intent, load_balancer, bindings)?;
-        let replaces_ip = bindings.len() < intent.per_family.len();
-        Ok(match (moves, replaces_ip) {
-            (false, false) => Self::None,
-            (true, false) => Self::Move,
-            (false, true) => Self::ReplaceIp,
-            (true, true) => Self::MoveAndReplaceIp,
-        })
-    }
-
-    pub fn is_moving(self) -> bool {
-        matches!(self, Self::Move | Self::MoveAndReplaceIp)
-    }
-
-    pub fn is_replacing_ip(self) -> bool {
-        matches!(self, Self::ReplaceIp | Self::MoveAndReplaceIp)
-    }
-}
-
 /// Azure lets neither an address nor a backend port be on two load balancers of one kind.
-fn must_move(
+pub fn must_move(
     observed: &Observed<'_>,
     service: &ObservedService<'_>,
     intent: &Intent,

@@ -1,0 +1,69 @@
+//! The condition in which a Service's status names the public IPs that a restart must not lose track of.
+//!
+//! | Entry | Means |
+//! |---|---|
+//! | The id of an IP | It is released once no Service uses it, if its tags still say that it is ours |
+//! | The id of a resource group's IPs | The Service has or had an IP there that is not ours to release |
+//! | The id of an IP's `dnsSettings` | The Service has left that IP, and may take the DNS label along |
+//!
+//! It is kept on the Service because a tag could not lead to a resource group that nothing names any more.
+
+use std::collections::BTreeSet;
+
+use azure_cloud::arm::ResourceId;
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use serde_json::{Value, json};
+
+const CONDITION: &str = "PublicIPsRecorded";
+const LABEL: &str = "dnsSettings";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct IpRecord(pub BTreeSet<ResourceId>);
+
+impl IpRecord {
+    pub(super) fn of(service: &core::Service) -> Self {
+        let mut conditions = service.status.iter().flat_map(|status| status.conditions.iter().flatten());
+        let condition = conditions.find(|condition| condition.type_ == CONDITION);
+        condition.map_or_else(Self::default, |condition| Self::parse(&condition.message))
+    }
+
+    /// What a patch of the status makes of it. `None` if the patch leaves it alone.
+    pub fn in_patch(patch: &Value) -> Option<Self> {
+        let conditions = patch["status"]["conditions"].as_array()?;
+        let entry = conditions.iter().find(|entry| entry["type"] == CONDITION)?;
+        Some(Self::parse(entry["message"].as_str().unwrap_or_default()))
+    }
+
+    /// A message that cannot be read releases nothing.
+    fn parse(message: &str) -> Self {
+        Self(serde_json::from_str(message).unwrap_or_default())
+    }
+
+    /// The entry of `status.conditions` for a patch. An empty record is no condition at all.
+    pub fn patch_entry(&self) -> Value {
+        if self.0.is_empty() {
+            return json!({"type": CONDITION, "$patch": "delete"});
+        }
+        json!({
+            "type": CONDITION, "status": "True", "reason": "Recorded", "message": json!(self.0).to_string(),
+            "lastTransitionTime": Time(Timestamp::now()),
+        })
+    }
+
+    pub fn contains(&self, id: &ResourceId) -> bool {
+        self.0.contains(id)
+    }
+
+    pub fn label_entry(ip: &ResourceId) -> ResourceId {
+        ip.join(LABEL)
+    }
+
+    /// The IPs whose DNS labels it names.
+    pub fn labelled_ips(&self) -> impl Iterator<Item = ResourceId> {
+        self.0.iter().filter(|entry| entry.name() == LABEL).map(ResourceId::collection)
+    }
+
+    pub fn resource_groups(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(ResourceId::resource_group).filter(|name| !name.is_empty())
+    }
+}
