@@ -52,3 +52,22 @@ fn an_ip_in_use_that_is_found_in_another_prefix_at_start_up_is_kept() {
     env.assert_event("web", "is not from prefix");
     assert_eq!(env.apply(from_prefix(&long_prefix('2')).ports("81")).status("web"), "198.51.100.1");
 }
+
+#[test]
+fn a_service_that_stops_sharing_an_ip_whose_name_fills_the_stem_gets_its_own() {
+    for length in [42, 50] {
+        let mut env = TestEnv::new().with_cluster_name(&"k".repeat(length));
+        env.apply(web()).apply(api().pinned("198.51.100.1"));
+        assert_eq!(env.apply(api()).status("api"), "198.51.100.2", "{length}");
+    }
+}
+
+#[test]
+fn a_renamed_cluster_keeps_an_ip_whose_name_was_cut() {
+    for length in [50, 74, 75] {
+        let old = "k".repeat(length);
+        let mut env = TestEnv::with(json!({"loadBalancerName": "front"})).with_cluster_name(&old);
+        env.apply(web());
+        assert_eq!(env.renamed(Some(&old), "shop").settle().status("web"), "198.51.100.1", "{length}");
+    }
+}

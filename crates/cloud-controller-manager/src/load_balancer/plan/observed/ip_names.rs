@@ -54,13 +54,21 @@ impl IpNames {
     }
 }
 
-/// Whether a cluster of some name would give this name to the IP. An IP keeps its name when its cluster is
-/// renamed.
-pub fn is_named_under_any_cluster(name: &str, names: &FamilyNames, ip_prefix: Option<&ResourceId>) -> bool {
-    let mut clusters = name.match_indices('-').map(|(at, _)| &name[..at]).chain([cut(name, STEM_BYTES)]);
-    clusters.any(|cluster| {
-        IpNames::new(cluster, names, ip_prefix).known().any(|its| its.eq_ignore_ascii_case(name))
-    })
+/// Whether a cluster with another name than `cluster` would give this name to the IP. An IP keeps its name
+/// when its cluster is renamed.
+pub fn is_named_under_other_cluster(
+    cluster: &str,
+    name: &str,
+    names: &FamilyNames,
+    ip_prefix: Option<&ResourceId>,
+) -> bool {
+    let heads = name.match_indices('-').map(|(at, _)| &name[..at]).filter(|head| head.len() + 1 < STEM_BYTES);
+    // A cluster's name can fill the whole stem. That would fit the IPs of this cluster's other Services too.
+    let whole = Some(cut(name, STEM_BYTES))
+        .filter(|stem| !stem.to_lowercase().starts_with(&cut(cluster, STEM_BYTES).to_lowercase()));
+    heads
+        .chain(whole)
+        .any(|other| IpNames::new(other, names, ip_prefix).known().any(|its| its.eq_ignore_ascii_case(name)))
 }
 
 /// The prefix of the Service that a public IP was made for, if its name tells.

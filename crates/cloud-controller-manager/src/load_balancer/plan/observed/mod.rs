@@ -28,7 +28,7 @@ pub use self::{
     address_users::address_users,
     azure::{AzureView, ReadRequest, ReadRequests},
     index::Observed,
-    ip_names::{IpNames, is_named_under_any_cluster, service_prefix_in},
+    ip_names::{IpNames, is_named_under_other_cluster, service_prefix_in},
     ip_ownership::{CLUSTER_TAG, IpOwnership, SERVICES_TAG, cluster_tag, dns_label_owner},
     owners::observe,
     pool_names::{cluster_pool_family, is_cluster_pool, is_preconfigured, local_pool_family},

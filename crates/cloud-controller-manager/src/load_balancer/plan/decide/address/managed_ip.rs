@@ -12,7 +12,7 @@ use crate::load_balancer::{
     plan::{
         blocker::{Blocker, Failure},
         findings::Findings,
-        observed::{IpNames, IpOwnership, ObservedService, is_named_under_any_cluster},
+        observed::{IpNames, IpOwnership, ObservedService, is_named_under_other_cluster},
     },
 };
 
@@ -47,7 +47,8 @@ impl<'a> Binder<'_, 'a> {
         };
         let has_its_name = |ip: &&PublicIp| {
             names.known().any(|name| name.eq_ignore_ascii_case(ip.id().name()))
-                || is_named_under_any_cluster(
+                || is_named_under_other_cluster(
+                    observed.cluster_name,
                     ip.id().name(),
                     &family_intent.names,
                     family_intent.address.prefix(),
