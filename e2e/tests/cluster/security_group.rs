@@ -53,6 +53,8 @@ async fn deny_all_shuts_out_the_virtual_network_and_other_rules_are_left_alone()
 
     let ranges = json!({"loadBalancerSourceRanges": ["192.0.2.0/24"]});
     let address = cluster.expose(ServiceSpec::new("db", 80).internal().spec(ranges)).await?;
+    until_admitted(&cluster, address, &[OFFICE]).await?;
+    cluster.annotate("db", "azure-deny-all-except-load-balancer-source-ranges", Some("false")).await?;
     until_admitted(&cluster, address, &[OFFICE, NEIGHBOUR]).await?;
     cluster.annotate("db", "azure-deny-all-except-load-balancer-source-ranges", Some("true")).await?;
     until_admitted(&cluster, address, &[OFFICE]).await?;

@@ -57,8 +57,8 @@ fn if_azure_refuses_the_narrowing_too_the_service_is_shut_until_a_retry() {
 }
 
 #[test]
-fn a_bad_range_among_ranges_in_two_places_drops_no_valid_one() {
-    let both = vec![SourceRanges("198.51.100.0/24"), Set(ALLOWED_RANGES, BAD_RANGE)];
+fn a_bad_range_among_ranges_in_two_places_leaves_what_both_let_in() {
+    let both = vec![SourceRanges("192.0.0.0/16"), Set(ALLOWED_RANGES, BAD_RANGE)];
     assert_eq!(
         admitted(&converged(Setup::default(), [Create(0, vec![]), Update(0, both)].map(step))),
         [true, false]
@@ -67,7 +67,7 @@ fn a_bad_range_among_ranges_in_two_places_drops_no_valid_one() {
 
 #[test]
 fn a_bad_range_among_ranges_in_two_places_narrows_an_internal_service_that_had_no_rules() {
-    let both = vec![SourceRanges("10.239.0.0/24"), Set(ALLOWED_RANGES, BAD_RANGE)];
+    let both = vec![SourceRanges("10.238.0.0/15"), Set(ALLOWED_RANGES, "10.239.0.0/24,10.0.0.1/24")];
     let simulation =
         converged(Setup::default(), [Create(0, vec![Set(INTERNAL, "true")]), Update(0, both)].map(step));
     let address = simulation.kubernetes.services[&0].published[0];
@@ -190,7 +190,7 @@ fn bisecting_a_refused_batch_ends_although_one_half_alone_would_delete_the_load_
 }
 
 #[test]
-fn an_nsg_destination_that_a_restart_left_behind_is_pruned_by_the_next_needed_write() {
+fn an_nsg_destination_that_nothing_ties_to_the_cluster_outlasts_the_next_write() {
     let create = Step { edit: Create(0, vec![Set(IP_NAME, "user-ip")]), then: Pause::Millis(1800) };
     let denied = failing(FaultKind::Forbidden, "loadBalancers", 1);
     let mut simulation = converged(
@@ -207,7 +207,7 @@ fn an_nsg_destination_that_a_restart_left_behind_is_pruned_by_the_next_needed_wr
     };
     assert!(is_open(&simulation));
     simulation.play(&[step(Create(1, vec![]))]).unwrap();
-    assert!(!is_open(&simulation));
+    assert!(is_open(&simulation));
 }
 
 #[test]

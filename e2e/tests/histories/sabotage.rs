@@ -47,9 +47,9 @@ fn the_checker_catches_throttling_taken_for_not_found() {
 }
 
 #[test]
-fn the_checker_catches_pruning_before_the_list_of_services_is_complete() {
+fn the_checker_catches_planning_before_the_list_of_services_is_complete() {
     let edits = [plain(0), plain(1), Stop, Update(1, vec![Ports(&[("TCP", 443)])]), Start];
-    catches(Sabotage::PlanOnPartialServiceList, Rule::TrafficFlows, edits);
+    catches(Sabotage::PlanOnPartialServiceList, Rule::Converges, edits);
 }
 
 #[test]

@@ -71,12 +71,14 @@ impl Guarantee {
         self.closed.retain(|connection| {
             !is_shared(connection) && (!is_private(connection.client) || earlier.denies_all())
         });
-        // Even an invalid Service follows its source ranges if one of them cannot be parsed.
+        // Even an invalid Service loses the sources that it no longer names.
+        self.open.retain(|connection| {
+            let is_unlimited = current.is_invalid(view.setup) && !current.names_sources();
+            is_unlimited
+                || (is_wanted(connection)
+                    && (current.allows(connection.client) || !is_denied_by_other(connection)))
+        });
         if current.has_bad_range() || !current.is_invalid(view.setup) {
-            self.open.retain(|connection| {
-                is_wanted(connection)
-                    && (current.allows(connection.client) || !is_denied_by_other(connection))
-            });
             self.closed.retain(|connection| !is_wanted(connection));
         }
     }

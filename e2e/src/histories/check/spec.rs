@@ -161,8 +161,14 @@ impl Service {
         self.ranges().any(|range| range.is_none())
     }
 
+    pub fn names_sources(&self) -> bool {
+        self.ranges().next().is_some() || self.get(SERVICE_TAGS).is_some()
+    }
+
     pub fn denies_all(&self) -> bool {
-        let is_asked = self.has_bad_range() || (self.is_on(DENY_ALL) && self.ranges().next().is_some());
+        let has_ranges = self.ranges().next().is_some();
+        let is_enforced = self.is_on(INTERNAL) && self.names_sources() && self.get(DENY_ALL) != Some("false");
+        let is_asked = self.has_bad_range() || (self.is_on(DENY_ALL) && has_ranges) || is_enforced;
         is_asked && !self.is_on(NO_SECURITY_RULES)
     }
 
@@ -172,7 +178,12 @@ impl Service {
             Some(tag) => tag == "Internet",
             None => !self.is_on(INTERNAL) && self.ranges().next().is_none(),
         };
-        let is_listed = self.ranges().flatten().any(|range| range.contains(&client));
+        let has_client = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&client));
+        let in_spec: Vec<_> = self.source_ranges.split(',').filter_map(|text| text.parse().ok()).collect();
+        let annotated: Vec<_> = self.annotated_ranges().flatten().collect();
+        // Ranges in two places let in only what both do.
+        let mut lists = [in_spec, annotated].into_iter().filter(|list| !list.is_empty()).peekable();
+        let is_listed = lists.peek().is_some() && lists.all(|list| has_client(&list));
         !self.is_on(NO_SECURITY_RULES) && (is_listed || (is_open && !is_private(client)))
     }
 }

@@ -173,7 +173,6 @@ impl Engine {
             quarantined,
             resumed: self.tracker.resumed(),
             due_orphans: self.orphan_timers.due(),
-            nsg_intact_at: self.drift.nsg_intact_at(),
             refused_for_failed_reference: self.history.refused_for_failed_reference(),
             new_pools: pools.new_pools(),
             migrations: pools.migrations(),

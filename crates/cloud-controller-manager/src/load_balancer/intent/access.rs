@@ -17,10 +17,14 @@ pub struct Access {
     /// Floating IP is off, so packets arrive for the nodes' addresses and node ports.
     pub on_nodes: bool,
     pub service_tags: Vec<String>,
-    /// The smallest equivalent set.
+    /// The smallest equivalent set. Of ranges in both the spec and an annotation, what both let in.
     pub ranges: Vec<IpNet>,
+    /// Both of those lists, if they have nothing in common. What is open within them stays, and nothing opens.
+    disjoint_ranges: Vec<IpNet>,
     pub has_bad_range: bool,
     pub deny_all: bool,
+    /// Deny-all is set to `false`, so an internal Service stays open to the virtual network.
+    admits_virtual_network: bool,
     /// Why the Service is invalid, if these settings make it so.
     pub contradiction: Option<String>,
 }
@@ -81,8 +85,14 @@ impl Access {
             );
             notices.push(Notice::warning("ConflictConfiguration", message));
         }
-        let ranges = IpNet::aggregate(&[in_spec, annotated].concat());
-        if annotations.is_on(&DENY_ALL) && ranges.is_empty() && !has_bad_range {
+        let either = IpNet::aggregate(&[&in_spec[..], &annotated].concat());
+        let has_ranges = !either.is_empty();
+        let (ranges, disjoint_ranges) = match common_part(&in_spec, &annotated) {
+            _ if in_spec.is_empty() || annotated.is_empty() => (either, Vec::new()),
+            both if both.is_empty() => (both, either),
+            both => (both, Vec::new()),
+        };
+        if annotations.is_on(&DENY_ALL) && !has_ranges && !has_bad_range {
             notices.push(Notice::warning(
                 "IgnoredAnnotation",
                 annotations.complaint(&DENY_ALL, "it has no effect without a source range"),
@@ -92,29 +102,92 @@ impl Access {
             rules_disabled,
             on_nodes: annotations.is_on(&DISABLE_FLOATING_IP),
             service_tags,
-            deny_all: has_bad_range || (annotations.is_on(&DENY_ALL) && !ranges.is_empty()),
+            deny_all: has_bad_range || (annotations.is_on(&DENY_ALL) && has_ranges),
+            admits_virtual_network: annotations
+                .text(&DENY_ALL)
+                .is_some_and(|text| text.trim().eq_ignore_ascii_case("false")),
             ranges,
+            disjoint_ranges,
             has_bad_range,
             contradiction,
         }
     }
 
+    /// Whether it names its sources, well or badly.
+    pub fn restricts(&self) -> bool {
+        !(self.service_tags.is_empty() && self.ranges.is_empty() && self.disjoint_ranges.is_empty())
+            || self.has_bad_range
+    }
+
+    /// Whether other sources are to be denied on a private frontend, unless it was found live without that.
+    pub fn may_deny(&self) -> bool {
+        !self.rules_disabled && (self.deny_all || (self.restricts() && !self.admits_virtual_network))
+    }
+
     /// Whether a security rule's source is a listed tag, or lies within a listed range.
     pub fn names(&self, source: &str) -> bool {
         self.service_tags.iter().any(|tag| tag == source)
-            || range(source).is_some_and(|source| self.ranges.iter().any(|range| range.contains(&source)))
+            || range(source).is_some_and(|source| {
+                is_within(source, &self.ranges) || is_within(source, &self.disjoint_ranges)
+            })
+    }
+
+    pub fn names_all(&self, sources: &BTreeSet<String>) -> bool {
+        sources.iter().all(|source| self.names(source))
+    }
+
+    /// Whether the sources of some rules add up to what it names for one family, however they are split.
+    pub fn is_exactly(&self, family: Family, sources: &BTreeSet<&str>) -> bool {
+        let ranges = IpNet::aggregate(&sources.iter().filter_map(|source| range(source)).collect());
+        sources.iter().all(|source| self.names(source))
+            && self.service_tags.iter().all(|tag| sources.contains(tag.as_str()))
+            && self.ranges_of(family).all(|own| is_within(own, &ranges))
+    }
+
+    /// Whether it lets in the whole Internet, of which this range or tag is a part.
+    pub fn includes_as_public(&self, source: &str) -> bool {
+        let is_private = source == "VirtualNetwork"
+            || range(source).is_some_and(|range| match range {
+                IpNet::V4(range) => range.addr().is_private(),
+                IpNet::V6(range) => range.addr().is_unique_local(),
+            });
+        !is_private
+            && (self.service_tags.iter().any(|tag| tag == "Internet")
+                || (range(source).is_none() && self.ranges.iter().any(|range| range.prefix_len() == 0)))
+    }
+
+    /// The parts of its ranges that these sources let in too.
+    pub fn ranges_among(&self, family: Family, sources: &BTreeSet<String>) -> BTreeSet<String> {
+        let sources: Vec<_> = sources.iter().filter_map(|source| range(source)).collect();
+        common_part(&Vec::from_iter(self.ranges_of(family)), &sources).iter().map(IpNet::to_string).collect()
+    }
+
+    fn ranges_of(&self, family: Family) -> impl Iterator<Item = IpNet> {
+        self.ranges.iter().copied().filter(move |range| Family::of(range.addr()) == family)
     }
 
     /// The sources of each allow rule for one family, in the order in which they take priorities.
     pub fn sources(&self, family: Family, public: bool) -> Vec<BTreeSet<String>> {
-        if self.service_tags.is_empty() && self.ranges.is_empty() && !self.has_bad_range {
+        if !self.restricts() {
             return if public { vec![["Internet".to_owned()].into()] } else { Vec::new() };
         }
-        let ranges =
-            self.ranges.iter().filter(|range| Family::of(range.addr()) == family).map(IpNet::to_string);
+        let ranges = self.ranges_of(family).map(|range| range.to_string());
         let tags = self.service_tags.iter().map(|tag| BTreeSet::from([tag.clone()]));
         tags.chain([ranges.collect()]).filter(|sources| !sources.is_empty()).collect()
     }
+}
+
+/// `ranges` are sorted and do not overlap, as [`IpNet::aggregate`] leaves them.
+fn is_within(inner: IpNet, ranges: &[IpNet]) -> bool {
+    let after = ranges.partition_point(|range| range.network() <= inner.network());
+    ranges[..after].last().is_some_and(|range| range.contains(&inner))
+}
+
+/// Two ranges either nest or have nothing in common.
+fn common_part(one: &[IpNet], other: &[IpNet]) -> Vec<IpNet> {
+    let (one, other) = (IpNet::aggregate(&one.to_vec()), IpNet::aggregate(&other.to_vec()));
+    let of_one = one.iter().filter(|range| is_within(**range, &other));
+    IpNet::aggregate(&of_one.chain(other.iter().filter(|range| is_within(**range, &one))).copied().collect())
 }
 
 fn range(text: &str) -> Option<IpNet> {

@@ -100,7 +100,7 @@ annotations! {
         IP_TAGS: Pairs = "azure-pip-ip-tags", Pairs,
             "`ipTags` for a public IP that the provider created. An IP that exists gets changed tags only with `enableIPTagMutationForExistingPublicIP`; otherwise it stays as it is, with a warning.";
         ADDITIONAL_IPS: List<AnyAddress> = "azure-additional-public-ips", List(AnyAddress, Commas),
-            "Further addresses for the Service's status and security rules. The load balancer is not told of them.";
+            "Further addresses for the Service's status and security rules. The load balancer is not told of them. A node's address, or another namespace's, is left out.";
     }
     "Placement" {
         CONFIGURATIONS: List<Text> = "azure-load-balancer-configurations", List(Text("a configuration's name"), Commas),
@@ -118,7 +118,7 @@ annotations! {
         HA_PORTS: Flag = "azure-load-balancer-enable-high-availability-ports", Flag::AnyCase,
             "One rule for every port and protocol. Internal Services on the Standard SKU only.";
         NO_RULE: Flag = "port_<port>_no_lb_rule", Flag::AnyCase,
-            "No rule and no probe for this port. The security group still opens it.";
+            "No rule and no probe for this port. The security group still opens it, unless it leads to another Service.";
         NO_PROBE: Flag = "port_<port>_no_probe_rule", Flag::AnyCase,
             "A rule without a probe for this port.";
     }
@@ -150,7 +150,7 @@ annotations! {
         SERVICE_TAGS: List<Text> = "azure-allowed-service-tags", List(Text("an Azure service tag"), Commas),
             "Service tags that may connect, besides any ranges. An empty value is refused where it would let the whole Internet in.";
         DENY_ALL: Flag = "azure-deny-all-except-load-balancer-source-ranges", Flag::AnyCase,
-            "Also blocks the virtual network, which Azure's default rules let in. It acts only beside a range, and covers every port of the address.";
+            "Also blocks the virtual network, which Azure's default rules let in. It acts only beside a range, and covers every port of an address that the Service has to itself. `false` leaves an internal Service open to the virtual network, whatever its sources.";
         DISABLE_SECURITY_RULES: Flag = "azure-disable-load-balancer-nsg-rule", Flag::AnyCase,
             "The Service gets no security rules, and loses those that it had.";
     }

@@ -1,6 +1,9 @@
 //! The last step: turns each Service's decision and findings into its outcome.
 
-use std::{collections::BTreeMap, net::IpAddr};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use super::{
     blocker::{Blocker, WaitingOn},
@@ -53,15 +56,18 @@ fn outcome(engine: &EngineState<'_>, decision: Decision<'_>, findings: ServiceFi
     let state = match findings.blocker.or_else(|| last_wait(engine, &decision).map(Blocker::from)) {
         Some(blocker) => State::Blocked(blocker),
         None if decision.is_leaving() => State::Removed,
-        None => State::Ready(status_addresses(&decision)),
+        None => State::Ready(status_addresses(&decision, &findings.withheld_addresses)),
     };
     let is_shown =
         matches!(&state, State::Ready(addresses) if is_published(addresses, &decision.service.published));
     Outcome {
         state,
         notices: findings.notices,
-        used_resources: decision.used_resources,
         ip_record: findings.ip_record,
+        used_resources: UsedResources {
+            denied_families: findings.denied_families,
+            ..decision.used_resources
+        },
         is_settled: is_shown && !findings.has_leftovers,
         pools_in_sync: !findings.has_pool_out_of_sync,
     }
@@ -77,10 +83,10 @@ fn last_wait(engine: &EngineState<'_>, decision: &Decision<'_>) -> Option<Waitin
     decision.bindings().iter().any(|binding| binding.address().is_none()).then_some(WaitingOn::Addresses)
 }
 
-fn status_addresses(decision: &Decision<'_>) -> Vec<IpAddr> {
+fn status_addresses(decision: &Decision<'_>, withheld: &BTreeSet<IpAddr>) -> Vec<IpAddr> {
     let mut addresses: Vec<_> = decision.bindings().iter().filter_map(Binding::address).collect();
     for address in &decision.service.lenient.additional_ips {
-        if !addresses.contains(address) {
+        if !addresses.contains(address) && !withheld.contains(address) {
             addresses.push(*address);
         }
     }

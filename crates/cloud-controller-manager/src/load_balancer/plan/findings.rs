@@ -1,6 +1,8 @@
 //! What the steps of a plan find out about each Service. A step can add to it, but take nothing back.
 
-use azure_cloud::arm::ResourceId;
+use std::{collections::BTreeSet, net::IpAddr};
+
+use azure_cloud::{arm::ResourceId, family::Family};
 
 use super::{
     blocker::Blocker,
@@ -20,6 +22,10 @@ pub struct ServiceFindings {
     pub has_leftovers: bool,
     pub has_pool_out_of_sync: bool,
     pub ip_record: NextIpRecord,
+    /// The additional IPs that its status must not show.
+    pub withheld_addresses: BTreeSet<IpAddr>,
+    /// The families in which the security group denies its ports.
+    pub denied_families: BTreeSet<Family>,
 }
 
 impl Findings {
@@ -46,6 +52,14 @@ impl Findings {
 
     pub fn notify_all(&mut self, service: ServiceIndex, notices: impl IntoIterator<Item = Notice>) {
         self.0[service].notices.extend(notices);
+    }
+
+    pub fn withhold_addresses(&mut self, service: ServiceIndex, addresses: impl IntoIterator<Item = IpAddr>) {
+        self.0[service].withheld_addresses.extend(addresses);
+    }
+
+    pub fn note_denied_families(&mut self, service: ServiceIndex, families: &BTreeSet<Family>) {
+        self.0[service].denied_families.extend(families);
     }
 
     pub fn note_leftovers(&mut self, service: ServiceIndex) {

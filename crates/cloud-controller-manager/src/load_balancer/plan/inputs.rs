@@ -76,6 +76,8 @@ pub struct UsedResources {
     pub served_at: Option<Tick>,
     /// By Service port.
     pub probe_sources: BTreeSet<(u16, ProtocolSource)>,
+    /// The families in which its ports were seen denied, so that a deny rule which someone removes is put back.
+    pub denied_families: BTreeSet<Family>,
 }
 
 /// What the engine has learnt from its own writes. A restart may safely forget all of it.
@@ -94,8 +96,6 @@ pub struct EngineState<'a> {
     pub due_orphans: &'a BTreeMap<ResourceId, Tick>,
     /// Load balancers whose last write Azure refused because of a failed resource that they refer to.
     pub refused_for_failed_reference: &'a BTreeSet<ResourceId>,
-    /// Set while another writer has changed the security group: when it was last read without that change.
-    pub nsg_intact_at: Option<Tick>,
     /// Of the resources whose tags Azure has overridden or refused.
     pub tags: &'a HashMap<ResourceId, TagHistory>,
     /// The same for the `ipTags` of public IPs.

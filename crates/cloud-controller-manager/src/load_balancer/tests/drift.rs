@@ -163,7 +163,10 @@ fn a_repair_leaves_another_clusters_addresses_in_the_security_group() {
         env.wait(REFRESH).security_rules(),
         ["500: allow Tcp Internet -> 198.51.100.1,203.0.113.9 port 80"]
     );
-    assert_eq!(env.apply(api()).security_rules()[0], "500: allow Tcp Internet -> 198.51.100.1 port 80");
+    assert_eq!(
+        env.apply(api()).security_rules()[0],
+        "500: allow Tcp Internet -> 198.51.100.1,203.0.113.9 port 80"
+    );
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The NSG as a whole: several Services, other people's rules, pruning and limits.
+//! The NSG as a whole: several Services, other people's rules and limits.
 
 use super::fixture::*;
 
@@ -38,7 +38,7 @@ fn a_priority_is_taken_by_any_rule_even_one_that_the_same_write_drops() {
 fn foreign_and_legacy_rules_are_never_changed() {
     let mut env = TestEnv::new();
     let names = [
-        "WEB-TCP-80-Internet",
+        "OLD-TCP-80-Internet",
         "shared-TCP-80-Internet",
         "K8S-azure-lb_allow",
         "k8s-azure-lb_a",
@@ -58,7 +58,7 @@ fn foreign_and_legacy_rules_are_never_changed() {
 }
 
 #[test]
-fn unknown_destinations_are_pruned_only_in_a_write_that_is_needed_anyway() {
+fn destinations_that_may_be_another_clusters_stay() {
     let mut env = TestEnv::new();
     let status = json!({"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.2"}]}}});
     env.apply(web()).apply(api().spec(json!({"loadBalancerClass": "other"})).merged(status));
@@ -75,19 +75,12 @@ fn unknown_destinations_are_pruned_only_in_a_write_that_is_needed_anyway() {
     assert_eq!(env.restart().write_summaries(), NONE);
     assert_eq!(
         env.apply(web().ports("81")).security_rules()[1..],
-        ["600: allow Tcp Internet -> 192.0.2.2,192.0.2.3 port 22", "601: allow Tcp Internet ->  port 22"]
+        [
+            "600: allow Tcp Internet -> 192.0.2.1,192.0.2.2,192.0.2.3 port 22",
+            "601: allow Tcp Internet -> 192.0.2.1 port 22",
+            "4096: allow Tcp Internet -> 192.0.2.1 port 22"
+        ]
     );
-}
-
-#[test]
-fn a_write_of_tags_alone_prunes_nothing() {
-    let mut env = TestEnv::new();
-    env.apply(web());
-    add_rule(&mut env, "k8s-azure-lb_theirs", 600, "192.0.2.1", json!({}));
-    assert!(
-        env.restart_with(json!({"tags": "env=test"})).write_summaries().iter().any(|step| step.contains(NSG))
-    );
-    assert_eq!(env.security_rules()[1..], ["600: allow Tcp Internet -> 192.0.2.1 port 22"]);
 }
 
 #[test]
@@ -147,12 +140,28 @@ fn on_a_shared_address_each_service_has_its_own_sources_and_takes_only_those_awa
 }
 
 #[test]
-fn deny_all_on_a_shared_address_stays_while_any_service_asks_for_it() {
-    let (mut env, sharer) = (TestEnv::new(), || api().pinned("198.51.100.1"));
-    env.apply(web().ranges("7.0.0.0/8").deny_all()).apply(sharer()).apply(sharer().ports("444"));
-    assert_eq!(env.security_rules()[2], "4095: deny All * -> 198.51.100.1 port *");
-    env.assert_event("api", "Service shop/web denies all other sources");
-    assert_eq!(env.delete("web").security_rules(), ["502: allow Tcp Internet -> 198.51.100.1 port 444"]);
+fn deny_all_shrinks_to_the_services_own_ports_when_another_joins_its_address() {
+    for service in [web(), web().invalid()] {
+        let (mut env, denying) = (TestEnv::new(), |service: Manifest| service.ranges("7.0.0.0/8").deny_all());
+        env.apply(denying(web())).apply(denying(service)).apply(api().pinned("198.51.100.1"));
+        assert_eq!(env.security_entries()[2..], ["deny Tcp * -> 198.51.100.1 port 80"]);
+        assert_eq!(env.delete("web").security_entries(), ["allow Tcp Internet -> 198.51.100.1 port 443"]);
+    }
+}
+
+#[test]
+fn deny_all_that_is_found_on_a_shared_address_or_on_nodes_stays() {
+    let deny_all = json!({"access": "Deny", "protocol": "*", "sourceAddressPrefix": "*", "destinationPortRanges": ["*"]});
+    for (service, neighbour, destinations) in [
+        (web(), api().pinned("198.51.100.1"), "198.51.100.1"),
+        (web().without_floating_ip(), api().without_floating_ip(), "10.0.0.4,10.0.0.5"),
+    ] {
+        let (mut env, service) = (TestEnv::new(), service.ranges("7.0.0.0/8"));
+        env.apply(service.clone()).apply(neighbour);
+        add_rule(&mut env, "k8s-azure-lb_deny-all_IPv4", 4095, destinations, deny_all.clone());
+        assert_eq!(env.stage(service.deny_all()).restart().write_summaries(), NONE);
+        env.assert_event("api", "Service shop/web denies all other sources");
+    }
 }
 
 #[test]

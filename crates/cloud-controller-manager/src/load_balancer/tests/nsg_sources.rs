@@ -43,8 +43,9 @@ fn source_ranges_and_service_tags_replace_the_internet_and_overlaps_are_removed(
 #[test]
 fn allow_rules_are_ordered_by_protocol_family_and_source_and_deny_rules_take_the_highest_numbers() {
     let service = web().internal().dual_stack().ports("9/SCTP 53/UDP 80 443").deny_all();
+    let is_for_frontend = |rule: &String| !rule.contains("port 30");
     insta::assert_snapshot!(
-        TestEnv::new().apply(service.with(TAGS, "Storage").with(RANGES, "::/0,9.0.0.0/8")).security_rules().join("\n"),
+        TestEnv::new().apply(service.with(TAGS, "Storage").with(RANGES, "::/0,9.0.0.0/8")).security_rules().into_iter().filter(is_for_frontend).collect::<Vec<_>>().join("\n"),
         @r"
     500: allow Tcp Storage -> 10.0.0.100 port 443,80
     501: allow Tcp 9.0.0.0/8 -> 10.0.0.100 port 443,80
@@ -58,6 +59,9 @@ fn allow_rules_are_ordered_by_protocol_family_and_source_and_deny_rules_take_the
     509: allow All 9.0.0.0/8 -> 10.0.0.100 port 9
     510: allow All Storage -> fd00::64 port 9
     511: allow All ::/0 -> fd00::64 port 9
+    4088: deny All * -> fd00::64 port 9
+    4089: deny Udp * -> fd00::64 port 53
+    4090: deny Tcp * -> fd00::64 port 443,80
     4094: deny All * -> fd00::64 port *
     4095: deny All * -> 10.0.0.100 port *
     "
@@ -91,7 +95,8 @@ fn ranges_in_the_spec_fail_beside_annotated_ranges_and_warn_beside_tags() {
     let mut env = TestEnv::new();
     env.apply(web().ranges("7.0.0.0/8").with(TAGS, "Storage")).assert_event("web", "ConflictConfiguration");
     assert_eq!(env.security_rules().len(), 2);
-    env.apply(web().ranges("7.0.0.0/8").with(RANGES, "9.0.0.0/8")).assert_fails("web", "only one of them");
+    env.apply(web().ranges("7.0.0.0/8").with(TAGS, "Storage").with(RANGES, "9.0.0.0/8"))
+        .assert_fails("web", "only one of them");
     assert_eq!(env.write_summaries(), NONE);
     assert_eq!(env.delete("web").security_rules(), NONE);
 }
@@ -108,7 +113,13 @@ fn disabling_security_rules_removes_those_that_the_service_had() {
 
 #[test]
 fn the_listed_ports_are_opened_whatever_the_load_balancing_rules_are() {
-    let service = || web().ports("80 443").internal().with(TAGS, "Storage");
+    let service = || {
+        web()
+            .ports("80 443")
+            .internal()
+            .with(TAGS, "Storage")
+            .with("azure-deny-all-except-load-balancer-source-ranges", "false")
+    };
     for (service, address) in [
         (service().with("port_443_no_lb_rule", "true"), "10.0.0.100"),
         (service().with("azure-load-balancer-enable-high-availability-ports", "true"), "10.0.0.100"),

@@ -197,7 +197,10 @@ fn a_users_private_link_is_neither_taken_over_nor_deleted() {
 fn a_frontend_with_a_users_private_link_keeps_its_name_and_its_service_is_still_served() {
     let mut env = with_users_private_link();
     assert_eq!(env.apply(web().subnet("nodes").ranges("10.1.0.0/16")).status("web"), "10.0.0.100");
-    assert_eq!(env.security_rules(), ["500: allow Tcp 10.1.0.0/16 -> 10.0.0.100 port 80"]);
+    assert_eq!(
+        env.security_rules(),
+        ["500: allow Tcp 10.1.0.0/16 -> 10.0.0.100 port 80", "4095: deny Tcp * -> 10.0.0.100 port 80"]
+    );
 }
 
 #[test]

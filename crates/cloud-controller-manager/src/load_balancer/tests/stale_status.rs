@@ -19,7 +19,9 @@ fn the_address_of_another_service_is_neither_shared_nor_opened_nor_closed() {
         env.apply(owner).apply(showing(stale, old));
         assert_eq!([env.status("api"), env.status("web")], [old, new]);
         let of_old: Vec<_> = env.security_rules().into_iter().filter(|rule| rule.contains(old)).collect();
-        assert!(matches!(&of_old[..], [only] if only.ends_with("port 443")), "{of_old:?}");
+        // An internal Service has a deny rule beside its allow rule.
+        assert_eq!(of_old.len(), if old.starts_with("10.") { 2 } else { 1 });
+        assert!(of_old.iter().all(|rule| rule.ends_with("port 443")), "{of_old:?}");
         assert_eq!(env.delete("api").status("web"), new);
     }
 }

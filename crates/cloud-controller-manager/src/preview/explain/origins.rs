@@ -100,7 +100,11 @@ impl<'a> Origins<'a> {
         if value_of(&item.fields, "deny") != NONE {
             return self
                 .annotation(&[DENY_ALL.key], port)
-                .or(origin_if(access.has_bad_range, "a bad source range"));
+                .or(origin_if(access.has_bad_range, "a bad source range"))
+                .or(origin_if(access.may_deny(), "the sources of an internal Service"));
+        }
+        if value_of(&item.fields, "from") == "AzureLoadBalancer" && !access.names("AzureLoadBalancer") {
+            return origin_if(access.may_deny(), "its health probes, which the deny rule would stop");
         }
         if access.service_tags.iter().any(|tag| tag == value_of(&item.fields, "from")) {
             return self.annotation(&[SERVICE_TAGS.key], port);

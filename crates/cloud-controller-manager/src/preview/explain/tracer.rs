@@ -158,14 +158,18 @@ impl<'a> Tracer<'a> {
         let is_public = matches!(&self.service.goal, Goal::Serve(intent) if intent.open_by_default);
         let mut sources: Vec<_> =
             access.sources(Family::of(destination), is_public).into_iter().flatten().collect();
-        sources.extend(
-            (sources.is_empty() && !access.has_bad_range && access.ranges.is_empty())
-                .then(|| VIRTUAL_NETWORK.into()),
-        );
+        sources.extend((sources.is_empty() && !access.restricts()).then(|| VIRTUAL_NETWORK.into()));
         let warnings = sources
             .iter()
             .filter_map(|source| nsg_evaluation::traffic_warning(&matching, source, protocol, port));
         self.warnings.extend(warnings);
+        let is_internal = matches!(&self.service.goal, Goal::Serve(intent) if intent.internal);
+        if is_internal && access.may_deny() && matching.iter().all(|rule| rule.allows) {
+            self.warnings.push(format!(
+                "no security rule denies port {port} of {text}, so the whole virtual network gets in: \
+                 the Service's sources are enforced once they are edited"
+            ));
+        }
         let step = |rule: &&_| {
             let mut step = self.step(describe::security_rule(&nsg.resource.id, rule, &text), None);
             step.settings.retain(|setting| !["to", "direction"].contains(&setting.name));

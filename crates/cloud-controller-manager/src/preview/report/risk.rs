@@ -10,7 +10,7 @@
 //! | A pool member is set to `Down`, or removed other than by a pool migration | Traffic |
 //! | A rule sends traffic elsewhere, a probe tests something else, or a route changes | Traffic |
 //! | A Private Link service's PROXY protocol, NAT addresses or connections change | Traffic |
-//! | A deny rule is added or changed, unless its destination is a new address | Traffic |
+//! | A deny rule is added or changed, unless its destination is a new address or its ports are not forwarded yet | Traffic |
 //! | An allow rule changes or goes, and no rule allows all that it did | Traffic |
 //! | Anything else | Nothing |
 
@@ -34,6 +34,8 @@ pub struct RiskAssessor<'a> {
     forecast: &'a Forecast,
     /// The addresses that are on a frontend after the changes.
     addresses: HashSet<String>,
+    /// The frontend and backend ports of the load balancing rules before the changes. HA ports are `0`.
+    old_ports: HashSet<String>,
     old_rules: Vec<SecurityRule>,
     new_rules: Vec<SecurityRule>,
 }
@@ -48,7 +50,11 @@ impl<'a> RiskAssessor<'a> {
             .flat_map(|resource| LoadBalancer::read(resource).frontends);
         let addresses =
             frontends.filter_map(|frontend| Some(address_of(&frontend, after)?.to_string())).collect();
-        Self { forecast, addresses, old_rules: rules(&forecast.before), new_rules: rules(after) }
+        let old_ports = of_type(&forecast.before, ResourceType::LoadBalancer)
+            .flat_map(|resource| LoadBalancer::read(resource).rules)
+            .flat_map(|rule| [rule.frontend_port, rule.backend_port].map(|port| port.to_string()))
+            .collect();
+        Self { forecast, addresses, old_ports, old_rules: rules(&forecast.before), new_rules: rules(after) }
     }
 
     pub fn assess(&self, change: &Change) -> Option<Risk> {
@@ -84,10 +90,17 @@ impl<'a> RiskAssessor<'a> {
         })
     }
 
+    fn names_live_port(&self, rule_name: &str) -> bool {
+        let is_live = |port: &String| port.parse::<u16>().is_err() || self.old_ports.contains(port);
+        self.old_ports.contains("0")
+            || self.new_rules.iter().any(|rule| rule.name == rule_name && rule.ports.iter().any(is_live))
+    }
+
     fn security_rule(&self, change: &Change) -> Option<Risk> {
         let destination = value_of(change.fields(), "to");
-        let is_new_denial =
-            value_of(&change.after, "deny") != NONE && !self.forecast.placeholders.contains(destination);
+        let is_new_denial = value_of(&change.after, "deny") != NONE
+            && !self.forecast.placeholders.contains(destination)
+            && self.names_live_port(&change.name);
         if is_new_denial {
             return Some(Risk::traffic("sources that no earlier rule allows are shut out"));
         }

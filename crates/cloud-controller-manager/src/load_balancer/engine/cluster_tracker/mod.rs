@@ -97,7 +97,7 @@ impl ClusterTracker {
 
     fn observe_service(&mut self, service: &Arc<Service>, clock: &mut Clock) {
         let is_foreign = service.goal == Goal::Foreign;
-        let has_addresses = !service.published.is_empty() || !service.lenient.additional_ips.is_empty();
+        let has_addresses = !service.published.is_empty();
         match self.our_service(&service.uid) {
             Some(last) if is_foreign => self.update_service(tombstone(last), clock),
             // A foreign Service matters only for the security rules of its addresses.
@@ -145,6 +145,7 @@ impl ClusterTracker {
             }
             let newly_used = &outcome.used_resources;
             used_resources.addresses.extend(&newly_used.addresses);
+            used_resources.denied_families.extend(&newly_used.denied_families);
             used_resources.ip_lists.extend(newly_used.ip_lists.iter().cloned());
             used_resources.private_link_lists.extend(newly_used.private_link_lists.iter().cloned());
             used_resources.may_offer_private_link |= newly_used.may_offer_private_link;

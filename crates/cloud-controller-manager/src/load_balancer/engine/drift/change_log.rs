@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use azure_cloud::arm::{ResourceId, ResourceType};
+use azure_cloud::arm::ResourceId;
 
 use super::{
     diff,
@@ -24,8 +24,6 @@ pub struct Change {
     pub description: String,
     pub noticed: Tick,
     noticed_at: Instant,
-    /// When its resource was last read without it.
-    intact_at: Tick,
 }
 
 enum OldVersion {
@@ -36,14 +34,14 @@ enum OldVersion {
 
 #[derive(Default)]
 pub struct ChangeLog {
-    /// Resources as they were before a read that may have changed them, and when they were read so.
-    old_versions: HashMap<ResourceId, (OldVersion, Tick)>,
+    /// Resources as they were before a read that may have changed them.
+    old_versions: HashMap<ResourceId, OldVersion>,
     /// By the id of the write that would undo them.
     changes: HashMap<ResourceId, HashMap<Part, Change>>,
 }
 
 impl ChangeLog {
-    pub fn keep_old_version(&mut self, old: &TypedResource, snapshot: &Snapshot) {
+    pub fn keep_old_version(&mut self, old: &TypedResource) {
         let version = match (old, old.member()) {
             (_, Some(member)) => OldVersion::Pools(member.pools().cloned().collect()),
             (
@@ -53,11 +51,11 @@ impl ChangeLog {
             _ => return,
         };
         let id = &old.resource().id;
-        self.old_versions.entry(id.clone()).or_insert((version, snapshot.tick_of(id)));
+        self.old_versions.entry(id.clone()).or_insert(version);
     }
 
     pub fn compare_old_versions(&mut self, snapshot: &Snapshot, clock: &mut Clock, now: Instant) {
-        for (id, (old, intact_at)) in std::mem::take(&mut self.old_versions) {
+        for (id, old) in std::mem::take(&mut self.old_versions) {
             // What differs then may be our own failed write.
             if snapshot.was_left_failed(&id) {
                 continue;
@@ -68,7 +66,7 @@ impl ChangeLog {
             };
             let noticed = clock.tick();
             for ((id, part), description) in differences {
-                let change = Change { description, noticed, noticed_at: now, intact_at };
+                let change = Change { description, noticed, noticed_at: now };
                 self.changes.entry(id).or_default().insert(part, change);
             }
         }
@@ -76,12 +74,6 @@ impl ChangeLog {
 
     pub fn of(&self, id: &ResourceId) -> Option<&HashMap<Part, Change>> {
         self.changes.get(id)
-    }
-
-    /// The last tick at which a changed resource of this type was read without its change.
-    pub fn intact_at(&self, resource_type: ResourceType) -> Option<Tick> {
-        let of_type = self.changes.iter().filter(|(id, _)| id.resource_type() == Some(resource_type));
-        of_type.flat_map(|(_, changes)| changes.values()).map(|change| change.intact_at).max()
     }
 
     pub fn repaired(&mut self, (id, part): &PartId) {

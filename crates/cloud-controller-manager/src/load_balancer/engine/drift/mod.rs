@@ -90,7 +90,7 @@ impl DriftDetector {
         let deleted = snapshot.resource(id).filter(|_| found.is_empty());
         let being_written: HashSet<_> = in_flight.writes().map(Write::subject).collect();
         for old in changed.chain(deleted).filter(|old| !being_written.contains(&old.resource().id)) {
-            self.changes.keep_old_version(old, snapshot);
+            self.changes.keep_old_version(old);
         }
     }
 
@@ -175,7 +175,7 @@ impl DriftDetector {
             if matches!(error.kind, ErrorKind::Conflict | ErrorKind::NotFound)
                 && let Some(old) = snapshot.resource(&write.subject())
             {
-                self.changes.keep_old_version(old, snapshot);
+                self.changes.keep_old_version(old);
             }
             return;
         }
@@ -189,11 +189,6 @@ impl DriftDetector {
             self.backoff.repaired(part, now);
         }
         self.finished.push(repair);
-    }
-
-    /// While the security group has changes to repair: when it was last read without them.
-    pub fn nsg_intact_at(&self) -> Option<Tick> {
-        self.changes.intact_at(ResourceType::SecurityGroup)
     }
 
     pub fn take_finished_repairs(&mut self) -> Vec<Repair> {

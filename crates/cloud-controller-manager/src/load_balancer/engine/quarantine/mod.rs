@@ -46,7 +46,7 @@ struct Culprit {
     retry_at: Instant,
     /// It is in the next batch again, and is the first suspect if that is refused.
     is_retrying: bool,
-    /// It has a bad source range, and Azure has not refused to narrow its security rules.
+    /// It limits its sources, and Azure has not refused to narrow its security rules.
     may_narrow: bool,
 }
 
@@ -186,7 +186,7 @@ impl BatchQuarantine {
             failure: Failure::of_write(write, error),
             retry_at: now + backoff.fail(),
             is_retrying: false,
-            may_narrow: service.lenient.access.has_bad_range,
+            may_narrow: service.lenient.access.restricts(),
         };
         self.culprits.insert(service.uid.clone(), culprit);
     }

@@ -18,10 +18,11 @@ pub fn find_used_resources(
 ) -> (UsedResources, Result<(), Blocker>) {
     let (azure, lenient) = (observed.azure, &service.lenient);
     let (mut used, mut reads) = (UsedResources::default(), Ok(()));
-    used.addresses.extend(service.published.iter().chain(&lenient.additional_ips));
+    used.addresses.extend(&service.published);
     if service.goal == Goal::Foreign {
         return (used, reads);
     }
+    used.addresses.extend(&lenient.additional_ips);
     used.private_link_lists.insert(azure.private_link_list(lenient.private_link_resource_group.as_deref()));
     used.may_offer_private_link = !lenient.declines_private_link;
     used.probe_sources.extend(probe_sources(service));

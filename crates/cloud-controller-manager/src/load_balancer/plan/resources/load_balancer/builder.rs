@@ -10,7 +10,10 @@ use azure_cloud::{
 use super::treatment::Treatment;
 use crate::load_balancer::{
     intent::Uid,
-    plan::{decide::Decisions, findings::Findings, observed::Observed, per_service::ServiceIndex},
+    plan::{
+        decide::Decisions, findings::Findings, observed::Observed, per_service::ServiceIndex,
+        resources::nsg::NsgProgress,
+    },
 };
 
 #[derive(Default)]
@@ -24,6 +27,7 @@ pub struct LoadBalancerPlan<'a> {
 pub struct LoadBalancerBuilder<'b, 'a> {
     pub(super) observed: &'b Observed<'a>,
     pub(super) decisions: &'b Decisions<'a>,
+    pub(super) nsg: &'b NsgProgress,
     pub(super) findings: &'b mut Findings,
     pub(super) id: &'b ResourceId,
     pub(super) existing: Option<&'a LoadBalancer>,

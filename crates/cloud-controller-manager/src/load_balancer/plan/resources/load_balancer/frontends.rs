@@ -15,7 +15,7 @@ use crate::load_balancer::{
     plan::{
         blocker::{Blocker, WaitingOn},
         decide::{AddressKey, FrontendTarget},
-        observed::{AttachedPrivateLink, private_link_on},
+        observed::{AttachedPrivateLink, IpOwnership, private_link_on},
         per_service::ServiceIndex,
         write::{Action, Write},
         write_set::WriteSet,
@@ -39,6 +39,29 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         kept.flat_map(|index| self.frontends_of(index)).map(|frontend| &frontend.id).collect()
     }
 
+    /// After a move between public and internal the status shows the new address, so only the old frontend shows
+    /// that the security entries of the old one are ours. An IP of ours shows that by its tags.
+    fn frontends_still_open(&self) -> Vec<&'a ResourceId> {
+        let is_internal = self.observed.is_internal(self.id);
+        let mut moved = self.services_with(|treatment| treatment == Treatment::Remove);
+        moved.retain(|&index| {
+            self.decisions[index].serving().is_some_and(|serving| serving.intent.internal != is_internal)
+        });
+        let is_open = |frontend: &&Frontend| {
+            let address = match self.observed.azure.cached_public_ip(frontend) {
+                Some(ip) => ip.address.filter(|_| IpOwnership::of(self.observed, ip).is_none()),
+                None => frontend.private_address(),
+            };
+            address.is_some_and(|address| !self.nsg.has_closed(address))
+        };
+        moved
+            .into_iter()
+            .flat_map(|index| self.frontends_of(index))
+            .filter(is_open)
+            .map(|frontend| &frontend.id)
+            .collect()
+    }
+
     /// Removes the frontends that no Service needs any more.
     pub(super) fn release_frontends(&mut self, stranded: &mut BTreeSet<ResourceId>, writes: &mut WriteSet) {
         let Some(load_balancer) = self.existing else { return };
@@ -49,6 +72,8 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         let bindings = self.treatments.keys().flat_map(|&index| self.decisions[index].bindings());
         let mut needed: HashSet<_> = bindings.filter_map(|binding| Some(&binding.frontend()?.id)).collect();
         needed.extend(self.frontends_of_kept_services());
+
+        needed.extend(self.frontends_still_open());
 
         self.delete_private_links(&needed, &mut used_by_others, writes);
         needed.extend(self.frontends_of_kept_services());

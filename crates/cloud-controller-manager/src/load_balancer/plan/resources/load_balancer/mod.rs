@@ -58,6 +58,7 @@ pub fn plan<'a>(
         let mut builder = LoadBalancerBuilder {
             observed,
             decisions,
+            nsg,
             findings,
             id: &id,
             existing: observed.load_balancer(&id),

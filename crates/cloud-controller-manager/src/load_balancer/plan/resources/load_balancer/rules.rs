@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use azure_cloud::{arm::ResourceId, network::Rule};
 
 use super::{builder::LoadBalancerBuilder, frontends::PlacedFrontends, treatment::Treatment};
-use crate::load_balancer::{intent::RuleIntent, plan::per_service::ServiceIndex};
+use crate::load_balancer::{
+    intent::RuleIntent,
+    plan::{blocker::WaitingOn, per_service::ServiceIndex},
+};
 
 impl<'a> LoadBalancerBuilder<'_, 'a> {
     /// Returns the probes and pools that rules refer to after the write.
@@ -28,6 +31,11 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
                 .map(|rule| (rule.name.to_lowercase(), *rule))
                 .collect();
             for (rule, desired) in self.desired_rules(index, frontends) {
+                if self.nsg.leaves_unguarded(decision) && self.adds_port(index, &rule) {
+                    let nsg = self.observed.azure.security_group_id();
+                    self.findings.block(index, WaitingOn::SecurityGroupWrite(nsg));
+                    continue;
+                }
                 self.put_probe(index, desired, &existing_probes, &mut probes_put);
                 let key = rule.name.to_lowercase();
                 if existing.remove(&key).is_none_or(|existing| !rule.is_satisfied_by(existing)) {
@@ -45,6 +53,16 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         let staying = existing_rules.iter().filter(|rule| !superseded.contains(&rule.name.to_lowercase()));
         let future = staying.chain(&self.edit.rules.put);
         future.flat_map(|rule| [&rule.probe, &rule.pool]).flatten().cloned().collect()
+    }
+
+    /// Whether a rule forwards a port that none of the Service's rules here forwards so far.
+    fn adds_port(&self, index: ServiceIndex, rule: &Rule) -> bool {
+        let children = self.decisions[index].service.children_on(self.id);
+        children.iter().flat_map(|children| &children.rules).all(|old| {
+            let is_alike = (old.protocol, old.frontend_port) == (rule.protocol, rule.frontend_port)
+                && (old.frontend == rule.frontend || old.pool == rule.pool);
+            !is_alike && old.frontend_port != 0 && rule.frontend_port != 0
+        })
     }
 
     fn desired_rules(&self, index: ServiceIndex, frontends: &PlacedFrontends) -> Vec<(Rule, &'a RuleIntent)> {

@@ -1,12 +1,16 @@
 //! Whether the security group needs a write, judged by what it lets through and not by how it says so.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeSet, HashMap},
+    net::IpAddr,
+};
 
 use azure_cloud::network::SecurityRule;
 
 use super::{
     entries::EntryTable,
-    ports::{node_ports, opens_any},
+    managed_rules::is_deny_all,
+    ports::{names_any, node_ports},
 };
 use crate::load_balancer::plan::{decide::Decisions, per_service::ServiceIndex};
 
@@ -15,6 +19,10 @@ pub struct Difference {
     pub exists: bool,
     /// The Services that it concerns.
     pub services: BTreeSet<ServiceIndex>,
+    /// Those of them that lack a deny entry.
+    pub undenied: BTreeSet<ServiceIndex>,
+    /// The nodes that lack an entry.
+    pub nodes: BTreeSet<IpAddr>,
 }
 
 /// Whether `rules` between them say all that `rule` says.
@@ -35,8 +43,14 @@ pub fn find(table: &EntryTable<'_>, decisions: &Decisions<'_>) -> Difference {
             if !cover(&table.existing_for(*address), &desired.rule) {
                 difference.exists = true;
                 difference.services.extend(requesters);
+                difference.undenied.extend(requesters.iter().filter(|_| !desired.rule.allows));
+                difference.nodes.extend(table.nodes.get(address));
             }
         }
+    }
+    for retired in table.retired.values() {
+        difference.exists = true;
+        difference.services.extend(retired.services.iter().filter(|&&index| !decisions[index].is_kept()));
     }
     let mut closing_on_nodes = HashMap::new();
     // An address that nothing here accounts for may be another cluster's, and is no reason to write.
@@ -57,7 +71,7 @@ pub fn find(table: &EntryTable<'_>, decisions: &Decisions<'_>) -> Difference {
         let (ports, access) = (node_ports(decision.service), &decision.service.lenient.access);
         if closing_on_nodes
             .values()
-            .any(|rule| opens_any(rule, &ports) || (!rule.allows && access.on_nodes && access.deny_all))
+            .any(|rule| names_any(rule, &ports) || (is_deny_all(rule) && access.on_nodes && access.deny_all))
         {
             difference.services.insert(index);
         }

@@ -50,26 +50,17 @@ impl Notation {
 }
 
 /// Fails with the limit that the result would be over.
-pub fn build(
-    table: &EntryTable<'_>,
-    tags: Option<Tags>,
-    may_prune: bool,
-) -> Result<SecurityGroupEdit, String> {
-    let edit = build_with(table, may_prune, Notation::OneByOne)
-        .or_else(|_| build_with(table, may_prune, Notation::InBlocks))?;
+pub fn build(table: &EntryTable<'_>, tags: Option<Tags>) -> Result<SecurityGroupEdit, String> {
+    let edit = build_with(table, Notation::OneByOne).or_else(|_| build_with(table, Notation::InBlocks))?;
     Ok(SecurityGroupEdit { tags, ..edit })
 }
 
-fn build_with(
-    table: &EntryTable<'_>,
-    may_prune: bool,
-    notation: Notation,
-) -> Result<SecurityGroupEdit, String> {
+fn build_with(table: &EntryTable<'_>, notation: Notation) -> Result<SecurityGroupEdit, String> {
     let existing = &table.nsg.rules;
     let mut edit = SecurityGroupEdit::default();
     for rule in existing {
         let desired = table.desired_named(&rule.name).map(|desired| &desired.rule);
-        let destinations = destinations(table, rule, may_prune, notation);
+        let destinations = destinations(table, rule, notation);
         match desired
             .filter(|desired| managed_rules::is_managed(rule) && !managed_rules::says_same(desired, rule))
         {
@@ -99,23 +90,17 @@ fn build_with(
     check_limits(existing, &edit).map(|()| edit)
 }
 
-fn destinations(
-    table: &EntryTable<'_>,
-    rule: &SecurityRule,
-    may_prune: bool,
-    notation: Notation,
-) -> BTreeSet<String> {
+fn destinations(table: &EntryTable<'_>, rule: &SecurityRule, notation: Notation) -> BTreeSet<String> {
+    if let Some(retired) = table.retired.get(rule.name.as_str()) {
+        return retired.destinations.clone();
+    }
     let desired =
         table.desired_named(&rule.name).into_iter().flat_map(|desired| desired.requesters.keys().copied());
     if !managed_rules::is_managed(rule) {
         return rule.destinations.iter().cloned().chain(desired.map(|address| address.to_string())).collect();
     }
     let stays = |address: &IpAddr| {
-        if table.accounts_for(*address) {
-            table.is_kept(rule, *address) || !managed_rules::is_regular(rule)
-        } else {
-            !may_prune
-        }
+        !table.accounts_for(*address) || table.is_kept(rule, *address) || !managed_rules::is_regular(rule)
     };
     let present: BTreeSet<_> = managed_rules::addresses(rule).collect();
     let future: BTreeSet<_> = present.iter().copied().filter(stays).chain(desired).collect();
@@ -123,7 +108,7 @@ fn destinations(
         rule.destinations.iter().cloned().partition(|text| managed_rules::block(text).is_some());
     let addresses =
         if future == present && notation == Notation::OneByOne { readable } else { notation.write(&future) };
-    addresses.into_iter().chain(unreadable.into_iter().filter(|_| !may_prune)).collect()
+    addresses.into_iter().chain(unreadable).collect()
 }
 
 /// A security group that is already over a limit may still shrink, or stay as large.

@@ -9,9 +9,16 @@ use azure_cloud::network::Rule;
 
 use super::{
     entries::EntryTable,
+    legacy,
+    managed_rules::is_deny_all,
+    narrowing::Leeway,
     rule_builder::{NsgRuleBuilder, is_on_unproven_load_balancer},
+    sharing::Sharing,
+    standing::Standing,
+    tenancy::{Holder, Tenancy},
 };
 use crate::load_balancer::{
+    intent::annotations::ADDITIONAL_IPS,
     notice::Notice,
     plan::{
         blocker::WaitingOn,
@@ -24,38 +31,80 @@ use crate::load_balancer::{
     },
 };
 
+/// Returns the served Services whose entries are all known.
 pub fn fill<'a>(
     observed: &Observed<'a>,
     decisions: &Decisions<'a>,
     pools: &PoolPlan,
     table: &mut EntryTable<'a>,
     findings: &mut Findings,
-) {
+) -> BTreeSet<ServiceIndex> {
+    let sharing = &Sharing::new(observed, decisions);
+    let legacy = legacy::find(observed, table.nsg, sharing);
+    let standings =
+        decisions.map(|decision| Standing::of(decision, table, sharing, &legacy[decision.service.index].own));
+    let tenancy = &Tenancy::new(observed, decisions, table, sharing, &standings);
     let destinations = decisions.map(|decision| destinations(decision, decision.serving()?, pools));
-    let is_changing =
-        decisions.map(|decision| destinations[decision.service.index].is_some() || decision.is_leaving());
-    let in_flight = in_flight_rules_by_owner(observed);
+    let is_changing = decisions.map(|decision| {
+        let service = decision.service;
+        let narrows = service.lenient.access.restricts() && Leeway::of(observed, service) > Leeway::None;
+        destinations[service.index].is_some() || decision.is_leaving() || narrows
+    });
+    let (in_flight, mut complete) = (in_flight_rules_by_owner(observed), BTreeSet::new());
     for (index, decision) in decisions.indexed() {
-        let in_flight_rules = in_flight.get(&index).map_or(&[][..], Vec::as_slice);
         let (service, access) = (decision.service, &decision.service.lenient.access);
-        let mut builder =
-            NsgRuleBuilder { observed, pools, table, service, decision, in_flight_rules, access };
+        let mut builder = NsgRuleBuilder {
+            observed,
+            pools,
+            sharing,
+            tenancy,
+            table,
+            service,
+            decision,
+            access,
+            standing: &standings[index],
+            legacy: &legacy[index],
+            in_flight_rules: in_flight.get(&index).map_or(&[][..], Vec::as_slice),
+        };
         match decision.serving().zip(destinations[index].as_ref()) {
-            Some(_) if access.rules_disabled => {}
+            Some(_) if access.rules_disabled => _ = complete.insert(index),
             Some((serving, destinations)) => {
-                builder.serve(serving, destinations);
+                complete.extend(builder.serve(serving, destinations).then_some(index));
                 if is_on_unproven_load_balancer(service) {
                     builder.keep_unproven(serving);
                 }
             }
-            None if decision.is_leaving() => {}
-            None => builder.keep(findings.blocker(index), &is_changing),
+            None if decision.is_leaving() => {
+                builder.keep_denials_until_dropped();
+                builder.retire_legacy_rules();
+            }
+            None => builder.keep(&is_changing),
         }
-        if destinations[index].is_none() && decision.serving().is_some() {
+        if decision.serving().is_some() && !complete.contains(&index) {
             findings.block(index, WaitingOn::Addresses);
         }
+        if access.may_deny() {
+            findings.note_denied_families(index, &standings[index].denied_by_port);
+        }
+        report_refused(index, &tenancy.refused[index], findings);
     }
     warn_of_neighbours(decisions, table, &destinations, findings);
+    complete
+}
+
+fn report_refused(service: ServiceIndex, refused: &BTreeMap<IpAddr, Holder>, findings: &mut Findings) {
+    findings.withhold_addresses(service, refused.keys().copied());
+    if let Some((address, holder)) = refused.first_key_value() {
+        let holder = match holder {
+            Holder::Node => "a node",
+            Holder::OtherNamespace => "a Service in another namespace",
+        };
+        let key = ADDITIONAL_IPS.full_key();
+        let message = format!(
+            "annotation {key} has {address}, which belongs to {holder}: it is neither opened nor published"
+        );
+        findings.notify(service, Notice::warning("AdditionalIPRefused", message));
+    }
 }
 
 fn in_flight_rules_by_owner<'a>(observed: &Observed<'a>) -> BTreeMap<ServiceIndex, Vec<&'a Rule>> {
@@ -71,13 +120,13 @@ fn in_flight_rules_by_owner<'a>(observed: &Observed<'a>) -> BTreeMap<ServiceInde
     by_service
 }
 
-/// The addresses that its security rules name. `None` until all are known.
+/// The addresses that its security rules name, besides additional IPs. `None` until all are known.
 fn destinations(
     decision: &Decision<'_>,
     serving: &Serving<'_>,
     pools: &PoolPlan,
 ) -> Option<BTreeSet<IpAddr>> {
-    let mut destinations = BTreeSet::from_iter(decision.service.lenient.additional_ips.iter().copied());
+    let mut destinations = BTreeSet::new();
     for binding in &serving.bindings {
         if decision.service.lenient.access.on_nodes {
             destinations
@@ -89,14 +138,14 @@ fn destinations(
     Some(destinations)
 }
 
-/// Deny-all has no ports, so on a shared address it also closes the others to the virtual network.
+/// Deny-all has no ports, so where it was found on a shared address it also closes the others to the virtual network.
 fn warn_of_neighbours(
     decisions: &Decisions<'_>,
     table: &EntryTable<'_>,
     destinations: &PerService<Option<BTreeSet<IpAddr>>>,
     findings: &mut Findings,
 ) {
-    let denials: Vec<_> = table.desired.iter().filter(|desired| !desired.rule.allows).collect();
+    let denials: Vec<_> = table.desired.iter().filter(|desired| is_deny_all(&desired.rule)).collect();
     for (index, destinations) in destinations.indexed() {
         let denier = |address: &IpAddr| {
             denials.iter().find_map(|denial| denial.requesters.get(address)?.first().copied())

@@ -11,7 +11,11 @@ use md5::{Digest, Md5};
 
 use crate::load_balancer::names::SECURITY_RULE_PREFIX as NAME_PREFIX;
 
+const DENY_PREFIX: &str = "k8s-azure-lb_deny_";
 const MANAGED_PRIORITIES: RangeInclusive<u16> = 500..=4096;
+pub const INTERNET: &str = "Internet";
+/// The service tag that health probes come from.
+pub const PROBE_SOURCE: &str = "AzureLoadBalancer";
 pub const MAX_BLOCK_BITS: u8 = 8;
 pub const NEW_PRIORITIES: RangeInclusive<u16> = 500..=4095;
 
@@ -21,11 +25,25 @@ pub fn is_managed(rule: &SecurityRule) -> bool {
 
 /// Whether a Service could have asked for it. Someone has edited any other managed rule by hand.
 pub fn is_regular(rule: &SecurityRule) -> bool {
-    let is_open_ports = rule.allows && rule.ports.iter().all(|port| port.parse::<u16>().is_ok());
-    is_managed(rule)
-        && rule.inbound
-        && rule.protocol.is_some()
-        && (is_open_ports || says_same(rule, &deny_all(Family::V4)))
+    let is_for_ports = rule.ports.iter().all(|port| port.parse::<u16>().is_ok())
+        && (rule.allows || (rule.name.starts_with(DENY_PREFIX) && rule.sources.iter().eq(["*"])));
+    is_managed(rule) && rule.inbound && rule.protocol.is_some() && (is_for_ports || is_deny_all(rule))
+}
+
+pub fn is_deny_all(rule: &SecurityRule) -> bool {
+    !rule.allows
+        && rule.protocol == Some(Protocol::All)
+        && rule.sources.iter().eq(["*"])
+        && rule.ports.iter().eq(["*"])
+}
+
+pub fn is_for_probes(rule: &SecurityRule) -> bool {
+    rule.allows && rule.sources.iter().eq([PROBE_SOURCE])
+}
+
+/// Azure lets no rule mix families.
+pub fn family_of(rule: &SecurityRule) -> Option<Family> {
+    addresses(rule).next().map(Family::of)
 }
 
 /// Whether two rules differ in nothing but name, priority and destinations.
@@ -63,6 +81,16 @@ pub fn allow(
         u128::from_be_bytes(Md5::digest(format!("{spelling}_{}_{}", join(&sources), join(&ports))).into());
     let name = format!("{NAME_PREFIX}_allow_{family}_{hash:032x}");
     SecurityRule { name, allows: true, protocol: Some(protocol), sources, ports, ..deny_all(family) }
+}
+
+pub fn allow_probes(family: Family, ports: impl IntoIterator<Item = u16>) -> SecurityRule {
+    allow(family, Protocol::Tcp, [PROBE_SOURCE.to_owned()].into(), ports)
+}
+
+/// Denies these ports to every source that no allow rule has let in before it.
+pub fn deny(family: Family, protocol: Protocol, ports: impl IntoIterator<Item = u16>) -> SecurityRule {
+    let rule = allow(family, protocol, ["*".to_owned()].into(), ports);
+    SecurityRule { name: rule.name.replacen("_allow_", "_deny_", 1), allows: false, ..rule }
 }
 
 pub fn deny_all(family: Family) -> SecurityRule {

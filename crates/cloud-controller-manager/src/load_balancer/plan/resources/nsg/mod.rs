@@ -14,20 +14,28 @@
 //! | That a served Service needs, or a kept one has | Stays |
 //! | For a port that a Service has given up | Stays until the load balancer has dropped the port |
 //! | Of any other kind, for an address of a Service or Node | Is removed |
-//! | For an address that nothing here accounts for | Is removed, but only in a write that is needed anyway |
+//! | For an address that nothing here accounts for | Stays, as it may be another cluster's |
+//!
+//! What is live stays as it is found, and safer defaults apply to what is new or edited. `standing.rs` tells which
+//! is which, for the deny rules (`deny.rs`), old releases' rules (`legacy.rs`) and shared addresses (`tenancy.rs`).
 //!
 //! This folder uses `observed/`, `decide/` and the `PoolPlan`.
 
+mod deny;
 mod difference;
 mod edit;
 mod entries;
-mod fail_closed;
 mod fill;
+mod legacy;
 pub mod managed_rules;
+mod narrowing;
 mod ports;
 mod progress;
 mod rule_builder;
 mod served;
+mod sharing;
+mod standing;
+mod tenancy;
 mod unchanged;
 
 use std::{collections::BTreeSet, net::IpAddr};
@@ -35,7 +43,7 @@ use std::{collections::BTreeSet, net::IpAddr};
 use azure_cloud::{arm::ProvisioningState, network::SecurityGroup};
 
 pub use self::progress::NsgProgress;
-use self::{difference::Difference, entries::EntryTable};
+use self::{entries::EntryTable, standing::reaches_nodes};
 use super::pools::PoolPlan;
 use crate::load_balancer::{
     intent::Goal,
@@ -80,7 +88,13 @@ pub fn plan<'a>(
         }
         Err(unread) => {
             ours().for_each(|decision| findings.block(decision.service.index, unread.clone()));
-            NsgProgress::default()
+            let has_node_entries = |decision: &Decision<'_>| {
+                let access = &decision.service.lenient.access;
+                access.on_nodes || (access.may_deny() && reaches_nodes(decision.service))
+            };
+            let nodes = observed.cluster.nodes.values().flat_map(|known| &known.internal_ips).copied();
+            let waiting_nodes = if ours().any(has_node_entries) { nodes.collect() } else { BTreeSet::new() };
+            NsgProgress { waiting_nodes, ..Default::default() }
         }
     }
 }
@@ -94,12 +108,16 @@ fn plan_write<'a>(
     writes: &mut WriteSet,
 ) -> NsgProgress {
     let (id, state) = (&nsg.resource.id, nsg.resource.state);
-    let mut table = EntryTable::new(observed, decisions, nsg);
-    fill::fill(observed, decisions, pools, &mut table, findings);
+    let mut table = EntryTable::new(observed, decisions, pools, nsg);
+    let complete = fill::fill(observed, decisions, pools, &mut table, findings);
     let mut difference = difference::find(&table, decisions);
     if state != ProvisioningState::Succeeded {
         // It may show rules that never applied, so nothing new rests on it.
         observed.azure.recheck(Query::Get(id.clone()));
+        let named = table.desired.iter().flat_map(|desired| desired.requesters.keys());
+        difference.nodes.extend(named.filter(|address| table.nodes.contains(address)));
+        let denials = table.desired.iter().filter(|desired| !desired.rule.allows);
+        difference.undenied.extend(denials.flat_map(|desired| desired.requesters.values().flatten()));
         let is_unproven =
             |decision: &Decision<'_>| decision.is_leaving() || decision.has_unpublished_address();
         difference.services.extend(
@@ -115,10 +133,8 @@ fn plan_write<'a>(
     let tags = (observed.config.tags.for_shared(&nsg.tags))
         .and_then(|desired| observed.engine.tag_history(id).to_write(&nsg.tags, &desired));
     let is_for_rules = difference.exists || state == ProvisioningState::Failed;
-    let may_prune = is_for_rules && may_prune(observed, decisions, &difference);
     if is_for_rules || tags.is_some() {
-        let action =
-            edit::build(&table, tags, may_prune).map_or_else(Action::Overflow, Action::EditSecurityGroup);
+        let action = edit::build(&table, tags).map_or_else(Action::Overflow, Action::EditSecurityGroup);
         writes.push(Write::new(id, action, services.iter().cloned()));
     }
 
@@ -128,17 +144,20 @@ fn plan_write<'a>(
         .copied()
         .filter(|address| !stays_open_anyway(&table, decisions, address))
         .collect();
-    NsgProgress { is_read: true, is_in_doubt: state != ProvisioningState::Succeeded, services, addresses }
-}
-
-/// Whether a write may also remove the addresses that no Service or Node accounts for.
-fn may_prune(observed: &Observed<'_>, decisions: &Decisions<'_>, difference: &Difference) -> bool {
-    // Two clusters on one security group would otherwise drop each other's addresses in turn, for ever.
-    let only_repairs = observed.engine.nsg_intact_at.is_some_and(|intact_at| {
-        difference.services.iter().all(|&index| decisions[index].service.known.seen < intact_at)
-    });
-    // An address that has not been read yet would look like nobody's.
-    !only_repairs && !decisions.iter().any(|decision| decision.has_unread_addresses)
+    NsgProgress {
+        is_read: true,
+        is_in_doubt: state != ProvisioningState::Succeeded,
+        services,
+        addresses,
+        guarded: &complete - &difference.undenied,
+        waiting_nodes: difference.nodes,
+        open_departed: table
+            .departed
+            .iter()
+            .copied()
+            .filter(|address| table.existing.contains_key(address))
+            .collect(),
+    }
 }
 
 /// Whether a Service needs an address open whatever becomes of its public IP.

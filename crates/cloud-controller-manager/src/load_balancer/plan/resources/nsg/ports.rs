@@ -1,9 +1,10 @@
-//! A Service's ports, and whether a security rule opens them.
+//! A Service's ports, and whether a security rule names them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use azure_cloud::network::{Protocol, SecurityRule};
 
+use super::managed_rules::is_for_probes;
 use crate::load_balancer::plan::observed::{Observed, ObservedService};
 
 pub type Ports = BTreeMap<Protocol, BTreeSet<u16>>;
@@ -21,10 +22,36 @@ pub fn spec_ports(service: &ObservedService<'_>, on_nodes: bool) -> Ports {
     )
 }
 
+/// Its frontends' ports, as it lists them and as its load balancing rules have them.
+pub fn listed_and_live_ports(service: &ObservedService<'_>) -> Ports {
+    let listed = service.lenient.ports.iter().map(|port| (port.protocol, port.number));
+    by_protocol(listed.chain(service.rules().map(|rule| (rule.protocol, rule.frontend_port))))
+}
+
+pub fn each_port(ports: &Ports) -> impl Iterator<Item = (Protocol, u16)> {
+    ports.iter().flat_map(|(protocol, ports)| ports.iter().map(|port| (*protocol, *port)))
+}
+
+/// The ports that a rule names one by one. Deny-all names none.
+pub fn ports_of(rule: &SecurityRule) -> Ports {
+    by_protocol(rule.ports.iter().filter_map(|port| Some((rule.protocol?, port.parse().ok()?))))
+}
+
+/// Whether a rule allows or denies one of these ports by its number.
+pub fn names_any(rule: &SecurityRule, ports: &Ports) -> bool {
+    // The probes of an SCTP port are let in over TCP.
+    let protocols = rule.protocol.into_iter().chain(is_for_probes(rule).then_some(Protocol::All));
+    let mut ports = protocols.filter_map(|protocol| ports.get(&protocol)).flatten();
+    ports.any(|port| rule.ports.contains(&port.to_string()))
+}
+
+pub fn names_only(rule: &SecurityRule, ports: &Ports) -> bool {
+    each_port(&ports_of(rule))
+        .all(|(protocol, port)| ports.get(&protocol).is_some_and(|own| own.contains(&port)))
+}
+
 pub fn opens_any(rule: &SecurityRule, ports: &Ports) -> bool {
-    let of_protocol = rule.protocol.and_then(|protocol| ports.get(&protocol));
-    rule.allows
-        && of_protocol.is_some_and(|ports| ports.iter().any(|port| rule.ports.contains(&port.to_string())))
+    rule.allows && names_any(rule, ports)
 }
 
 /// The ports on the nodes that are, or were until lately, this Service's.
@@ -35,11 +62,11 @@ pub fn node_ports(service: &ObservedService<'_>) -> Ports {
     ))
 }
 
-/// Whether a rule opens a node port of another Service.
-pub fn opens_anothers_node_port(
+/// Whether a rule names a node port of another Service.
+pub fn names_anothers_node_port(
     rule: &SecurityRule,
     service: &ObservedService<'_>,
     observed: &Observed<'_>,
 ) -> bool {
-    observed.services.iter().any(|other| other.index != service.index && opens_any(rule, &node_ports(other)))
+    observed.services.iter().any(|other| other.index != service.index && names_any(rule, &node_ports(other)))
 }

@@ -1,14 +1,24 @@
 //! What served and kept Services have in common: turning ports and sources into security rules.
 
-use std::{collections::BTreeSet, net::IpAddr};
-
-use azure_cloud::{
-    arm::ProvisioningState,
-    family::Family,
-    network::{Rule, SecurityRule},
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
 };
 
-use super::{entries::EntryTable, managed_rules, ports::Ports};
+use azure_cloud::{
+    arm::{ProvisioningState, ResourceId},
+    family::Family,
+    network::{Protocol, Rule, SecurityRule},
+};
+
+use super::{
+    entries::EntryTable,
+    managed_rules,
+    ports::{Ports, by_protocol, each_port, names_any, node_ports, ports_of, spec_ports},
+    sharing::Sharing,
+    standing::Standing,
+    tenancy::Tenancy,
+};
 use crate::load_balancer::{
     intent::Access,
     plan::{
@@ -22,53 +32,162 @@ use crate::load_balancer::{
 pub struct NsgRuleBuilder<'t, 'a> {
     pub observed: &'t Observed<'a>,
     pub pools: &'t PoolPlan,
+    pub sharing: &'t Sharing,
+    pub tenancy: &'t Tenancy,
     pub table: &'t mut EntryTable<'a>,
     pub service: &'a ObservedService<'a>,
     pub decision: &'t Decision<'a>,
     pub access: &'a Access,
+    pub standing: &'t Standing,
+    pub legacy: &'t LegacyRules<'a>,
     /// Its load balancing rules in writes whose result has not been read. They may be live already.
     pub in_flight_rules: &'t [&'a Rule],
 }
 
+/// The rules of old releases that concern one Service.
+#[derive(Default)]
+pub struct LegacyRules<'a> {
+    pub own: Vec<&'a SecurityRule>,
+    pub shared: Vec<(&'a SecurityRule, IpAddr)>,
+}
+
+/// Where the packets for one frontend of a Service are addressed.
+pub struct Flow {
+    pub family: Family,
+    pub addresses: BTreeSet<IpAddr>,
+    pub ports: Ports,
+    pub is_private: bool,
+    /// Azure overrules the floating IP annotation here, so the rules that upstream writes miss these packets.
+    pub is_detour: bool,
+}
+
+impl Flow {
+    pub fn entries(&self) -> impl Iterator<Item = (IpAddr, Protocol, u16)> {
+        (self.addresses.iter())
+            .flat_map(|address| each_port(&self.ports).map(|(protocol, port)| (*address, protocol, port)))
+    }
+}
+
 impl<'a> NsgRuleBuilder<'_, 'a> {
-    pub fn rules_for(&self, ports: &Ports, is_open: bool) -> Vec<(Family, SecurityRule)> {
-        let mut all = Vec::new();
-        for (protocol, ports) in ports {
-            for family in Family::BOTH {
-                let sources = self.access.sources(family, is_open).into_iter();
-                all.extend(sources.map(|sources| {
-                    (family, managed_rules::allow(family, *protocol, sources, ports.iter().copied()))
-                }));
+    pub fn open(&mut self, ports: &Ports, destinations: &BTreeSet<IpAddr>, is_open: bool) {
+        for (ports, addresses) in
+            self.by_own_ports(ports, destinations, |address| self.tenancy.is_settled(address))
+        {
+            for (protocol, ports) in ports {
+                for family in Family::BOTH {
+                    for sources in self.access.sources(family, is_open) {
+                        self.table.require(
+                            self.service.index,
+                            managed_rules::allow(family, protocol, sources, ports.iter().copied()),
+                            addresses.iter().copied().filter(|address| Family::of(*address) == family),
+                        );
+                    }
+                }
             }
         }
-        all.extend(
-            Family::BOTH
-                .into_iter()
-                .filter(|_| self.access.deny_all)
-                .map(|family| (family, managed_rules::deny_all(family))),
-        );
-        all
     }
 
-    pub fn open(&mut self, ports: &Ports, destinations: &BTreeSet<IpAddr>, is_open: bool) {
-        for (family, rule) in self.rules_for(ports, is_open) {
-            self.table.require(
-                self.service.index,
-                rule,
-                destinations.iter().copied().filter(|address| Family::of(*address) == family),
-            );
+    /// Groups addresses by which of `ports` lead to no other Service there.
+    pub fn by_own_ports(
+        &self,
+        ports: &Ports,
+        addresses: &BTreeSet<IpAddr>,
+        is_exempt: impl Fn(IpAddr) -> bool,
+    ) -> Vec<(Ports, BTreeSet<IpAddr>)> {
+        let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+        for &address in addresses {
+            let own = self.sharing.without_neighbours(self.service.index, address, ports);
+            groups.entry(own.filter(|_| !is_exempt(address))).or_default().insert(address);
+        }
+        groups.into_iter().map(|(own, addresses)| (own.unwrap_or_else(|| ports.clone()), addresses)).collect()
+    }
+
+    /// Keeps an entry, but not for a port that another Service has taken or restricted since.
+    pub fn keep_entry(&mut self, rule: &'a SecurityRule, address: IpAddr) {
+        let index = self.service.index;
+        if (rule.allows && self.tenancy.is_settled(address))
+            || !self.sharing.names_neighbours_port(index, address, rule)
+        {
+            self.table.keep(rule, address);
+        } else {
+            self.require_own_part(rule, address);
         }
     }
 
-    /// Where the packets of a rule that the load balancer runs now are addressed.
-    pub fn live_flow(&self, rule: &Rule) -> Option<(Vec<IpAddr>, u16)> {
-        let frontend = self.observed.frontend(&rule.frontend).filter(|_| rule.frontend_port != 0)?;
-        let never_floats = frontend.private_address().is_some_and(|address| address.is_ipv6());
-        if rule.floating_ip || (never_floats && !self.access.on_nodes) {
-            return Some((vec![self.observed.azure.address_of(frontend).ok()??], rule.frontend_port));
+    /// Asks for a rule's sources on those of its ports that lead to no other Service.
+    pub fn require_own_part(&mut self, rule: &SecurityRule, address: IpAddr) {
+        let (index, family, ports) = (self.service.index, Family::of(address), ports_of(rule));
+        for (protocol, ports) in self.sharing.without_neighbours(index, address, &ports).unwrap_or(ports) {
+            let part = match rule.allows {
+                true => managed_rules::allow(family, protocol, rule.sources.clone(), ports),
+                false => managed_rules::deny(family, protocol, ports),
+            };
+            self.table.require(index, part, [address]);
         }
-        let status = self.pools.statuses.get(rule.pool.as_ref()?)?;
-        Some((status.addresses.union(&status.possible_members).copied().collect(), rule.backend_port))
+    }
+
+    /// Its additional IPs, without those that are not its to open.
+    pub fn additional_ips(&self) -> impl Iterator<Item = IpAddr> {
+        let refused = &self.tenancy.refused[self.service.index];
+        self.service.lenient.additional_ips.iter().copied().filter(|address| !refused.contains_key(address))
+    }
+
+    /// The flows of rules that a load balancer runs now.
+    pub fn live_flows(&self, rules: impl IntoIterator<Item = &'a Rule>) -> Vec<Flow> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for rule in rules {
+            groups.entry((&rule.frontend, &rule.pool, rule.floating_ip)).or_default().push(rule);
+        }
+        let mut flows = Vec::new();
+        for ((frontend, pool, floats), rules) in groups {
+            let Some(frontend) = self.observed.frontend(frontend) else { continue };
+            let Ok(Some(address)) = self.observed.azure.address_of(frontend) else { continue };
+            let (family, is_private) = (Family::of(address), frontend.private_address().is_some());
+            // Of an HA ports rule, only the listed ports are ever opened.
+            let is_ha = rules.iter().any(|rule| rule.frontend_port == 0);
+            let ports = |on_nodes: bool| match is_ha {
+                true => spec_ports(self.service, on_nodes),
+                false => by_protocol(rules.iter().map(|rule| {
+                    (rule.protocol, if on_nodes { rule.backend_port } else { rule.frontend_port })
+                })),
+            };
+            let on_nodes = self.access.on_nodes;
+            let never_floats = is_private && family == Family::V6 && !on_nodes;
+            if floats || never_floats {
+                let is_detour = is_ha && on_nodes;
+                flows.push(Flow {
+                    family,
+                    addresses: [address].into(),
+                    ports: ports(false),
+                    is_private,
+                    is_detour,
+                });
+            }
+            if !floats {
+                let addresses = pool.iter().flat_map(|pool| self.members(pool, family)).collect();
+                flows.push(Flow {
+                    family,
+                    addresses,
+                    ports: ports(true),
+                    is_private,
+                    is_detour: never_floats,
+                });
+            }
+        }
+        flows
+    }
+
+    /// The present and planned members of a pool, and the nodes that may be members and have entries already.
+    pub fn members(&self, pool: &ResourceId, family: Family) -> BTreeSet<IpAddr> {
+        let ports = node_ports(self.service);
+        let has_entries = |address: &&IpAddr| {
+            self.table.existing_for(**address).into_iter().any(|rule| names_any(rule, &ports))
+        };
+        let status = self.pools.statuses.get(pool).into_iter();
+        let members = status.flat_map(|status| {
+            status.addresses.iter().chain(status.possible_members.iter().filter(has_entries))
+        });
+        members.copied().filter(|address| Family::of(*address) == family).collect()
     }
 }
 

@@ -1,99 +1,141 @@
 //! The entries of a Service that is invalid, in quarantine or waiting. It keeps what it has.
 //!
-//! There are two exceptions: a mistake in its source ranges closes sources (`fail_closed.rs`), and rules that
-//! name nodes go on following its pools.
+//! There are two exceptions: sources that it has narrowed close (`narrowing.rs`), and rules that name nodes go on
+//! following its pools.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::IpAddr,
+};
 
 use azure_cloud::{family::Family, network::SecurityRule};
 
 use super::{
-    ports::{Ports, by_protocol, node_ports, opens_anothers_node_port, opens_any, spec_ports},
+    managed_rules::{is_deny_all, is_for_probes},
+    narrowing::Leeway,
+    ports::{Ports, by_protocol, names_anothers_node_port, names_any, node_ports, spec_ports},
     rule_builder::{NsgRuleBuilder, is_on_unproven_load_balancer},
+    standing::reaches_nodes,
 };
 use crate::load_balancer::{
     intent::Goal,
-    plan::{blocker::Blocker, inputs::Quarantine, observed::ObservedService, per_service::PerService},
+    plan::{observed::ObservedService, per_service::PerService},
 };
 
-impl NsgRuleBuilder<'_, '_> {
-    /// `is_changing` tells the Services whose entries this plan rewrites or removes.
-    pub fn keep(&mut self, blocker: Option<&Blocker>, is_changing: &PerService<bool>) {
-        let (service, decision, access) = (self.service, self.decision, self.access);
-        let has_failed = matches!(blocker, Some(Blocker::Failed(_)))
-            && matches!(service.goal, Goal::Serve(_) | Goal::Invalid(_))
-            && !decision.has_unread_addresses;
-        // What Azure has just refused must not be asked for again.
-        let quarantine = self.observed.engine.quarantined.get(&service.uid);
-        let (may_add_rules, may_narrow) =
-            (has_failed && quarantine.is_none(), matches!(quarantine, Some(Quarantine::Refused(_))));
-        let fails_closed = has_failed && access.has_bad_range && !access.rules_disabled;
-        if fails_closed && may_add_rules {
-            // Ranges in two places have no one meaning, so such a Service only loses sources.
-            let is_ambiguous = access.contradiction.is_some();
-            self.fail_closed(is_ambiguous);
-            if !is_ambiguous {
-                return;
+impl<'a> NsgRuleBuilder<'_, 'a> {
+    /// `is_changing` tells the Services whose entries this plan may rewrite or remove.
+    pub fn keep(&mut self, is_changing: &PerService<bool>) {
+        let leeway = Leeway::of(self.observed, self.service);
+        let mut entries = self.own_entries(is_changing);
+        if leeway > Leeway::None {
+            for (rule, address) in self.retire_legacy_rules() {
+                entries.entry(&rule.name).or_insert((rule, Vec::new())).1.push(address);
             }
         }
+        let node_ports = node_ports(self.service);
+        for (rule, addresses) in entries.into_values() {
+            let is_too_wide = leeway > Leeway::None
+                && self.access.restricts()
+                && rule.allows
+                && !is_for_probes(rule)
+                && !rule
+                    .sources
+                    .iter()
+                    .all(|source| self.access.names(source) || self.access.includes_as_public(source));
+            let families: BTreeSet<_> = addresses.iter().copied().map(Family::of).collect();
+            let is_on_nodes = leeway >= Leeway::Ranges
+                && names_any(rule, &node_ports)
+                && addresses.iter().any(|address| self.table.nodes.contains(address));
+            for family in families {
+                let addresses = || addresses.iter().copied().filter(|address| Family::of(*address) == family);
+                let rules =
+                    if is_too_wide { self.narrowed(rule, family, leeway) } else { vec![rule.clone()] };
+                if !is_too_wide {
+                    addresses().for_each(|address| self.keep_unless_outgrown(rule, address, leeway));
+                }
+                for rule in rules {
+                    if is_too_wide {
+                        self.require_on_own_ports(&rule, addresses());
+                    }
+                    if is_on_nodes {
+                        self.follow_pools(rule, family);
+                    }
+                }
+            }
+        }
+        if leeway >= Leeway::Ranges {
+            self.deny_live_flows(leeway);
+        }
+    }
 
+    /// Deny-all gives way to a new neighbour, since `deny_live_flows` denies the Service's own ports instead.
+    fn keep_unless_outgrown(&mut self, rule: &'a SecurityRule, address: IpAddr, leeway: Leeway) {
+        let is_outgrown = is_deny_all(rule) && self.access.deny_all && !self.tenancy.is_settled(address);
+        if !is_outgrown || leeway < Leeway::All {
+            self.keep_entry(rule, address);
+        }
+    }
+
+    /// By the name of the rule.
+    fn own_entries(
+        &self,
+        is_changing: &PerService<bool>,
+    ) -> BTreeMap<&'a String, (&'a SecurityRule, Vec<IpAddr>)> {
+        let (service, access, index) = (self.service, self.access, self.service.index);
         let ports = frontend_ports(service);
-        let is_on_nodes = access.on_nodes
-            || service.rules().chain(self.in_flight_rules.iter().copied()).any(|rule| !rule.floating_ip);
+        let is_on_nodes = reaches_nodes(service) || self.in_flight_rules.iter().any(|rule| !rule.floating_ip);
         let (node_ports, nodes) =
             if is_on_nodes { (node_ports(service), self.table.nodes.clone()) } else { Default::default() };
         // A load balancer that has not succeeded may run rules for node ports that it does not show.
         let is_in_doubt =
             is_on_nodes && (is_on_unproven_load_balancer(service) || !self.in_flight_rules.is_empty());
-        let unproven: BTreeSet<_> = (self.table.nsg.rules.iter())
-            .filter(|rule| {
-                is_in_doubt && rule.allows && !opens_anothers_node_port(rule, service, self.observed)
+        let unproven: BTreeSet<_> = (self.table.on_nodes.iter())
+            .filter(|(_, rule)| {
+                is_in_doubt && !is_deny_all(rule) && !names_anothers_node_port(rule, service, self.observed)
             })
-            .map(|rule| &rule.name)
+            .map(|(_, rule)| &rule.name)
             .collect();
+        let denies_all = access.deny_all && service.goal != Goal::Foreign;
+        let narrows = is_changing[index];
 
-        let mut on_nodes = BTreeMap::new();
-        for address in &decision.addresses() | &nodes {
-            let is_node = nodes.contains(&address);
-            // On an address that others change too, only the rules for its own ports are its entries.
-            let is_shared = self.table.nodes.contains(&address)
-                || self.table.users[&address].iter().any(|&other| is_changing[other]);
-            let is_its = |rule: &SecurityRule| {
+        let mut addresses = self.decision.addresses();
+        addresses.retain(|address| !self.tenancy.refused[index].contains_key(address));
+        let mut entries = BTreeMap::new();
+        for address in &addresses | &nodes {
+            let is_node = self.table.nodes.contains(&address);
+            // On an address that others have too, and that either side may change, its entries are those for its
+            // own ports.
+            let mut others =
+                self.table.users.get(&address).into_iter().flatten().filter(|other| **other != index);
+            let is_shared = is_node || others.any(|&other| narrows || is_changing[other]);
+            let is_its = |rule: &&SecurityRule| {
                 !is_shared
-                    || opens_any(rule, &node_ports)
+                    || names_any(rule, &node_ports)
                     || (is_node && unproven.contains(&rule.name))
-                    || (opens_any(rule, &ports) && !is_node)
-                    || (!rule.allows && access.deny_all && (!is_node || access.on_nodes))
+                    || (!is_node && names_any(rule, &ports))
+                    || (is_deny_all(rule) && denies_all && (!is_node || access.on_nodes))
             };
-            let is_allowed = |rule: &SecurityRule| {
-                !fails_closed || !rule.allows || rule.sources.iter().all(|source| access.names(source))
-            };
-            for rule in self.table.existing_for(address).into_iter().filter(|rule| is_its(rule)) {
-                if !is_allowed(rule) {
-                    if may_add_rules || may_narrow {
-                        self.narrow(rule, address);
-                    }
-                    continue;
-                }
-                self.table.keep(rule, address);
-                on_nodes.extend(
-                    (is_node && may_add_rules && (!rule.allows || opens_any(rule, &node_ports)))
-                        .then_some((&rule.name, (rule, Family::of(address)))),
-                );
+            for rule in self.table.existing_for(address).into_iter().filter(is_its) {
+                entries.entry(&rule.name).or_insert((rule, Vec::new())).1.push(address);
             }
         }
-        on_nodes.into_values().for_each(|(rule, family)| self.follow_pools(rule, family));
+        entries
     }
 
     /// Its pools go on following the nodes, and a member that is not opened would pass probes yet drop
     /// traffic.
-    fn follow_pools(&mut self, rule: &SecurityRule, family: Family) {
-        let statuses = self.service.rules().filter_map(|rule| self.pools.statuses.get(rule.pool.as_ref()?));
+    fn follow_pools(&mut self, rule: SecurityRule, family: Family) {
+        let pools: BTreeSet<_> = self.service.rules().filter_map(|rule| rule.pool.as_ref()).collect();
+        let statuses = pools.into_iter().filter_map(|pool| self.pools.statuses.get(pool));
         let members = statuses
             .flat_map(|status| &status.addresses)
             .copied()
             .filter(|address| Family::of(*address) == family);
-        self.table.require(self.service.index, rule.clone(), members);
+        // Nodes that an earlier release denied wholly do not get a deny rule for ports beside that one.
+        let is_new = |address: &IpAddr| !self.table.existing_for(*address).into_iter().any(is_deny_all);
+        let members: Vec<_> =
+            members.filter(|address| (rule.allows && !is_for_probes(&rule)) || is_new(address)).collect();
+        self.table.require(self.service.index, rule, members);
     }
 }
 

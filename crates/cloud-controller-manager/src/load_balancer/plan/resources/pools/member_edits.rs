@@ -83,6 +83,14 @@ impl<'a> MemberEdits<'a> {
         self.0.retain(|_, pending| pending.edit != MembershipEdit::default() || pending.needs_healing);
     }
 
+    pub fn cancel_join(&mut self, member: &ResourceId, pool: &ResourceId) {
+        let Some(pending) = self.0.get_mut(member) else { return };
+        pending.edit.join.retain(|(_, joined)| joined != pool);
+        if pending.edit == MembershipEdit::default() && !pending.needs_healing {
+            self.0.remove(member);
+        }
+    }
+
     /// In the order of their ids, which puts a scale set's model before its instances.
     pub fn into_writes(self) -> impl Iterator<Item = Write> + use<'a> {
         self.0.into_values().map(|PendingEdit { member, edit, services, batch_size, .. }| {

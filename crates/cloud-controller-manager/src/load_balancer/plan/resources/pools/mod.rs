@@ -9,6 +9,7 @@ mod by_interface;
 mod desired;
 mod member_edits;
 mod member_list;
+mod nsg_wait;
 mod pool_type;
 mod status;
 mod writes;

@@ -38,6 +38,8 @@ pub struct PoolStatus {
     pub is_in_sync: bool,
     /// The addresses of its members, present and planned.
     pub addresses: BTreeSet<IpAddr>,
+    /// Those of them that a pool of addresses is about to drop.
+    pub leaving: BTreeSet<IpAddr>,
     /// Addresses of nodes that may be members.
     pub possible_members: BTreeSet<IpAddr>,
     /// The VMs of some nodes have not been read yet.

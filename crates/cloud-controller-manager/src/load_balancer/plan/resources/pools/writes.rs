@@ -1,7 +1,7 @@
 //! The writes of pools and of their members. They join the plan's other writes only once it is known which
 //! load balancers are deleted.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, net::IpAddr};
 
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId, ResourceType},
@@ -23,8 +23,10 @@ use crate::load_balancer::{
 #[derive(Default)]
 pub struct PoolWrites<'a> {
     /// Writes of the pools themselves.
-    pools: WriteSet,
+    pub(super) pools: WriteSet,
     pub(super) members: MemberEdits<'a>,
+    /// The members that join a pool which has others: each with that pool and its node's addresses.
+    pub(super) newcomers: Vec<(&'a ResourceId, ResourceId, &'a [IpAddr])>,
 }
 
 impl<'a> PoolWrites<'a> {

@@ -46,6 +46,7 @@ pub fn plan<'a>(
     }
     let mut edit = edit_for(observed, desired, existing, nodes, &mut status);
     status.addresses.extend(edit.add.iter().map(|entry| entry.ip));
+    status.leaving.extend(edit.remove.iter().map(|entry| entry.ip));
     if status.addresses.is_empty() && desired.local_to.is_empty() {
         status.notices.push(no_nodes_notice(&desired.id));
     }

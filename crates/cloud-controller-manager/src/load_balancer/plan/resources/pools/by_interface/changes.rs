@@ -7,7 +7,7 @@
 //! | Not admitted, such as one of another VM set with the Basic SKU | Stays out | Stays |
 //! | Any other | Joins, unless it is stopped, broken or on a load balancer that rules it out | Stays |
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, net::IpAddr};
 
 use azure_cloud::{
     arm::{ProvisioningState, ResourceId, ResourceType},
@@ -30,7 +30,8 @@ use crate::load_balancer::{
 
 #[derive(Default)]
 pub struct MemberChanges<'a> {
-    pub joining: Vec<&'a PoolMember>,
+    /// Each with its node's addresses.
+    pub joining: Vec<(&'a PoolMember, &'a [IpAddr])>,
     pub leaving: Vec<&'a PoolMember>,
     /// The scale sets whose models join.
     pub models: BTreeMap<&'a ResourceId, &'a PoolMember>,
@@ -86,7 +87,7 @@ impl<'a> Eligibility<'_, 'a> {
         };
         if !names_pool && !is_member {
             let joins = may_join && self.is_writable(node_vm, status) && self.can_join(member, status)?;
-            changes.joining.extend(joins.then_some(member));
+            changes.joining.extend(joins.then_some((member, &node.known.internal_ips[..])));
             return Ok(joins);
         }
         if node.is_excluded && is_managed {

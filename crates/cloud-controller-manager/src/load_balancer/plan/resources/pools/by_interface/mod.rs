@@ -83,7 +83,14 @@ pub fn plan<'a>(
         && changes.models.is_empty()
         && changes.unread.is_none();
     if pool.addresses.is_empty() {
-        for member in changes.joining.into_iter().chain(changes.models.into_values()) {
+        // A pool with no member takes its nodes at once, whatever the security group is waiting for.
+        let newcomers = changes.joining.iter().filter(|_| has_members);
+        writes
+            .newcomers
+            .extend(newcomers.map(|&(member, addresses)| (member.id(), pool.id.clone(), addresses)));
+        for member in
+            changes.joining.into_iter().map(|(member, _)| member).chain(changes.models.into_values())
+        {
             writes.members.join(observed, member, desired.family, &pool.id, &desired.users);
         }
         changes
