@@ -29,6 +29,10 @@ pub struct Difference {
 fn cover(rules: &[&SecurityRule], rule: &SecurityRule) -> bool {
     let alike: Vec<_> =
         rules.iter().filter(|other| (other.allows, other.protocol) == (rule.allows, rule.protocol)).collect();
+    // One rule nearly always says it all, which spares a look at each pair of source and port.
+    if alike.iter().any(|other| other.sources == rule.sources && other.ports.is_superset(&rule.ports)) {
+        return true;
+    }
     let is_said =
         |source, port| alike.iter().any(|other| other.sources.contains(source) && other.ports.contains(port));
     rule.sources.iter().all(|source| rule.ports.iter().all(|port| is_said(source, port)))
