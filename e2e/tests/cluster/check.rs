@@ -89,8 +89,10 @@ async fn check_names_each_problem_with_its_remedy_and_writes_nothing() -> Result
 
     assert_eq!(writes_since(&cluster, 0), [""; 0]);
     let audit = cluster.control_plane.audit()?;
-    let others: Vec<_> =
-        audit.iter().filter(|call| !call.text("/requestURI").contains("accessreviews")).collect();
+    let others: Vec<_> = audit
+        .iter()
+        .filter(|call| !call.text("/requestURI").contains("accessreviews") && call["verb"] != "list")
+        .collect();
     assert!(!audit.is_empty() && others.is_empty(), "{others:#?}");
     cluster.finish()
 }

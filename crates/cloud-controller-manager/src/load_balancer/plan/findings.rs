@@ -75,6 +75,10 @@ impl Findings {
         self.0[service].ip_record.entries.extend(entries);
     }
 
+    pub fn recorded_ips(&self, service: ServiceIndex) -> &BTreeSet<ResourceId> {
+        &self.0[service].ip_record.entries
+    }
+
     /// Lets these entries go from the record when the Service's status shows their addresses.
     pub fn end_record_when_ready(
         &mut self,

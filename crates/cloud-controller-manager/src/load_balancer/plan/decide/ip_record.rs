@@ -9,6 +9,7 @@
 
 use azure_cloud::{arm::ResourceId, network::PublicIp};
 
+use super::{decision::Disposition, proposals::Proposals};
 use crate::load_balancer::{
     intent::{FamilyIntent, Goal, IpRecord, Service},
     plan::{
@@ -67,7 +68,7 @@ pub fn before_serving<'a>(
     existing: &[&PublicIp],
     new: Vec<ResourceId>,
     findings: &mut Findings,
-) -> Result<(), Blocker> {
+) {
     let joined = existing.iter().filter(|ip| !service.publishes(ip) && may_release(observed, service, ip));
     let mut entries = new;
     entries.extend(joined.map(|ip| ip.id().clone()));
@@ -78,7 +79,17 @@ pub fn before_serving<'a>(
             entries.extend(has_label.then(|| IpRecord::label_entry(ip.id())));
         }
     }
-    require(service, entries, findings)
+    findings.record_ips(service.index, entries);
+}
+
+/// This comes after the check for port conflicts, so that waiting for its record costs no Service its turn.
+pub fn withdraw_unrecorded(proposals: &mut Proposals<'_>, findings: &mut Findings) {
+    for proposal in proposals.0.iter_mut().filter(|proposal| proposal.serving().is_some()) {
+        if let Err(blocker) = require_recorded(proposal.service, findings) {
+            proposal.disposition = Disposition::Keep;
+            findings.block(proposal.service.index, blocker);
+        }
+    }
 }
 
 pub fn before_removal<'a>(
@@ -94,15 +105,12 @@ pub fn before_removal<'a>(
         |ip: &PublicIp| service.publishes(ip) && ip.id().collection() == observed.azure.ip_list(None);
     let ips = observed.ips_of(service).into_iter();
     let entries = ips.filter(|ip| !is_shown(ip) && may_release(observed, service, ip));
-    require(service, entries.map(|ip| ip.id().clone()).collect(), findings)
+    findings.record_ips(service.index, entries.map(|ip| ip.id().clone()));
+    require_recorded(service, findings)
 }
 
-fn require(
-    service: &ObservedService<'_>,
-    entries: Vec<ResourceId>,
-    findings: &mut Findings,
-) -> Result<(), Blocker> {
-    let is_recorded = entries.iter().all(|entry| service.ip_record.contains(entry));
-    findings.record_ips(service.index, entries);
+/// Fails until the Service's status has every entry that this plan has asked for so far.
+pub fn require_recorded(service: &ObservedService<'_>, findings: &Findings) -> Result<(), Blocker> {
+    let is_recorded = findings.recorded_ips(service.index).is_subset(&service.ip_record.0);
     if is_recorded { Ok(()) } else { Err(WaitingOn::IpRecord.into()) }
 }

@@ -68,6 +68,7 @@ pub fn propose<'a>(
     };
     let mut proposals = Proposals(observed.services.map(|service| proposer.propose(service)));
     port_conflicts::withdraw_losers(observed, &mut proposals, findings);
+    ip_record::withdraw_unrecorded(&mut proposals, findings);
     proposals
 }
 

@@ -65,6 +65,7 @@ pub fn is_named_under_other_cluster(
     let heads = name.match_indices('-').map(|(at, _)| &name[..at]).filter(|head| head.len() + 1 < STEM_BYTES);
     // A cluster's name can fill the whole stem. That would fit the IPs of this cluster's other Services too.
     let whole = Some(cut(name, STEM_BYTES))
+        .filter(|_| service_prefix_in(cluster, name).is_none())
         .filter(|stem| !stem.to_lowercase().starts_with(&cut(cluster, STEM_BYTES).to_lowercase()));
     heads
         .chain(whole)

@@ -65,7 +65,7 @@ impl<'a> Binder<'_, 'a> {
             self.check_tenancy(service, intent, family_intent)?;
         }
         let ips = if intent.internal {
-            ip_record::before_serving(self.observed, service, &[], Vec::new(), findings)?;
+            ip_record::before_serving(self.observed, service, &[], Vec::new(), findings);
             vec![None; intent.per_family.len()]
         } else {
             self.public_ips(service, intent, used, findings, writes)?.into_iter().map(Some).collect()

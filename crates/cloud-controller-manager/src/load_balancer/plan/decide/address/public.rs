@@ -56,7 +56,7 @@ impl<'a> Binder<'_, 'a> {
             }
         }
         self.new_ips.extend(new.iter().cloned());
-        ip_record::before_serving(self.observed, service, &existing, new, findings)?;
+        ip_record::before_serving(self.observed, service, &existing, new, findings);
 
         let mut needed = Vec::new();
         let mut outcome = Ok(());
@@ -78,6 +78,9 @@ impl<'a> Binder<'_, 'a> {
                     outcome = outcome.and(Err(WaitingOn::PublicIpCreation(id).into()));
                 }
             }
+        }
+        if !needed.is_empty() {
+            ip_record::require_recorded(service, findings)?;
         }
         writes.extend(needed);
         outcome.map(|()| existing)
