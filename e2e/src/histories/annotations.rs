@@ -31,6 +31,9 @@ pub const PRIVATE_LINK_SUBNET: &str = "azure-pls-ip-configuration-subnet";
 pub const PRIVATE_LINK_ADDRESS_COUNT: &str = "azure-pls-ip-configuration-ip-address-count";
 pub const PRIVATE_LINK_ADDRESSES: &str = "azure-pls-ip-configuration-ip-address";
 pub const PRIVATE_LINK_PROXY_PROTOCOL: &str = "azure-pls-proxy-protocol";
+pub const PRIVATE_LINK_VISIBILITY: &str = "azure-pls-visibility";
+
+pub const MISSPELT_INTERNAL: [&str; 2] = ["azure-loadbalancer-internal", "azure-load-balancer-interal"];
 
 /// The name of a subnet, resource group, public IP or configuration that never exists.
 pub const MISSING: &str = "missing";
@@ -91,7 +94,7 @@ pub const ANNOTATIONS: &[(&str, usize, &[&str])] = &[
     (PRIVATE_LINK_ADDRESSES, 1, &["10.224.8.8"]),
     ("azure-pls-fqdns", 1, &["a.example b.example"]),
     (PRIVATE_LINK_PROXY_PROTOCOL, 1, ON),
-    ("azure-pls-visibility", 1, &["*"]),
+    (PRIVATE_LINK_VISIBILITY, 1, &["*"]),
     ("azure-pls-auto-approval", 1, &["22222222-aaaa-4222-8222-222222222222"]),
     // It is never drawn: every Service must converge in the end, and a paused one cannot.
     ("azure-load-balancer-paused", 0, ON),

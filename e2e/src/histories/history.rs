@@ -8,6 +8,9 @@ use std::fmt;
 use super::setup::Setup;
 use crate::simulator::MachineKind;
 
+/// The number of the one Service that is in a namespace of its own.
+pub const GUEST: usize = 100;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     pub setup: Setup,
@@ -45,18 +48,20 @@ pub enum Edit {
     /// Puts a Service's endpoints on these nodes.
     SetEndpoints(usize, Vec<usize>),
     Other(OtherWriter),
-    Inject(Trouble),
+    Inject(InjectedFault),
     /// Stops the controller.
     Stop,
     /// Starts a new controller, in place of the one that is running, if any.
     Start,
+    /// The same, under another cluster name. It does nothing unless a Service is being served.
+    StartMisnamed,
 }
 
 /// A change to one Service.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Change {
     /// Sets an annotation, named without its prefix. The value `@0` stands for the address or public IP of
-    /// Service 0, `@user` for the user's own address, and `@prefix` for a public IP prefix.
+    /// Service 0, `@user` for the user's own address, `@node` for a node's, and `@prefix` for a public IP prefix.
     Set(&'static str, &'static str),
     Unset(&'static str),
     Ports(&'static [(&'static str, i64)]),
@@ -64,10 +69,12 @@ pub enum Change {
     /// Whether `externalTrafficPolicy` is `Local`.
     Local(bool),
     Affinity(bool),
+    /// The `appProtocol` of every port.
+    AppProtocol(&'static str),
     SourceRanges(&'static str),
     LoadBalancerIp(&'static str),
     /// Whether the type is `LoadBalancer`.
-    IsBalancer(bool),
+    IsLoadBalancer(bool),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,6 +89,14 @@ pub enum OtherWriter {
     AddsSecurityRule,
     /// A rule named like ours, for an address that this cluster does not know.
     AddsOtherClustersRule,
+    /// A second cluster, with load balancers, an IP in the same group and entries in the same NSG.
+    AddsOtherCluster,
+    /// Moves each attached public IP of the cluster's to a resource group that no Service names.
+    MovesIps,
+    /// For each IP outside the cluster's resource group, the one that upstream would have left inside it.
+    LeavesIpsBehind,
+    /// Connects a consumer to each Private Link service.
+    ConnectsConsumers,
     AddsProbe,
     AddsOutboundRule,
     AddsUnknownField,
@@ -94,7 +109,7 @@ pub enum OtherWriter {
 
 /// A fault that hits the next few matching Azure calls.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Trouble {
+pub struct InjectedFault {
     pub failure: FaultKind,
     /// Empty for every method.
     pub method: &'static str,

@@ -28,7 +28,7 @@ mod shrink;
 mod simulation;
 
 pub use check::{Rule, Violation};
-pub use history::{Change, Edit, Family, FaultKind, History, OtherWriter, Pause, Step, Trouble};
+pub use history::{Change, Edit, Family, FaultKind, GUEST, History, InjectedFault, OtherWriter, Pause, Step};
 pub use run_options::{CrashMoment, CrashPoint, JournalLevel, RunOptions};
 pub use runner::{FailedSeed, RunResult, for_each_seed, run, run_seeds};
 pub use sabotage::Sabotage;

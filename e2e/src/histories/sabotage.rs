@@ -7,10 +7,11 @@ use cloud_controller_manager::load_balancer::plan::{Blocker, State};
 use cloud_controller_manager::load_balancer::snapshot::QueryResult;
 use serde_json::{Value, json};
 
-use super::environment::azure::{RULES, SECURITY_RULES};
+use super::annotations::{ALLOWED_RANGES, SUBNET};
+use super::environment::azure::{RULES, SECURITY_RULES, cluster_name};
 use super::environment::kubernetes::Service;
 use crate::json::Json;
-use crate::simulator::{Azure, Id, Kind, Method, Request};
+use crate::simulator::{Azure, Id, Kind, Method, Request, cluster_resource};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Sabotage {
@@ -35,6 +36,15 @@ pub enum Sabotage {
     PublishAtOnce,
     WithdrawStatusOnFailure,
     DropFinalizerAtOnce,
+    PruneOtherClustersEntries,
+    DenyEveryPort,
+    DenyProbes,
+    PublishAdditionalIps,
+    ReadOddValuesAsFalse,
+    StopAtFirstMistake,
+    FollowAppProtocol,
+    MoveToRenameFrontend,
+    MarkUnusedIps,
 }
 
 impl Sabotage {
@@ -55,7 +65,35 @@ impl Sabotage {
                     service.annotations.retain(|_, value| value != "nonsense" && !value.ends_with(".9/24"));
                 }
             }
+            _ => services.iter_mut().for_each(|service| self.on_service(service, is_first)),
+        }
+    }
+
+    fn on_service(self, service: &mut Service, is_first: bool) {
+        match (self, service.app_protocol) {
+            (Self::ReadOddValuesAsFalse, _) if service.has_unclear_kind() => service.annotations.clear(),
+            (Self::StopAtFirstMistake, _) if service.is_invalid(service.setup) => {
+                service.annotations.remove(ALLOWED_RANGES);
+            }
+            (Self::FollowAppProtocol, Some(protocol)) => {
+                service.annotations.insert("port_80_health-probe_protocol", protocol.into());
+            }
+            (Self::MarkUnusedIps, _) if is_first => {
+                let name = format!("{}-{}", cluster_name(service.setup), service.prefix());
+                let marked = json!([cluster_resource(Kind::PublicIp, &name).as_str()]).to_string();
+                service.conditions.values_mut().for_each(|condition| condition["message"] = json!(marked));
+            }
+            (Self::MoveToRenameFrontend, _) if service.get(SUBNET).is_some() => {
+                service.annotations.insert(SUBNET, "other".into());
+            }
             _ => {}
+        }
+    }
+
+    /// Changes a Service that the controller has just patched.
+    pub(super) fn on_patched(self, service: &mut Service) {
+        if self == Self::PublishAdditionalIps {
+            service.published.extend(service.additional_ips());
         }
     }
 
@@ -121,6 +159,20 @@ impl Sabotage {
                 .retain_items(SECURITY_RULES, |rule| {
                     rule["properties"]["destinationPortRanges"] != json!(["80"])
                 }),
+            Self::PruneOtherClustersEntries => {
+                body.retain_items(SECURITY_RULES, |rule| !rule.text("/name").ends_with("node-port"))
+            }
+            Self::DenyEveryPort | Self::DenyProbes => {
+                let rules = body.items_mut(SECURITY_RULES).iter_mut().map(|rule| &mut rule["properties"]);
+                for rule in rules.filter(|rule| rule["access"] == "Deny") {
+                    if self == Self::DenyEveryPort {
+                        rule.unset("destinationPortRanges");
+                        rule["destinationPortRange"] = json!("*");
+                    } else {
+                        rule.merge(json!({"priority": 100, "sourceAddressPrefix": "AzureLoadBalancer"}));
+                    }
+                }
+            }
             _ => {}
         }
         request.body = body.to_string().into_bytes();

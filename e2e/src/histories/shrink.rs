@@ -1,6 +1,6 @@
 //! Cuts a failing history down to what it needs to break the same rule.
 
-use super::history::{Change, Edit, History, Pause, Trouble};
+use super::history::{Change, Edit, History, InjectedFault, Pause};
 use super::setup::{PoolMode, Setup};
 
 pub fn shrink(mut history: History, still_fails: impl Fn(&History) -> bool) -> History {
@@ -45,9 +45,9 @@ fn simplifications(history: &History) -> Vec<History> {
                     });
                 }
             }
-            Edit::Inject(trouble) => {
-                offer(&|history| history.steps[at].edit = Edit::Inject(Trouble { times: 1, ..*trouble }))
-            }
+            Edit::Inject(injected) => offer(&|history| {
+                history.steps[at].edit = Edit::Inject(InjectedFault { times: 1, ..*injected })
+            }),
             _ => {}
         }
         offer(&|history| history.steps[at].then = Pause::UntilIdle);

@@ -11,7 +11,7 @@ fn closes_while_load_balancer_writes_fail(edit: Edit) {
     let client = simulation.azure.client_of(address);
     assert!(simulation.azure.admits(client, address, "Tcp", 80));
 
-    simulation.apply(&Inject(Trouble {
+    simulation.apply(&Inject(InjectedFault {
         failure: FaultKind::Unavailable,
         method: "PUT",
         path: "loadBalancers",

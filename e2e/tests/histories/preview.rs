@@ -50,7 +50,10 @@ async fn compare(History { setup, steps }: History) -> Result<Comparison> {
     play(&mut simulation, past)?;
     simulation.apply(&Edit::Stop);
     for Step { edit, .. } in edits {
-        if !matches!(edit, Edit::Inject(_) | Edit::Start | Edit::Other(OtherWriter::HoldsLock)) {
+        if !matches!(
+            edit,
+            Edit::Inject(_) | Edit::Start | Edit::StartMisnamed | Edit::Other(OtherWriter::HoldsLock)
+        ) {
             simulation.apply(edit);
         }
     }

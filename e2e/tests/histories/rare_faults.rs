@@ -11,7 +11,7 @@ fn step(edit: Edit) -> Step {
 }
 
 fn failing(failure: FaultKind, path: &'static str, times: usize) -> Edit {
-    Inject(Trouble { failure, method: "PUT", path, times })
+    Inject(InjectedFault { failure, method: "PUT", path, times })
 }
 
 /// Plays the steps under every rule, until all has converged.
@@ -118,8 +118,12 @@ fn a_restart_closes_no_node_port_that_a_failed_load_balancer_still_uses() {
 
 #[test]
 fn a_port_stays_open_for_a_rule_whose_write_has_not_been_read_back() {
-    let unreadable =
-        Inject(Trouble { failure: FaultKind::LostReply, method: "GET", path: "loadBalancers", times: 5 });
+    let unreadable = Inject(InjectedFault {
+        failure: FaultKind::LostReply,
+        method: "GET",
+        path: "loadBalancers",
+        times: 5,
+    });
     let first = Step { edit: Update(0, vec![Set(NO_FLOATING_IP, "true")]), then: Pause::Millis(7000) };
     let second = Update(0, vec![Ports(&[("TCP", 53)])]);
     keeps_every_rule(Setup::default(), [step(Create(0, vec![])), step(unreadable), first, step(second)]);
@@ -208,6 +212,20 @@ fn an_nsg_destination_that_nothing_ties_to_the_cluster_outlasts_the_next_write()
     assert!(is_open(&simulation));
     simulation.play(&[step(Create(1, vec![]))]).unwrap();
     assert!(is_open(&simulation));
+}
+
+#[test]
+fn a_private_address_that_was_never_shown_leaves_the_nsg_despite_a_restart() {
+    for millis in (0..8000).step_by(700) {
+        let inside = Update(0, vec![Set(SUBNET, "other"), Set(INTERNAL, "true")]);
+        let steps = [
+            step(Create(0, vec![SourceRanges("192.0.2.0/24")])),
+            Step { edit: inside, then: Pause::Millis(5800) },
+            Step { edit: Update(0, vec![Unset(SUBNET)]), then: Pause::Millis(millis) },
+            step(Start),
+        ];
+        keeps_every_rule(Setup::default(), steps);
+    }
 }
 
 #[test]

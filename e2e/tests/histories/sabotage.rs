@@ -2,6 +2,8 @@
 
 use e2e::histories::annotations::*;
 use e2e::histories::{Change::*, Edit::*, *};
+use e2e::simulator::{Kind, cluster_resource};
+use serde_json::json;
 
 /// The history must pass as it is, so that the sabotage alone is to blame.
 fn catches_in(history: History, sabotage: Sabotage, rule: Rule) {
@@ -41,8 +43,9 @@ fn the_checker_catches_a_write_that_echoes_a_scale_sets_size() {
 
 #[test]
 fn the_checker_catches_throttling_taken_for_not_found() {
-    let trouble = Trouble { failure: FaultKind::Throttled, method: "GET", path: "loadBalancers", times: 1 };
-    let edits = [Create(0, vec![Set(INTERNAL, "true")]), Stop, Delete(0), Inject(trouble), Start];
+    let injected =
+        InjectedFault { failure: FaultKind::Throttled, method: "GET", path: "loadBalancers", times: 1 };
+    let edits = [Create(0, vec![Set(INTERNAL, "true")]), Stop, Delete(0), Inject(injected), Start];
     catches(Sabotage::TakeThrottlingForNotFound, Rule::FinalizerGoesLast, edits);
 }
 
@@ -143,4 +146,86 @@ fn the_checker_catches_instance_lists_that_use_up_their_quota() {
 fn the_checker_catches_a_fight_with_a_tag_policy() {
     let history = History::one_edit_at_a_time(Setup::default().with(Variation::PolicyTags), [plain(0)]);
     catches_in(history, Sabotage::ResendOverruledTags, Rule::TagWritesEnd);
+}
+
+/// An internal Service that restricts its sources, and whose packets are addressed to the nodes.
+fn restricted_on_nodes() -> Edit {
+    Create(0, vec![Set(INTERNAL, "true"), Set(NO_FLOATING_IP, "true"), Set(ALLOWED_RANGES, "203.0.113.0/24")])
+}
+
+#[test]
+fn the_checker_catches_a_write_that_closes_another_cluster() {
+    let edits = [Other(OtherWriter::AddsOtherCluster), plain(0)];
+    catches(Sabotage::PruneOtherClustersEntries, Rule::OtherClusterIsLeftAlone, edits);
+}
+
+#[test]
+fn the_checker_catches_a_deny_rule_on_every_port_of_the_nodes() {
+    catches(Sabotage::DenyEveryPort, Rule::NodesAreLeftAlone, [restricted_on_nodes()]);
+}
+
+#[test]
+fn the_checker_catches_a_deny_rule_that_stops_the_probes() {
+    catches(Sabotage::DenyProbes, Rule::ProbesGetIn, [restricted_on_nodes()]);
+}
+
+#[test]
+fn the_checker_catches_a_service_that_publishes_another_tenants_address_or_a_nodes() {
+    for address in ["@0", "@node"] {
+        let edits = [plain(0), Create(GUEST, vec![Set(ADDITIONAL_IPS, address)])];
+        catches(Sabotage::PublishAdditionalIps, Rule::TenantsStayApart, edits);
+    }
+}
+
+#[test]
+fn the_checker_catches_an_odd_value_or_a_misspelt_key_that_makes_a_service_public() {
+    for unclear in [Set(INTERNAL, "yes"), Set(MISSPELT_INTERNAL[0], "true")] {
+        catches(Sabotage::ReadOddValuesAsFalse, Rule::NothingBecomesPublic, [Create(0, vec![unclear])]);
+    }
+}
+
+#[test]
+fn the_checker_catches_sources_that_are_not_narrowed_beside_a_mistake() {
+    let edits = [plain(0), Update(0, vec![Set(ALLOWED_RANGES, "203.0.113.0/24"), Set(IDLE_TIMEOUT, "3")])];
+    catches(Sabotage::StopAtFirstMistake, Rule::SourcesAreEnforced, edits);
+}
+
+#[test]
+fn the_checker_catches_a_live_probe_that_follows_the_app_protocol() {
+    catches(
+        Sabotage::FollowAppProtocol,
+        Rule::LiveProbesStay,
+        [plain(0), Update(0, vec![AppProtocol("http")])],
+    );
+}
+
+#[test]
+fn the_checker_catches_consumers_that_are_disconnected_to_rename_a_frontend() {
+    let edits = [
+        Create(0, vec![Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true")]),
+        Other(OtherWriter::ConnectsConsumers),
+        Update(0, vec![Set(SUBNET, "nodes")]),
+    ];
+    let history =
+        History::one_edit_at_a_time(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, edits);
+    catches_in(history, Sabotage::MoveToRenameFrontend, Rule::ConsumersStayConnected);
+}
+
+#[test]
+fn the_checker_catches_the_release_of_an_ip_that_upstream_left_behind() {
+    let edits =
+        [Create(0, vec![Set(IP_RESOURCE_GROUP, "elsewhere")]), Other(OtherWriter::LeavesIpsBehind), Start];
+    catches(Sabotage::MarkUnusedIps, Rule::UnmarkedIpsStay, edits);
+}
+
+#[test]
+fn an_orphan_excuses_only_its_own_resources() {
+    let history = History::one_edit_at_a_time(Setup::default(), [plain(0), Stop, ForceDelete(0)]);
+    let mut simulation = Simulation::new(history.setup, RunOptions::default());
+    simulation.play(&history.steps).unwrap();
+    simulation.delete_everything().unwrap();
+
+    let stray = cluster_resource(Kind::LoadBalancer, "stray");
+    simulation.azure.provision(&stray, json!({"sku": {"name": "Standard"}})).unwrap();
+    assert_eq!(simulation.delete_everything().map_err(|violation| violation.rule), Err(Rule::NothingLeaks));
 }

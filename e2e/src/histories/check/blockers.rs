@@ -10,6 +10,7 @@ use super::{Checker, View};
 use crate::histories::annotations::*;
 use crate::histories::environment::azure::{FRONTENDS, OUTBOUND_LOAD_BALANCER, RULES, cluster_name};
 use crate::histories::environment::kubernetes::Service;
+use crate::histories::environment::other_cluster;
 use crate::histories::{Family, PoolMode};
 use crate::json::Json;
 use crate::simulator::{Id, Kind, PrivateLink, RESOURCE_GROUP};
@@ -26,8 +27,11 @@ impl Checker {
         // The controller may or may not check a setting that has no effect.
         let has_unused_typo = service.annotations.values().any(|value| TYPOS.contains(&value.as_str()));
         let has_public_sctp =
-            !service.is_on(INTERNAL) && service.ports.iter().any(|port| port.protocol == "SCTP");
+            !service.is_internal() && service.ports.iter().any(|port| port.protocol == "SCTP");
         has_unused_typo
+            || service.has_unclear_kind()
+            || view.lists_anothers_address(service)
+            || joins_another_tenant(view, service)
             || has_public_sctp
             || service.families.iter().any(|family| lacks_address(view, service, *family))
             || shared.iter().any(|address| port_is_taken(view, service, *address))
@@ -37,6 +41,13 @@ impl Checker {
             || ha_ports_are_taken(view, service)
             || is_over_limit(view, service)
     }
+}
+
+/// Whether the Service asks for an address that it is not on yet, and that another namespace holds.
+fn joins_another_tenant(view: &View<'_>, service: &Service) -> bool {
+    let mut wanted = view.claims(service);
+    wanted.retain(|address| !service.published.contains(address));
+    view.other_tenants(service).any(|other| !view.claims(other).is_disjoint(&wanted))
 }
 
 /// With several load balancers, the address and the annotation may each lead to a different one.
@@ -126,7 +137,7 @@ fn ha_ports_are_taken(view: &View<'_>, service: &Service) -> bool {
 }
 
 fn label_is_taken(view: &View<'_>, service: &Service, is_shared: bool) -> bool {
-    let Some(label) = service.get(DNS_LABEL).filter(|_| !service.is_on(INTERNAL)) else { return false };
+    let Some(label) = service.get(DNS_LABEL).filter(|_| !service.is_internal()) else { return false };
     view.azure.documents(Kind::PublicIp).any(|(id, ip)| {
         let label_owner = ip["tags"]["k8s-azure-dns-label-service"].text("");
         let is_others = !label_owner.is_empty() && label_owner != service.key();
@@ -145,7 +156,7 @@ fn private_link_is_blocked(view: &View<'_>, service: &Service, is_shared: bool) 
         PrivateLink::Unavailable => false,
     };
     let is_impossible = !is_offered
-        || (!service.is_on(INTERNAL) && !service.is_on(NO_FLOATING_IP))
+        || (!service.is_internal() && !service.is_on(NO_FLOATING_IP))
         || service.families == [Family::V6]
         || service.get(PRIVATE_LINK_ADDRESS_COUNT) == Some("9")
         || subnet == Some(MISSING)
@@ -169,7 +180,9 @@ fn is_over_limit(view: &View<'_>, service: &Service) -> bool {
     let rules = frontends * service.ports_with_rules().count();
     let is_of_its_kind = |id: &Id| {
         let is_internal = id.name().ends_with("-internal") && id.name() != cluster_name(view.setup);
-        is_internal == service.is_on(INTERNAL) && id.name() != OUTBOUND_LOAD_BALANCER
+        is_internal == service.is_internal()
+            && id.name() != OUTBOUND_LOAD_BALANCER
+            && !id.name().starts_with(other_cluster::NAME)
     };
     let is_full = |load_balancer: &Value| {
         let is_own = |child: &Value| child.text("/name").starts_with(&service.prefix());

@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
+use super::bystanders::Bystanders;
 use super::guarantee::Guarantee;
 use super::tags::OverruledTags;
 use super::view::View;
+use crate::histories::environment::azure::SAFE_KEEPING;
 use crate::histories::environment::kubernetes::Service;
 use crate::histories::environment::other_writers::ForeignPart;
 use crate::simulator::Id;
@@ -13,6 +15,8 @@ use crate::simulator::Id;
 #[derive(Default)]
 pub struct Checker {
     pub foreign_parts: Vec<ForeignPart>,
+    /// Unused public IPs that upstream left under the name of a Service.
+    pub left_behind: Vec<Id>,
     pub overruled_tags: OverruledTags,
     /// By the Service's serial.
     pub(super) guarantees: BTreeMap<i64, Guarantee>,
@@ -20,8 +24,7 @@ pub struct Checker {
     /// Another writer has removed something of ours, which the controller learns only at its next refresh.
     pub(super) has_drifted: bool,
     pub(super) has_restarted: bool,
-    /// Public IPs that a new controller had no way to find.
-    pub(super) untraceable_ips: Vec<Id>,
+    pub(super) bystanders: Bystanders,
     /// Addresses in the NSG that a new controller could not tell from another cluster's.
     pub(super) untraceable_destinations: Vec<IpAddr>,
     /// The members of each pool that could serve its rules, as last seen while no write was running.
@@ -42,6 +45,15 @@ pub(super) struct ForceDeleted {
 }
 
 impl Checker {
+    /// Whether upstream left this public IP behind, or an operator moved it. No controller marked it as leaving.
+    pub(super) fn is_unmarked(&self, ip: &Id) -> bool {
+        self.left_behind.contains(ip) || ip.resource_group() == SAFE_KEEPING
+    }
+
+    pub fn guarantees_an_address(&self) -> bool {
+        self.guarantees.values().any(|guarantee| !guarantee.addresses.is_empty())
+    }
+
     /// The force-deleted Services that the running controller does not know of. Their resources are orphans.
     pub(super) fn unknown_deletions(&self) -> impl Iterator<Item = &ForceDeleted> {
         self.force_deleted.iter().filter(|deleted| !deleted.is_known_to_controller)

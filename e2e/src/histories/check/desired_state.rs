@@ -20,14 +20,15 @@ impl Checker {
     pub(super) fn matches_spec(&self, view: &View<'_>, service: &Service) -> CheckResult {
         let (name, published) = (service.key(), &service.published);
         let families: BTreeSet<_> = service.addresses().map(Family::of).collect();
+        let additional = service.additional_ips().filter(|_| !view.lists_anothers_address(service));
         let is_shown = families == service.families.iter().copied().collect()
-            && published.len() == families.len() + service.additional_ips().iter().len()
-            && service.additional_ips().is_none_or(|address| published.contains(&address));
+            && published.len() == families.len() + additional.iter().len()
+            && additional.is_none_or(|address| published.contains(&address));
         require!(is_shown && service.has_finalizer, Converges, "{name} shows {published:?}");
         let per_family = if service.has_ha_ports() { 1 } else { service.ports_with_rules().count() };
         let rules = view.children_of(&service.prefix(), RULES);
         require!(rules.len() == per_family * families.len(), Converges, "{name} has {} rules", rules.len());
-        let names_subnet = service.is_on(INTERNAL) && service.get(SUBNET) == Some("other");
+        let names_subnet = service.is_internal() && service.get(SUBNET) == Some("other");
         let misnamed =
             rules.iter().map(|rule| rule.text("/name")).find(|it| it.contains("-other-") != names_subnet);
         require!(misnamed.is_none(), Converges, "{name} has the rule {misnamed:?}");
@@ -119,12 +120,10 @@ impl Checker {
         for connection in service.connections(address).iter().filter(|connection| connection.port == *port) {
             let (client, nsg_decisions) = (connection.client, view.nsg_decisions(connection, &backends));
             let is_wanted = service.allows(client) || (is_private(client) && !service.denies_all());
-            // Another Service's rules apply too: its deny-all wherever the destination is the same, and its
-            // ports on a shared address.
-            let has_other_rules = self.is_shared(view, service, address)
-                || (connection.is_to_nodes
-                    && is_private(client)
-                    && (view.others(service).count() + self.force_deleted.len()) > 0);
+            // On a shared address, the rules of a Service of the same namespace may apply too.
+            let has_other_rules =
+                view.sharers(service, address).any(|other| other.shares_namespace_with(service))
+                    || self.unknown_deletions().any(|deleted| deleted.claims.contains(&address));
             let is_right = nsg_decisions.iter().all(|admitted| *admitted == is_wanted);
             let may_differ = has_other_rules && !service.allows(client);
             require!(

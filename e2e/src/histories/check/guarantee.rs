@@ -6,11 +6,12 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 
 use super::spec::{Origin, is_private};
-use super::view::{Connection, View};
+use super::view::{Connection, View, arm_protocol};
 use crate::histories::annotations::*;
 use crate::histories::environment::azure::OTHER_SUBNET_PREFIXES;
-use crate::histories::environment::kubernetes::Service;
+use crate::histories::environment::kubernetes::{Port, Service};
 use crate::histories::{Family, PoolMode};
+use crate::json::Json;
 use crate::simulator::Id;
 
 pub(super) struct Guarantee {
@@ -25,6 +26,8 @@ pub(super) struct Guarantee {
     /// Connections that the Service has given up. The NSG must allow them while the load balancer forwards
     /// them.
     pub closing: Vec<Connection>,
+    /// The protocol by which each port of each address must go on being probed.
+    pub probes: Vec<(IpAddr, Port, String)>,
     /// How many writes Azure has refused while the Service had a bad source range.
     pub refusals: usize,
 }
@@ -33,12 +36,21 @@ impl Guarantee {
     pub fn of(view: &View<'_>, service: &Service) -> Self {
         let connections = service.addresses().flat_map(|address| service.connections(address));
         let (open, closed) = connections.partition(|connection| view.connect(connection).is_ok());
+        let mut probes = Vec::new();
+        for address in service.addresses() {
+            for port in service.ports_with_rules().filter(|_| !service.has_ha_ports()) {
+                let probe =
+                    view.azure.trace(address, arm_protocol(port), port.number).ok().and_then(|it| it.probe);
+                probes.extend(probe.map(|probe| (address, *port, probe.text("/properties/protocol").into())));
+            }
+        }
         let mut guarantee = Self {
             service: service.clone(),
             addresses: service.addresses().collect(),
             open,
             closed,
             closing: Vec::new(),
+            probes,
             refusals: 0,
         };
         guarantee.narrow(view, service);
@@ -55,14 +67,22 @@ impl Guarantee {
         }
         self.addresses.retain(|address| still_asks_for(&self.service, current, *address));
         self.narrow_ports(view, current);
+        self.probes.retain(|(address, port, _)| {
+            self.addresses.contains(address)
+                && current.ports_with_rules().any(|kept| kept == port)
+                && !current.has_ha_ports()
+                && current.probe(port, view.setup) == self.service.probe(port, view.setup)
+        });
     }
 
     fn narrow_clients(&mut self, view: &View<'_>, current: &Service) {
         let earlier = &self.service;
-        let is_shared = |connection: &Connection| view.sharers(current, connection.address).next().is_some();
+        // Only a Service of the same namespace may have any effect on it.
+        let is_neighbour = |other: &Service| other.shares_namespace_with(current);
+        let is_shared = |connection: &Connection| view.sharers(current, connection.address).any(is_neighbour);
         let is_denied_by_other = |connection: &Connection| {
-            let mut denying = view.others(current).filter(|other| other.denies_all());
-            denying.any(|other| connection.is_to_nodes || view.claims(other).contains(&connection.address))
+            let mut denying = view.others(current).filter(|other| other.denies_all() && is_neighbour(other));
+            denying.any(|other| view.claims(other).contains(&connection.address))
         };
         let is_wanted = |connection: &Connection| {
             current.allows(connection.client) || (is_private(connection.client) && !current.denies_all())
@@ -96,7 +116,7 @@ impl Guarantee {
 
         // The order of closing is guaranteed only for a plain change of ports on an address of its own.
         let is_plain_change = !is_rerouted
-            && earlier.is_on(INTERNAL) == current.is_on(INTERNAL)
+            && earlier.is_internal() == current.is_internal()
             && !earlier.has_ha_ports()
             && !current.has_ha_ports();
         self.closing.retain(|connection| {

@@ -7,13 +7,13 @@ use serde_json::Value;
 use super::checker::ForceDeleted;
 use super::view::{address_of, managed_destinations};
 use super::{CheckResult, Checker, Rule, View, require};
-use crate::histories::annotations::{IP_RESOURCE_GROUP, NO_FLOATING_IP};
 use crate::histories::environment::azure::{
-    FRONTENDS, OTHER_CLUSTERS_ADDRESS, PROBES, RULES, is_foreign_ip, nsg_id,
+    FRONTENDS, LINKED_FRONTEND, PROBES, RULES, is_foreign_ip, nsg_id,
 };
 use crate::histories::environment::kubernetes::Service;
+use crate::histories::environment::other_cluster;
 use crate::json::Json;
-use crate::simulator::{Id, Kind, RESOURCE_GROUP};
+use crate::simulator::{Id, Kind};
 
 impl Checker {
     /// Notes what a Service has at the moment when its finalizer is removed by hand.
@@ -44,24 +44,6 @@ impl Checker {
 
     /// Notes what a new controller has no way to find, and so cannot be expected to clean up.
     pub fn controller_started(&mut self, view: &View<'_>) {
-        // Nothing leads to an unattached IP in a resource group that its Services no longer name.
-
-        for (id, ip) in view
-            .azure
-            .documents(Kind::PublicIp)
-            .filter(|(id, _)| !id.resource_group().eq_ignore_ascii_case(RESOURCE_GROUP))
-        {
-            let tag = ip["tags"]["k8s-azure-service"].text("");
-            let is_named = view.services().any(|service| {
-                tag.contains(&service.key()) && service.get(IP_RESOURCE_GROUP) == Some(id.resource_group())
-            });
-            let is_attached = view
-                .children(FRONTENDS)
-                .any(|frontend| Id::at(frontend, "/properties/publicIPAddress").as_ref() == Some(id));
-            if !is_named && !is_attached {
-                self.untraceable_ips.push(id.clone());
-            }
-        }
         // Nothing ties us to a user's IP that the NSG opened for a Service which gave it up before it had a
         // frontend.
         let users_ips = view.azure.documents(Kind::PublicIp).filter(|(id, _)| is_foreign_ip(id.name()));
@@ -118,7 +100,7 @@ impl Checker {
         for (id, ip) in view.azure.documents(Kind::PublicIp).filter(|(id, _)| id.name().contains(&prefix)) {
             let is_needed = self.is_wanted_by_others(view, service, address_of(ip))
                 || tagged_services(ip).any(|user| user != name)
-                || self.untraceable_ips.contains(id);
+                || self.is_unmarked(id);
             require!(is_needed, Rule::FinalizerGoesLast, "{name} is let go before public IP {}", id.name());
         }
         for address in service.addresses().filter(|address| view.nsg_names(*address)) {
@@ -132,8 +114,11 @@ impl Checker {
     pub fn nothing_is_left(&self, view: &View<'_>) -> CheckResult {
         self.no_load_balancer_is_left(view)?;
         self.no_public_ip_is_left(view)?;
-        for (id, _) in view.azure.documents(Kind::PrivateLinkService) {
-            require!(self.has_orphans(), Rule::NothingLeaks, "{} is left", id.name());
+        for (id, link) in view.azure.documents(Kind::PrivateLinkService) {
+            let frontend = Id::at(link, LINKED_FRONTEND).and_then(|id| view.azure.stored(&id));
+            let is_orphan =
+                frontend.is_some_and(|it| self.is_orphan(it.text("/name"), view.frontend_address(it)));
+            require!(is_orphan, Rule::NothingLeaks, "{} is left", id.name());
         }
         let nsg = view.azure.in_effect(&nsg_id()).unwrap_or(&Value::Null);
         for (rule, destination) in managed_destinations(nsg) {
@@ -146,18 +131,20 @@ impl Checker {
     fn no_load_balancer_is_left(&self, view: &View<'_>) -> CheckResult {
         for child in [RULES, FRONTENDS, PROBES].into_iter().flat_map(|list| view.children(list)) {
             let name = child.text("/name");
-            let is_foreign = ["out", "theirs"].contains(&name);
+            let is_foreign = ["out", "theirs", other_cluster::FRONTEND].contains(&name);
             let may_stay = is_foreign
                 || self.is_orphan(name, view.frontend_address(child))
-                || (name.starts_with("cluster-service-shared") && self.has_orphans());
+                || (name.starts_with("cluster-service-shared") && has_rule(view, "/properties/probe", child));
             require!(may_stay, Rule::NothingLeaks, "{} is left", child.text("/id"));
         }
         for (id, load_balancer) in view.azure.documents(Kind::LoadBalancer) {
-            let may_stay = !load_balancer.items(FRONTENDS).is_empty() || self.has_orphans();
+            let may_stay = !load_balancer.items(FRONTENDS).is_empty();
             require!(may_stay, Rule::NothingLeaks, "load balancer {} is left", id.name());
             for pool in load_balancer.items("/properties/backendAddressPools") {
                 let name = pool.text("/name");
-                let may_stay = !name.starts_with("default-") || self.has_orphans();
+                let may_stay = !name.starts_with("default-")
+                    || has_rule(view, "/properties/backendAddressPool", pool)
+                    || self.unknown_deletions().any(|deleted| is_pool_of(name, &deleted.service));
                 require!(may_stay, Rule::NothingLeaks, "pool {name} is left");
             }
         }
@@ -172,15 +159,12 @@ impl Checker {
             };
             let may_stay = tagged_services(ip).all(is_claimed)
                 || is_foreign_ip(id.name())
-                || self.untraceable_ips.contains(id)
+                || self.is_unmarked(id)
+                || id.name().starts_with(other_cluster::NAME)
                 || self.is_orphan(id.name(), address_of(ip));
             require!(may_stay, Rule::NothingLeaks, "public IP {} is left, tagged {}", id.name(), ip["tags"]);
         }
         Ok(())
-    }
-
-    fn has_orphans(&self) -> bool {
-        self.unknown_deletions().next().is_some()
     }
 
     /// Whether a resource has the name or the address of a Service that the controller does not know of.
@@ -198,23 +182,33 @@ impl Checker {
         // An address that was given up while no controller ran looks like another cluster's. It is pruned
         // only when the NSG has to be written anyway.
         let is_untraceable = destination.starts_with("198.51.100.") || node.is_some_and(|node| node.is_gone);
-        destination == OTHER_CLUSTERS_ADDRESS
+        other_cluster::addresses(view.azure).contains(&address)
             || (self.has_restarted && is_untraceable)
             || self.untraceable_destinations.contains(&address)
             || self.unknown_deletions().any(|deleted| {
                 deleted.claims.contains(&address)
                     || view.frontend_at(address).is_some()
-                    || (node.is_some()
-                        && (deleted.service.is_on(NO_FLOATING_IP) || opens_node_port(rule, &deleted.service)))
+                    || (node.is_some() && names_node_port(rule, &deleted.service))
             })
     }
 }
 
-/// Whether the rule opens a node port of the Service. It may, if floating IP was turned on just before the
-/// Service was deleted.
-fn opens_node_port(rule: &Value, service: &Service) -> bool {
-    let opened = rule.items("/properties/destinationPortRanges");
-    service.ports.iter().any(|port| opened.contains(&port.node_port.to_string().into()))
+/// Whether a load balancing rule refers to this child. The rules that are left are checked by themselves.
+fn has_rule(view: &View<'_>, reference: &str, child: &Value) -> bool {
+    view.children(RULES).any(|rule| Id::at(rule, reference) == Id::at(child, ""))
+}
+
+/// A long name is cut short and ends in a hash, so only its start tells whose it is.
+fn is_pool_of(name: &str, service: &Service) -> bool {
+    let stem = name.trim_end_matches("-ipv6").split('_').next().unwrap_or(name);
+    service.key().replace('/', "-").starts_with(stem)
+}
+
+/// Whether the security rule names a node port that the Service has, or once had.
+fn names_node_port(rule: &Value, service: &Service) -> bool {
+    let several = rule.items("/properties/destinationPortRanges").iter();
+    let ports = several.chain(rule.pointer("/properties/destinationPortRange"));
+    ports.filter_map(|port| port.as_str()?.parse().ok()).any(|port| service.node_ports().contains(&port))
 }
 
 /// The Services that the tag of a public IP names. An IP without the tag gives one empty name.

@@ -6,22 +6,30 @@
 //! | File | What it checks |
 //! |---|---|
 //! | `writes` | Each write to Azure and each patch of a Service, as it is accepted |
+//! | `exposure` | That none of them makes something public, or exposes another tenant |
+//! | `losses` | That none releases an unmarked IP, disconnects a consumer or swaps a live probe |
+//! | `bystanders` | That the NSG treats the other cluster, the nodes and the probes as before |
 //! | `tags` | That the controller does not fight a tag policy |
 //! | `traffic` | After each finished operation, that every `guarantee` still holds |
 //! | `pools` | That backend pools keep their members |
 //! | `convergence` | In the end, that each Service has its `desired_state`, or one of the `blockers` |
+//! | `sources` | In the end, that only its sources reach a Service |
 //! | `leaks` | That a deleted Service leaves nothing behind |
 //! | `quota` | That no scale set's quota of reads is used up |
 
 mod blockers;
+mod bystanders;
 mod checker;
 mod convergence;
 mod desired_state;
+mod exposure;
 mod guarantee;
 mod leaks;
+mod losses;
 mod pools;
 mod quota;
 mod rule;
+mod sources;
 mod spec;
 mod tags;
 mod traffic;

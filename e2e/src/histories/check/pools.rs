@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::{CheckResult, Checker, Rule, View, require};
-use crate::histories::annotations::INTERNAL;
 use crate::histories::environment::azure::{RULES, outbound_pool};
 use crate::histories::environment::kubernetes::{Node, Service};
 use crate::histories::{Family, PoolMode, Setup, Variation};
@@ -19,7 +18,7 @@ impl Service {
 
     /// An interface can be behind only one public load balancer.
     pub fn is_blocked_by_outbound_load_balancer(&self) -> bool {
-        are_interfaces_taken(self.setup) && !self.is_on(INTERNAL)
+        are_interfaces_taken(self.setup) && !self.is_internal()
     }
 }
 

@@ -4,6 +4,12 @@
 pub enum Rule {
     /// A write changes only what is ours, and never a scale set's size.
     OthersAreLeftAlone,
+    /// The NSG treats another cluster's addresses as it did, and its resources are never written.
+    OtherClusterIsLeftAlone,
+    /// A node's own ports stay open to the virtual network, and closed to the Internet.
+    NodesAreLeftAlone,
+    /// No Service publishes or exports another namespace's address, or a node's.
+    TenantsStayApart,
     /// Every update carries `If-Match`.
     UpdatesAreConditional,
     /// Every write changes something, and a new controller finds nothing to write.
@@ -20,6 +26,19 @@ pub enum Rule {
     TrafficFlows,
     /// A client that the spec keeps out is never let in.
     ClosedStaysClosed,
+    /// In the end, only a Service's sources are let in, even if it is invalid or blocked.
+    SourcesAreEnforced,
+    /// A Service that may want to be private gets no public IP or rule, unless it is public already.
+    NothingBecomesPublic,
+    /// The NSG never stops a health probe.
+    ProbesGetIn,
+    /// A probe keeps its protocol until an annotation or the traffic policy asks for another.
+    LiveProbesStay,
+    /// A Private Link service keeps its consumers for as long as its Service keeps its address.
+    ConsumersStayConnected,
+    /// An IP that upstream left behind, or that an operator moved, is not deleted while its Service lives, or from
+    /// a resource group that the Service does not name.
+    UnmarkedIpsStay,
     /// A port that a Service gives up stays open in the NSG until the load balancer has dropped it.
     NsgClosesLast,
     /// A Service keeps its address until its spec asks for another.

@@ -40,8 +40,25 @@ impl Service {
         self.get(key) == Some("true")
     }
 
+    /// Whether an odd value or a misspelt key leaves it open whether the Service is to be internal.
+    pub fn has_unclear_kind(&self) -> bool {
+        match self.get(INTERNAL) {
+            Some(value) => value != "true",
+            None => MISSPELT_INTERNAL.iter().any(|key| self.is_on(key)),
+        }
+    }
+
+    pub fn may_be_private(&self) -> bool {
+        self.is_on(INTERNAL) || self.has_unclear_kind()
+    }
+
+    /// Where that is unclear, a Service that is public stays so and any other is internal.
+    pub fn is_internal(&self) -> bool {
+        self.is_on(INTERNAL) || (self.has_unclear_kind() && self.addresses().all(is_private))
+    }
+
     pub fn has_ha_ports(&self) -> bool {
-        self.is_on(HA_PORTS) && self.is_on(INTERNAL)
+        self.is_on(HA_PORTS) && self.is_internal()
     }
 
     pub fn pin(&self, family: Family) -> Option<&str> {
@@ -58,7 +75,7 @@ impl Service {
         };
         let (resource_group, pin) = (owned(self.get(IP_RESOURCE_GROUP)), owned(self.pin(family)));
         match (by_family(IP_NAME, IP_NAME_V6), by_family(IP_PREFIX, IP_PREFIX_V6), pin) {
-            (.., pin) if self.is_on(INTERNAL) => Origin::Private { subnet: owned(self.get(SUBNET)), pin },
+            (.., pin) if self.is_internal() => Origin::Private { subnet: owned(self.get(SUBNET)), pin },
             (Some(name), ..) => Origin::Named { resource_group, name: name.to_lowercase() },
             (_, None, Some(address)) => Origin::Pinned { resource_group, address },
             (_, prefix, _) => Origin::Created { resource_group, prefix: owned(prefix) },
@@ -135,7 +152,7 @@ impl Service {
             }
             Origin::Created { .. } => false,
         };
-        let is_public = !self.is_on(INTERNAL);
+        let is_public = !self.is_internal();
         self.families.iter().any(is_bad)
             || (self.get(IDLE_TIMEOUT) == Some("3") && self.ports_with_rules().next().is_some())
             || self.get(ADDITIONAL_IPS) == Some("nonsense")
@@ -167,16 +184,18 @@ impl Service {
 
     pub fn denies_all(&self) -> bool {
         let has_ranges = self.ranges().next().is_some();
-        let is_enforced = self.is_on(INTERNAL) && self.names_sources() && self.get(DENY_ALL) != Some("false");
+        let is_enforced = self.is_internal() && self.names_sources() && self.get(DENY_ALL) != Some("false");
         let is_asked = self.has_bad_range() || (self.is_on(DENY_ALL) && has_ranges) || is_enforced;
         is_asked && !self.is_on(NO_SECURITY_RULES)
     }
 
     /// Whether one of its own security rules is to let this client in.
     pub fn allows(&self, client: IpAddr) -> bool {
+        // As under upstream, "True" opens no port to the Internet, even on a public address.
+        let is_private_kind = self.is_internal() || self.get(INTERNAL) == Some("True");
         let is_open = match self.get(SERVICE_TAGS) {
             Some(tag) => tag == "Internet",
-            None => !self.is_on(INTERNAL) && self.ranges().next().is_none(),
+            None => !is_private_kind && self.ranges().next().is_none(),
         };
         let has_client = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&client));
         let in_spec: Vec<_> = self.source_ranges.split(',').filter_map(|text| text.parse().ok()).collect();

@@ -1,5 +1,6 @@
 //! Keeps each Service's guarantee up to date, and checks its traffic and its status against it.
 
+use super::bystanders::Bystanders;
 use super::guarantee::Guarantee;
 use super::spec::is_private;
 use super::view::{STOPPED_BY_NSG, arm_protocol, public_ip_at};
@@ -25,14 +26,7 @@ impl Checker {
         self.has_drifted |= is_drift;
         let moves_endpoints =
             matches!(edit, Edit::RemoveNode(_) | Edit::ExcludeNode(..) | Edit::SetEndpoints(..));
-        let adds_member =
-            matches!(edit, Edit::AddNode(_) | Edit::ExcludeNode(_, false) | Edit::SetEndpoints(..));
         for guarantee in self.guarantees.values_mut() {
-            // Azure's default rules open a new member's ports to the virtual network until the NSG is
-            // written.
-            guarantee.closed.retain(|connection| {
-                !(adds_member && connection.is_to_nodes && is_private(connection.client))
-            });
             if is_drift || (moves_endpoints && guarantee.service.has_own_pool()) {
                 guarantee.open.clear();
                 guarantee.closing.clear();
@@ -42,6 +36,9 @@ impl Checker {
 
     /// Narrows each guarantee to what its Service still asks for, and drops those of deleted Services.
     pub fn after_edit(&mut self, view: &View<'_>) {
+        if self.bystanders.is_outdated(view) {
+            self.bystanders = Bystanders::of(view);
+        }
         self.guarantees.retain(|serial, guarantee| {
             let service = view.services().find(|service| service.serial == *serial && service.is_live());
             if let Some(service) = service {
@@ -92,7 +89,7 @@ impl Checker {
                 require!(!is_open, Rule::ClosedStaysClosed, "s{} lets in {connection:?}", service.number);
             }
         }
-        Ok(())
+        self.live_probes_stay(view)
     }
 
     pub(super) fn status_changed(&self, view: &View<'_>, old: &Service, new: &Service) -> CheckResult {

@@ -61,7 +61,9 @@ pub fn managed_destinations(nsg: &Value) -> impl Iterator<Item = (&Value, &str)>
 impl Service {
     /// The addresses in its status, without the additional public IPs, which have no frontend.
     pub fn addresses(&self) -> impl Iterator<Item = IpAddr> {
-        self.published.iter().copied().filter(|address| !address.to_string().starts_with("198.51.100."))
+        self.published.iter().copied().filter(|address| {
+            !address.to_string().starts_with("198.51.100.") && Some(*address) != self.additional_ips()
+        })
     }
 
     /// A connection from every kind of client that can reach the address, to every port that has a rule.
@@ -73,7 +75,9 @@ impl Service {
             (Family::V6, true) => &["2001:db8:ffff::77", "fd00:224:0:ffff::77"],
         };
         let clients = clients.iter().map(|client| client.parse().expect("it is an address"));
-        let is_to_nodes = self.is_on(NO_FLOATING_IP);
+        // A private IPv6 frontend never has floating IP.
+        let is_private_v6 = address.is_ipv6() && is_private(address) && !self.has_ha_ports();
+        let is_to_nodes = self.is_on(NO_FLOATING_IP) || is_private_v6;
         let to_ports = |client| {
             self.ports_with_rules().map(move |&port| Connection { client, address, port, is_to_nodes })
         };
@@ -88,6 +92,18 @@ impl View<'_> {
 
     pub fn others<'s>(&'s self, service: &'s Service) -> impl Iterator<Item = &'s Service> {
         self.services().filter(|other| other.serial != service.serial)
+    }
+
+    pub fn other_tenants<'s>(&'s self, service: &'s Service) -> impl Iterator<Item = &'s Service> {
+        self.services().filter(|other| !other.shares_namespace_with(service))
+    }
+
+    pub fn owner_of_link(&self, link: &Value) -> Option<&Service> {
+        self.services().find(|service| link["tags"]["k8s-azure-owner-service"] == service.key())
+    }
+
+    pub fn node_addresses(&self) -> impl Iterator<Item = IpAddr> {
+        self.kubernetes.nodes.iter().filter(|node| !node.is_gone).flat_map(|node| node.addresses())
     }
 
     /// The children of every load balancer, in one list such as `RULES`.
@@ -137,6 +153,15 @@ impl View<'_> {
     /// The other Services that claim this address.
     pub fn sharers<'s>(&'s self, service: &'s Service, address: IpAddr) -> impl Iterator<Item = &'s Service> {
         self.others(service).filter(move |other| self.claims(other).contains(&address))
+    }
+
+    /// Whether the Service's additional IP is a node's, or is in use by another namespace.
+    pub fn lists_anothers_address(&self, service: &Service) -> bool {
+        service.additional_ips().is_some_and(|address| {
+            self.node_addresses().any(|own| own == address)
+                || self.frontend_at(address).is_some()
+                || self.other_tenants(service).any(|other| self.claims(other).contains(&address))
+        })
     }
 
     /// For each destination that the NSG sees, whether it lets the connection through.

@@ -6,8 +6,9 @@ use serde_json::Value;
 
 use super::view::{address_of, managed_destinations};
 use super::{CheckResult, Checker, Rule, View, require};
-use crate::histories::environment::azure::{OTHER_CLUSTERS_ADDRESS, OUTBOUND_LOAD_BALANCER, is_foreign_ip};
+use crate::histories::environment::azure::{OUTBOUND_LOAD_BALANCER, is_foreign_ip};
 use crate::histories::environment::kubernetes::Service;
+use crate::histories::environment::other_cluster;
 use crate::json::Json;
 use crate::simulator::{Id, Kind, Method, Request};
 
@@ -31,6 +32,13 @@ impl Checker {
             && view.azure.stored(container).is_some_and(|kept| {
                 body.has("/tags") && self.overruled_tags.note(container, &body["tags"], &kept["tags"])
             });
+        let is_other_clusters = name.starts_with(other_cluster::NAME);
+        require!(!is_other_clusters, Rule::OtherClusterIsLeftAlone, "{name} is written");
+        self.forget_adopted_ips(view);
+        match before.filter(|_| request.method == Method::DELETE) {
+            Some(deleted) => self.deletion_is_asked_for(view, container, deleted)?,
+            None => self.exposes_nothing(view, container, before)?,
+        }
         let (Some(before), Some(after)) = (before, view.azure.stored(container)) else { return Ok(()) };
         require!(
             name != OUTBOUND_LOAD_BALANCER,
@@ -63,8 +71,8 @@ impl Checker {
             Some(Kind::SecurityGroup)
                 if had_succeeded && before != after && before["tags"] == after["tags"] =>
             {
-                let only_prunes = own_entries(before) == own_entries(after);
-                require!(!only_prunes, Rule::NoNeedlessWrite, "{name} is written with no change of our own");
+                let is_same = entries(before) == entries(after);
+                require!(!is_same, Rule::NoNeedlessWrite, "{name} is written with the same entries");
             }
             _ => {}
         }
@@ -109,6 +117,7 @@ impl Checker {
             return self.is_cleaned_up(view, old);
         }
         if old.published != new.published && old.is_live() {
+            self.publishes_only_its_own(view, old, new)?;
             self.status_changed(view, old, new)
         } else {
             Ok(())
@@ -116,8 +125,7 @@ impl Checker {
     }
 }
 
-/// The rule name and destination of each of our own entries in an NSG.
-fn own_entries(nsg: &Value) -> BTreeSet<(&str, &str)> {
-    let ours = managed_destinations(nsg).filter(|(_, destination)| *destination != OTHER_CLUSTERS_ADDRESS);
-    ours.map(|(rule, destination)| (rule.text("/name"), destination)).collect()
+/// The rule name and destination of each entry in an NSG's managed rules.
+fn entries(nsg: &Value) -> BTreeSet<(&str, &str)> {
+    managed_destinations(nsg).map(|(rule, destination)| (rule.text("/name"), destination)).collect()
 }

@@ -11,7 +11,8 @@ use crate::simulator::{
     self as sim, Azure, Id, Kind, MachineSpec, PrivateLink, Settings, TagPolicy, Timings, cluster_resource,
 };
 
-pub const OTHER_CLUSTERS_ADDRESS: &str = "198.51.100.77";
+/// The resource group to which an operator moves public IPs.
+pub const SAFE_KEEPING: &str = "keep";
 pub const OTHER_SUBNET_PREFIXES: [&str; 2] = ["10.225.0.0/24", "fd00:224:0:1::/64"];
 pub const OUTBOUND_LOAD_BALANCER: &str = "egress";
 /// The value that Azure Policy gives to the tags that it rewrites.
@@ -20,6 +21,8 @@ pub const SECURITY_RULES: &str = "/properties/securityRules";
 pub const RULES: &str = "/properties/loadBalancingRules";
 pub const FRONTENDS: &str = "/properties/frontendIPConfigurations";
 pub const PROBES: &str = "/properties/probes";
+pub const LINKED_FRONTEND: &str = "/properties/loadBalancerFrontendIpConfigurations/0";
+pub const CONSUMERS: &str = "/properties/privateEndpointConnections";
 
 pub fn cluster_name(setup: Setup) -> &'static str {
     // The long ones have 42 characters, which bring the name of an IPv6 public IP to the limit of 80.
@@ -86,6 +89,7 @@ pub fn initial_state(setup: Setup) -> Azure {
         (azure.settings.limits.frontends, azure.settings.limits.rules) = (2, 3);
     }
     azure.add_resource_group("elsewhere");
+    azure.add_resource_group(SAFE_KEEPING);
     let subnet = azure.node_subnet().root().child("subnets", "other");
     let body = json!({"properties": {"addressPrefixes": OTHER_SUBNET_PREFIXES}});
     azure.provision(&subnet, body).expect("the subnet is valid");

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
+use std::ops::Range;
 
 use k8s_openapi::api::core::v1 as core;
 use serde_json::{Value, json};
 
 use crate::harness::annotation;
 use crate::histories::annotations::{ANNOTATIONS, MEANINGFUL_WHEN_EMPTY};
-use crate::histories::{Family, Setup, Variation};
+use crate::histories::{Family, GUEST, Setup, Variation};
 use crate::json::Json;
 use crate::simulator::Machine;
 
@@ -39,6 +40,7 @@ pub struct Service {
     pub families: Vec<Family>,
     pub is_local: bool,
     pub has_affinity: bool,
+    pub app_protocol: Option<&'static str>,
     pub source_ranges: &'static str,
     pub load_balancer_ip: Option<String>,
     pub is_load_balancer: bool,
@@ -46,8 +48,8 @@ pub struct Service {
     pub has_finalizer: bool,
     /// The addresses in its status.
     pub published: Vec<IpAddr>,
-    /// The condition that records its public IPs, which is the only one that plans write.
-    pub ip_record: Option<Value>,
+    /// By their type.
+    pub conditions: BTreeMap<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,10 +82,11 @@ impl Kubernetes {
 
 /// Long names have the 63 characters that Kubernetes allows, and differ only in the last.
 fn key_of(number: usize, setup: Setup) -> String {
+    let namespace = if number == GUEST { "guest" } else { "default" };
     if setup.has(Variation::LongNames) {
-        format!("{:x<63}/s{number:0>62}", "default-")
+        format!("{:x<63}/s{number:0>62}", format!("{namespace}-"))
     } else {
-        format!("default/s{number}")
+        format!("{namespace}/s{number}")
     }
 }
 
@@ -101,8 +104,18 @@ impl Service {
         format!("a{:04}{:04}00004000800000000000000", self.number, self.serial)
     }
 
+    pub fn shares_namespace_with(&self, other: &Self) -> bool {
+        (self.number == GUEST) == (other.number == GUEST)
+    }
+
     pub fn is_live(&self) -> bool {
         self.is_load_balancer && !self.is_deleting
+    }
+
+    /// The range that its node ports come from, and no other Service's.
+    pub fn node_ports(&self) -> Range<i64> {
+        let first = 30_000 + self.serial * 100;
+        first..first + 100
     }
 
     pub fn health_check_port(&self) -> i64 {
@@ -120,7 +133,7 @@ impl Service {
         let (namespace, name) = key.split_once('/').expect("a key has both");
         let port = |port: &Port| {
             let node_port = self.is_load_balancer.then_some(port.node_port);
-            json!({"protocol": port.protocol, "port": port.number, "nodePort": node_port})
+            json!({"protocol": port.protocol, "port": port.number, "nodePort": node_port, "appProtocol": self.app_protocol})
         };
         let family = |family: &Family| if *family == Family::V4 { "IPv4" } else { "IPv6" };
         let is_local = self.is_local && self.is_load_balancer;
@@ -145,7 +158,7 @@ impl Service {
                 "loadBalancerSourceRanges": self.source_ranges.split_terminator(',').collect::<Vec<_>>(),
                 "loadBalancerIP": self.load_balancer_ip,
             },
-            "status": {"conditions": Vec::from_iter(&self.ip_record), "loadBalancer": {
+            "status": {"conditions": Vec::from_iter(self.conditions.values()), "loadBalancer": {
                 "ingress": self.published.iter().map(|address| json!({"ip": address})).collect::<Vec<_>>(),
             }},
         });
@@ -166,8 +179,11 @@ impl Service {
             next.published =
                 ingress.items("").iter().filter_map(|entry| entry.text("/ip").parse().ok()).collect();
         }
-        if let Some(entry) = patch.pointer("/status/conditions/0") {
-            next.ip_record = Some(entry.clone()).filter(|entry| entry["$patch"] != "delete");
+        for entry in patch.items("/status/conditions") {
+            match entry.text("/$patch") {
+                "delete" => next.conditions.remove(entry.text("/type")),
+                _ => next.conditions.insert(entry.text("/type").into(), entry.clone()),
+            };
         }
         Some(next)
     }

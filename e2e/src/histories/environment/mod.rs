@@ -5,4 +5,5 @@
 
 pub mod azure;
 pub mod kubernetes;
+pub mod other_cluster;
 pub mod other_writers;

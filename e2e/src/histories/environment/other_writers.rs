@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::azure::{
-    FRONTENDS, OTHER_CLUSTERS_ADDRESS, PROBES, RULES, SECURITY_RULES, cluster_name, foreign_ip, machine_spec,
-    nsg_id,
+    FRONTENDS, PROBES, RULES, SAFE_KEEPING, SECURITY_RULES, cluster_name, foreign_ip, machine_spec, nsg_id,
 };
+use super::other_cluster;
 use crate::histories::{OtherWriter, Setup};
 use crate::json::Json;
 use crate::simulator::{Azure, Id, Kind, MachineSpec, cluster_resource};
@@ -51,7 +51,7 @@ pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<Foreig
             parts.extend(ForeignPart::stored(azure, &nsg_id(), SECURITY_RULES, Some("ssh")));
         }
         OtherWriter::AddsOtherClustersRule => {
-            let rule = security_rule("k8s-azure-lb_allow_IPv4_theirs", 600, OTHER_CLUSTERS_ADDRESS);
+            let rule = security_rule("k8s-azure-lb_allow_IPv4_theirs", 600, other_cluster::UNKNOWN_ADDRESS);
             append(azure, &nsg_id(), [(SECURITY_RULES, rule)]);
         }
         OtherWriter::AddsProbe => {
@@ -66,9 +66,48 @@ pub fn write(azure: &mut Azure, writer: OtherWriter, setup: Setup) -> Vec<Foreig
         OtherWriter::DropsOurSecurityRule => edit(azure, &nsg_id(), |body| {
             body.retain_items(SECURITY_RULES, |rule| !rule.text("/name").starts_with("k8s-azure-lb_allow"))
         }),
-        OtherWriter::HoldsLock => {}
+        OtherWriter::AddsOtherCluster => other_cluster::add(azure),
+        OtherWriter::MovesIps => {
+            for ip in attached_ips(azure, setup).iter().filter(|ip| ip.resource_group() != SAFE_KEEPING) {
+                azure.move_public_ip(ip, SAFE_KEEPING);
+            }
+        }
+        OtherWriter::ConnectsConsumers => {
+            let links = azure.documents(Kind::PrivateLinkService).map(|(id, _)| id.clone());
+            for link in links.filter(|id| azure.has_succeeded(id)).collect::<Vec<_>>() {
+                _ = azure.provision(&link.child("privateEndpointConnections", "consumer"), json!({}));
+            }
+        }
+        OtherWriter::HoldsLock | OtherWriter::LeavesIpsBehind => {}
     }
     parts
+}
+
+/// Plays [`OtherWriter::LeavesIpsBehind`], and returns the IPs that it made.
+pub fn leave_ips_behind(azure: &mut Azure, setup: Setup) -> Vec<Id> {
+    let mut left = Vec::new();
+    for ip in attached_ips(azure, setup) {
+        let id = cluster_resource(Kind::PublicIp, ip.name());
+        let Some(live) = azure.stored(&ip).filter(|_| azure.stored(&id).is_none()) else { continue };
+        let body = json!({
+            "sku": live["sku"],
+            "tags": {"k8s-azure-service": live["tags"]["k8s-azure-service"], "k8s-azure-cluster-name": cluster_name(setup)},
+            "properties": {
+                "publicIPAllocationMethod": "Static",
+                "publicIPAddressVersion": live["properties"]["publicIPAddressVersion"],
+            },
+        });
+        azure.provision(&id, body).expect("the public IP is valid");
+        left.push(id);
+    }
+    left
+}
+
+/// The IPs that the controller made and a frontend has. There are none to touch while Azure is busy.
+fn attached_ips(azure: &Azure, setup: Setup) -> Vec<Id> {
+    let frontends = azure.documents(Kind::LoadBalancer).flat_map(|(_, body)| body.items(FRONTENDS));
+    let ips = frontends.filter_map(|frontend| Id::at(frontend, "/properties/publicIPAddress"));
+    ips.filter(|ip| ip.name().starts_with(cluster_name(setup)) && azure.is_at_rest()).collect()
 }
 
 fn security_rule(name: &str, priority: i64, destination: &str) -> Value {

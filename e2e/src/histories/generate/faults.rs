@@ -1,7 +1,7 @@
 //! Draws what goes wrong in Azure: a write by somebody else, or a fault.
 
 use crate::histories::random::Random;
-use crate::histories::{FaultKind, OtherWriter, Trouble};
+use crate::histories::{FaultKind, InjectedFault, OtherWriter};
 
 pub fn other_writer(random: &mut Random) -> OtherWriter {
     use OtherWriter::*;
@@ -18,7 +18,7 @@ pub fn other_writer(random: &mut Random) -> OtherWriter {
     ])
 }
 
-pub fn trouble(random: &mut Random) -> Trouble {
+pub fn injected_fault(random: &mut Random) -> InjectedFault {
     use FaultKind::*;
     let failure = random.pick(&[
         Throttled,
@@ -34,7 +34,7 @@ pub fn trouble(random: &mut Random) -> Trouble {
         _ => &["", "GET", "PUT", "PUT", "DELETE"],
     };
     let paths = ["", "", "loadBalancers", "loadBalancers", "publicIPAddresses", "networkSecurityGroups"];
-    Trouble {
+    InjectedFault {
         failure,
         method: random.pick(methods),
         path: random.pick(&paths),

@@ -3,6 +3,7 @@
 //! The order of the random draws decides what each seed means. Any change to it gives the seeds that once
 //! failed other histories. It may use only the modules that hold a history as plain data.
 
+mod episodes;
 mod faults;
 mod generator;
 mod seed;

@@ -1,14 +1,15 @@
 //! The whole history of a seed: its setup, its theme and its steps.
 
+use super::episodes::Episode;
 use super::generator::{Generator, Theme};
 use crate::histories::random::Random;
 use crate::histories::{
-    Change, Edit, History, Pause, PoolMode, Setup, Step, Variation, Variations, annotations,
+    Change, Edit, History, OtherWriter, Pause, PoolMode, Setup, Step, Variation, Variations, annotations,
 };
 
 impl History {
-    /// The steps of a seed, in a cluster with variations. These come from a random stream of their own, so a
-    /// new variation changes no seed's steps.
+    /// The steps of a seed, in a cluster with variations, and often with an episode or a second cluster. These
+    /// come from a random stream of their own, so a new one changes no seed's other steps.
     pub fn of_seed(seed: u64) -> Self {
         let mut history = Self::plain(seed);
         let mut random = Random::new(!seed);
@@ -16,6 +17,13 @@ impl History {
             history.steps.extend(label_and_move(&mut random));
         }
         history.setup.variations = Variations::draw(&mut random);
+        if random.percent(60) {
+            history.steps.extend(Episode::draw(&mut random, history.setup));
+        }
+        if random.percent(25) {
+            let step = Step { edit: Edit::Other(OtherWriter::AddsOtherCluster), then: Pause::Millis(0) };
+            history.steps.insert(random.below(history.steps.len()), step);
+        }
         history
     }
 

@@ -67,7 +67,7 @@ impl Generator {
             18..22 => Change::SourceRanges(random.pick(annotations::RANGES)),
             22..23 => Change::SourceRanges(""),
             23..25 => Change::LoadBalancerIp(random.pick(&["@0", "@1", "@user", ""])),
-            25..28 => Change::IsBalancer(random.percent(40)),
+            25..28 => Change::IsLoadBalancer(random.percent(40)),
             28..38 if self.setup.dual_stack => self.families(),
             38..55 if !annotated.is_empty() => {
                 Change::Unset(annotated.swap_remove(random.below(annotated.len())))

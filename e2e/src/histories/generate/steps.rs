@@ -31,8 +31,10 @@ impl Generator {
         }
         let mut steps = Vec::new();
         if self.random.percent(70) {
-            steps
-                .push(Step { edit: Edit::Inject(faults::trouble(&mut self.random)), then: Pause::Millis(0) });
+            steps.push(Step {
+                edit: Edit::Inject(faults::injected_fault(&mut self.random)),
+                then: Pause::Millis(0),
+            });
         }
         steps.push(Step { edit, then: Pause::Millis(100 * self.random.below(70) as u64) });
         if self.random.percent(60) {
@@ -73,7 +75,7 @@ impl Generator {
                 (0..NODES).filter(|_| random.percent(50)).collect(),
             ),
             69..77 => Edit::Other(faults::other_writer(&mut self.random)),
-            77..90 => Edit::Inject(faults::trouble(&mut self.random)),
+            77..90 => Edit::Inject(faults::injected_fault(&mut self.random)),
             90..94 => {
                 self.is_stopped = true;
                 Edit::Stop

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::state::{Simulation, view};
 use crate::histories::environment::other_writers;
-use crate::histories::{Edit, FaultKind, OtherWriter, Trouble};
+use crate::histories::{Edit, FaultKind, InjectedFault, OtherWriter};
 use crate::simulator::{Effect, Fault, Refusal};
 
 impl Simulation {
@@ -27,22 +27,27 @@ impl Simulation {
                     self.locked_until = Some(self.azure.now() + Duration::from_secs(5));
                 }
             }
+            Edit::Other(OtherWriter::LeavesIpsBehind) => {
+                self.checker.left_behind.extend(other_writers::leave_ips_behind(&mut self.azure, self.setup));
+            }
             Edit::Other(writer) => {
                 let parts = other_writers::write(&mut self.azure, *writer, self.setup);
                 self.checker.foreign_parts.extend(parts);
             }
-            Edit::Inject(trouble) => self.azure.inject(fault(trouble)),
+            Edit::Inject(injected) => self.azure.inject(fault(injected)),
             Edit::Stop => self.stop(),
             Edit::Start => self.restart(),
+            Edit::StartMisnamed if self.checker.guarantees_an_address() => self.restart_as("misnamed"),
+            Edit::StartMisnamed => {}
         }
         self.checker.after_edit(view!(self));
         self.checker.forget_unusable_members(view!(self));
     }
 }
 
-fn fault(trouble: &Trouble) -> Fault {
+fn fault(injected: &InjectedFault) -> Fault {
     let refused = || Refusal::invalid("InvalidRequestFormat", "Cannot parse the request.");
-    let effect = match trouble.failure {
+    let effect = match injected.failure {
         FaultKind::Throttled => Effect::Refuse(Refusal::throttled(3)),
         FaultKind::Unavailable => Effect::Refuse(Refusal::unavailable()),
         FaultKind::Forbidden => {
@@ -53,8 +58,8 @@ fn fault(trouble: &Trouble) -> Fault {
         FaultKind::OperationFails => Effect::FailOperation(Refusal::internal()),
         FaultKind::OperationRefused => Effect::FailOperation(refused()),
     };
-    let fault = Fault::new(effect).path(trouble.path).times(trouble.times);
-    match trouble.method.parse() {
+    let fault = Fault::new(effect).path(injected.path).times(injected.times);
+    match injected.method.parse() {
         Ok(method) => fault.method(method),
         Err(_) => fault,
     }

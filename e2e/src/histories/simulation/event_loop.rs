@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use cloud_controller_manager::load_balancer::engine::{LockState, Read, WriteTask};
 use cloud_controller_manager::load_balancer::intent::Uid;
-use cloud_controller_manager::load_balancer::status::patch_for;
-use serde_json::Value;
+use cloud_controller_manager::load_balancer::plan::State;
+use cloud_controller_manager::load_balancer::status::{add_condition, condition_patch, patch_for};
+use serde_json::{Value, json};
 
 use super::arm_client;
 use super::controller::{Answer, Controller};
@@ -40,6 +41,7 @@ impl Simulation {
             }
             self.azure.advance_to(next);
             if completion == Some(next) {
+                self.checker.bystanders_are_unaffected(view!(self))?;
                 self.checker.after_operation(view!(self))?;
                 self.checker.pools_keep_members(view!(self))?;
                 self.collect_operations();
@@ -93,9 +95,15 @@ impl Simulation {
         for (uid, outcome) in &controller.outcomes {
             let Some(known) = controller.engine.cluster().services.get(uid) else { continue };
             let state = sabotage.on_outcome(&known.service, &outcome.state);
-            if let Some(patch) = patch_for(&known.service, &state, &outcome.ip_record) {
-                patches.push((uid.clone(), patch));
+            let mut patch = patch_for(&known.service, &state, &outcome.ip_record);
+            // Only a ready Service's condition is stored, since later plans read nothing else from it.
+            if let Some(entry) =
+                condition_patch(&known.service, &state).filter(|_| matches!(state, State::Ready(_)))
+            {
+                let bare = || json!({"metadata": {"resourceVersion": known.service.version}});
+                add_condition(patch.get_or_insert_with(bare), entry);
             }
+            patches.extend(patch.map(|patch| (uid.clone(), patch)));
         }
         patches
     }

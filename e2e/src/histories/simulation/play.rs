@@ -30,7 +30,7 @@ impl Simulation {
         }
         self.note("faults stop");
         self.azure.clear_faults();
-        if self.controller.is_none() {
+        if self.controller.is_none() || self.is_misnamed {
             self.apply(&Edit::Start);
         }
         self.wait_until(|simulation| {

@@ -25,7 +25,7 @@ impl Simulation {
         &mut self,
         mut alter: impl FnMut(Resource) -> Option<Resource>,
     ) -> (Vec<Query>, Vec<WriteTask>) {
-        let (mut fresh, mut now) = (self.new_controller(), self.azure.now());
+        let (mut fresh, mut now) = (self.new_controller(cluster_name(self.setup)), self.azure.now());
         let (mut queries, mut tasks, end) = (Vec::new(), Vec::new(), now + Duration::from_secs(3));
         // The engine may hold a write back for a moment, to gather more changes into it.
         while now < end {
@@ -48,8 +48,6 @@ impl Simulation {
 
     /// The forecast from which `plan` prints its report.
     pub async fn forecast(&mut self) -> anyhow::Result<Forecast> {
-        // The operator would otherwise do this between the plan and the controller's start.
-        self.delete_untraceable_private_links();
         let kubernetes = &self.kubernetes;
         let services =
             kubernetes.services.values().map(|service| Service::read(&service.object(), &self.config));

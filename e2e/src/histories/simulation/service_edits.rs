@@ -51,7 +51,7 @@ impl Simulation {
                 }
                 Change::Unset(key) => drop(service.annotations.remove(key)),
                 Change::Ports(ports) => {
-                    let first = 30_000 + service.serial * 100;
+                    let first = service.node_ports().start;
                     let port =
                         |&(protocol, number)| Port { protocol, number, node_port: first + number % 97 };
                     service.ports = ports.iter().map(port).collect();
@@ -67,12 +67,13 @@ impl Simulation {
                 }
                 Change::Local(on) => service.is_local = on,
                 Change::Affinity(on) => service.has_affinity = on,
+                Change::AppProtocol(protocol) => service.app_protocol = Some(protocol),
                 Change::SourceRanges(ranges) => service.source_ranges = ranges,
                 Change::LoadBalancerIp(value) => {
                     service.load_balancer_ip =
                         self.resolve(annotations::IPV4, value).filter(|value| !value.is_empty())
                 }
-                Change::IsBalancer(on) => service.is_load_balancer = on,
+                Change::IsLoadBalancer(on) => service.is_load_balancer = on,
             }
         }
         // The API server clears the status of a Service that stops being a load balancer.
@@ -99,6 +100,7 @@ impl Simulation {
             Some("user") => {
                 foreign_ip(&mut self.azure, user_ip, self.setup).map(|address| address.to_string())
             }
+            Some("node") => Some(self.kubernetes.nodes.first()?.address(family)?.to_string()),
             Some("prefix") => Some(ip_prefix(&mut self.azure, family).to_string()),
             Some(number) => {
                 let published = &self.kubernetes.services.get(&number.parse().ok()?)?.published;

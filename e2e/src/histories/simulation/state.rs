@@ -11,8 +11,8 @@ use super::controller::Controller;
 use crate::histories::check::Checker;
 use crate::histories::environment::azure::{cloud_config, cluster_name, initial_state};
 use crate::histories::environment::kubernetes::Kubernetes;
-use crate::histories::{RunOptions, Setup, annotations};
-use crate::simulator::{Azure, Kind, RESOURCE_GROUP};
+use crate::histories::{RunOptions, Setup};
+use crate::simulator::Azure;
 
 pub struct Simulation {
     pub azure: Azure,
@@ -25,6 +25,8 @@ pub struct Simulation {
     pub(super) options: RunOptions,
     /// `None` while the controller is stopped.
     pub(super) controller: Option<Controller>,
+    /// The last controller was started under another cluster name.
+    pub(super) is_misnamed: bool,
     pub(super) checker: Checker,
     /// Until when another writer holds the resource lock.
     pub(super) locked_until: Option<Duration>,
@@ -61,6 +63,7 @@ impl Simulation {
             config: Arc::new(config.expect("the config is valid").cloud),
             options,
             controller: None,
+            is_misnamed: false,
             checker: Checker::default(),
             locked_until: None,
             services_created: 0,
@@ -73,8 +76,8 @@ impl Simulation {
         simulation
     }
 
-    pub(super) fn new_controller(&self) -> Controller {
-        let mut controller = Controller::start(&self.config, cluster_name(self.setup), self.options.sabotage);
+    pub(super) fn new_controller(&self, cluster_name: &str) -> Controller {
+        let mut controller = Controller::start(&self.config, cluster_name, self.options.sabotage);
         controller.observe_services(&self.kubernetes, self.azure.now());
         controller.observe_nodes(&self.kubernetes, self.azure.now());
         controller
@@ -90,15 +93,19 @@ impl Simulation {
     }
 
     pub(super) fn restart(&mut self) {
+        self.restart_as(cluster_name(self.setup));
+    }
+
+    pub(super) fn restart_as(&mut self, name: &str) {
+        self.is_misnamed = name != cluster_name(self.setup);
         if self.controller.is_some() {
             self.stop();
         }
         // Only the process that sent a write can recognise a read that lags behind it. In a real cluster the
         // lag is over by the time that a new process has the Lease.
         self.azure.end_lag();
-        self.delete_untraceable_private_links();
         self.checker.controller_started(view!(self));
-        self.controller = Some(self.new_controller());
+        self.controller = Some(self.new_controller(name));
     }
 
     /// Replaces the controller at the run's crash point, which is then used up.
@@ -106,25 +113,5 @@ impl Simulation {
         self.options.crash = None;
         self.note("crash");
         self.restart();
-    }
-
-    /// Plays the operator who works around a documented limit. A new controller cannot find a Private Link
-    /// service in a resource group that its owner no longer names, and Azure keeps its frontend meanwhile.
-    pub(super) fn delete_untraceable_private_links(&mut self) {
-        let mut untraceable = Vec::new();
-        for (id, body) in self.azure.documents(Kind::PrivateLinkService) {
-            let mut services = self.kubernetes.services.values();
-            let owner = services.find(|service| body["tags"]["k8s-azure-owner-service"] == service.key());
-            let is_named = owner.is_some_and(|owner| {
-                owner.get(annotations::PRIVATE_LINK_RESOURCE_GROUP) == Some(id.resource_group())
-            });
-            if !is_named && !id.resource_group().eq_ignore_ascii_case(RESOURCE_GROUP) {
-                untraceable.push(id.clone());
-            }
-        }
-        for id in untraceable {
-            self.note(format_args!("an operator deletes {}", id.name()));
-            self.azure.remove(&id).expect("it has no connections");
-        }
     }
 }

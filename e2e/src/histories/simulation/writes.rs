@@ -10,6 +10,7 @@ use super::state::{Simulation, view};
 use crate::histories::CrashMoment;
 use crate::histories::check::CheckResult;
 use crate::histories::environment::azure::nsg_id;
+use crate::json::Json;
 use crate::simulator::Id;
 
 impl Simulation {
@@ -82,13 +83,20 @@ impl Simulation {
         let Some(old) = self.kubernetes.services.values().find(|service| service.uid() == uid) else {
             return Ok(());
         };
-        let Some(new) = old.patched(patch) else { return Ok(()) };
+        let Some(mut new) = old.patched(patch) else { return Ok(()) };
+        self.options.sabotage.on_patched(&mut new);
         let result = self.checker.service_patched(view!(self), old, &new);
         self.note(format_args!(
             "  patch: s{} finalizer {}, status {:?}",
             new.number, new.has_finalizer, new.published
         ));
-        self.note_detail(format_args!("request: PATCH {uid} {patch}"));
+        // The real time would make the journals of two runs differ.
+        let mut timeless = patch.clone();
+        timeless
+            .items_mut("/status/conditions")
+            .iter_mut()
+            .for_each(|entry| entry.unset("lastTransitionTime"));
+        self.note_detail(format_args!("request: PATCH {uid} {timeless}"));
         self.store(new);
         result
     }

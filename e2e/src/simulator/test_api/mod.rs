@@ -5,6 +5,7 @@
 mod cluster_network;
 mod fault_injection;
 mod inspect;
+mod moves;
 mod nsg_filter;
 mod traffic;
 

@@ -9,6 +9,9 @@ use crate::json::Json;
 use crate::simulator::network::security_rule_values;
 use crate::simulator::{Azure, Kind, SECURITY_GROUP};
 
+/// Where health probes come from.
+const PROBE_SOURCES: [&str; 2] = ["168.63.129.16", "fe80::1234:5678:9abc"];
+
 impl Azure {
     /// A client in the virtual network for a private address, and one on the Internet for a public one.
     pub fn client_of(&self, server: IpAddr) -> IpAddr {
@@ -39,11 +42,12 @@ impl Azure {
         first.is_some_and(|rule| rule.text("/properties/access") == "Allow")
     }
 
-    /// Other service tags than these two cover no simulated client.
+    /// Other service tags than these three cover no simulated client.
     fn covers(&self, prefix: &str, address: IpAddr) -> bool {
         match prefix {
             "*" => true,
             "VirtualNetwork" => self.is_in_virtual_network(address),
+            "AzureLoadBalancer" => PROBE_SOURCES.iter().any(|source| source.parse() == Ok(address)),
             "Internet" => !self.is_in_virtual_network(address),
             _ => {
                 prefix.parse() == Ok(address)

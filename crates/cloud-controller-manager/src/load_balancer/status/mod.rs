@@ -11,5 +11,6 @@ mod patcher;
 #[cfg(test)]
 mod tests;
 
-pub use patch::patch_for;
+pub use condition::condition_patch;
+pub use patch::{add_condition, patch_for};
 pub(super) use patcher::{Patched, Patcher};

@@ -39,6 +39,7 @@ mod private_link_limits;
 mod probes;
 mod public_ips;
 mod read_lag;
+mod released_states;
 mod reported_faults;
 mod resource_names;
 mod scale_set_limits;

@@ -62,6 +62,21 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
             .collect()
     }
 
+    /// The same goes for a private address that a Service gives up before its status has shown it.
+    fn unpublished_frontends_still_open(&self) -> Vec<&'a ResourceId> {
+        let mut open = Vec::new();
+        for index in self.services_with(|treatment| treatment == Treatment::Serve) {
+            let decision = &self.decisions[index];
+            let is_open = |frontend: &&Frontend| {
+                frontend.private_address().is_some_and(|address| {
+                    !decision.service.published.contains(&address) && self.nsg.names(address)
+                }) && !decision.bindings().iter().any(|binding| binding.takes_address_of(frontend))
+            };
+            open.extend(self.frontends_of(index).into_iter().filter(is_open).map(|frontend| &frontend.id));
+        }
+        open
+    }
+
     /// Removes the frontends that no Service needs any more.
     pub(super) fn release_frontends(&mut self, stranded: &mut BTreeSet<ResourceId>, writes: &mut WriteSet) {
         let Some(load_balancer) = self.existing else { return };
@@ -74,6 +89,7 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         needed.extend(self.frontends_of_kept_services());
 
         needed.extend(self.frontends_still_open());
+        needed.extend(self.unpublished_frontends_still_open());
 
         self.delete_private_links(&needed, &mut used_by_others, writes);
         needed.extend(self.frontends_of_kept_services());

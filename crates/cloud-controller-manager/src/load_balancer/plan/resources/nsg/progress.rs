@@ -32,6 +32,10 @@ pub struct NsgProgress {
 }
 
 impl NsgProgress {
+    pub fn names(&self, address: IpAddr) -> bool {
+        self.addresses.contains(&address)
+    }
+
     pub fn has_closed(&self, address: IpAddr) -> bool {
         self.is_read && !self.is_in_doubt && !self.addresses.contains(&address)
     }
