@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::view::arm_protocol;
 use super::{CheckResult, Checker, Rule, View, require};
 use crate::histories::environment::azure::nsg_id;
+use crate::histories::environment::kubernetes::Service;
 use crate::histories::environment::other_cluster;
 use crate::json::Json;
 
@@ -60,23 +61,25 @@ impl Checker {
             require!(is_same, Rule::OtherClusterIsLeftAlone, "{packet:?} was admitted: {was_admitted}");
         }
         nodes_keep_their_own_ports(view)?;
-        self.probes_get_in(view)
+        view.services()
+            .filter(|service| service.is_live())
+            .try_for_each(|service| probes_get_in(view, service))
     }
+}
 
-    fn probes_get_in(&self, view: &View<'_>) -> CheckResult {
-        for connection in self.guarantees.values().flat_map(|it| it.open.iter().chain(&it.closed)) {
-            let (address, port) = (connection.address, &connection.port);
-            let Ok(flow) = view.azure.trace(address, arm_protocol(port), port.number) else { continue };
-            let Some(port) = flow.probe.and_then(|probe| probe.number("/properties/port")) else { continue };
-            for destination in flow.backends {
-                let source =
-                    parse(if destination.is_ipv4() { "168.63.129.16" } else { "fe80::1234:5678:9abc" });
-                let packet = Packet { source, destination, port };
-                require!(admits(view, packet), Rule::ProbesGetIn, "the NSG stops {packet:?}");
-            }
+pub fn probes_get_in(view: &View<'_>, service: &Service) -> CheckResult {
+    for (address, port) in
+        service.addresses().flat_map(|address| service.ports.iter().map(move |port| (address, port)))
+    {
+        let Ok(flow) = view.azure.trace(address, arm_protocol(port), port.number) else { continue };
+        let Some(port) = flow.probe.and_then(|probe| probe.number("/properties/port")) else { continue };
+        for destination in flow.backends {
+            let source = parse(if destination.is_ipv4() { "168.63.129.16" } else { "fe80::1234:5678:9abc" });
+            let packet = Packet { source, destination, port };
+            require!(admits(view, packet), Rule::ProbesGetIn, "the NSG stops {packet:?}");
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// As Azure's default rules have it, they are open to the virtual network and to nobody else.

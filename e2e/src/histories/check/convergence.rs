@@ -6,6 +6,7 @@
 //! | Failed | The Service is invalid or blocked, and its sources are enforced all the same |
 //! | Waiting, or nothing | Never, for a Service that still wants a load balancer |
 
+use super::bystanders::probes_get_in;
 use super::exposure::declined_link_is_closed;
 use super::sources::sources_are_enforced;
 use super::{CheckResult, Checker, Rule, View, require, violation};
@@ -27,6 +28,7 @@ impl Checker {
             require!(!service.has_finalizer, Rule::Converges, "{name} keeps its finalizer: {state:?}");
             return Ok(());
         }
+        probes_get_in(view, service)?;
         declined_link_is_closed(view, service)?;
         let is_invalid = service.is_invalid(view.setup);
         match state {

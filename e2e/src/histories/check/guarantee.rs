@@ -156,16 +156,18 @@ fn still_asks_for(earlier: &Service, current: &Service, address: IpAddr) -> bool
         return false;
     }
     match (earlier.origin(family), current.origin(family)) {
-        (Origin::Private { subnet: old, .. }, Origin::Private { subnet: new, pin: Some(pin) }) => {
-            old == new && pin == address.to_string()
-        }
-        (Origin::Private { subnet: old, .. }, Origin::Private { subnet: new, pin: None }) => {
-            // A Service that shared another's address, and no longer pins it, moves to the subnet that it
-            // names.
+        (Origin::Private { subnet: old, .. }, Origin::Private { subnet: new, pin }) => {
             let is_in_other = OTHER_SUBNET_PREFIXES
                 .iter()
                 .any(|prefix| prefix.parse::<IpNet>().is_ok_and(|net| net.contains(&address)));
-            old == new && new.is_none_or(|name| (name == "other") == is_in_other)
+            // Spelling out the subnet that it is in asks for nothing new.
+            let is_in_named = (new.as_deref() == Some("other")) == is_in_other;
+            match pin {
+                Some(pin) => pin == address.to_string() && (old == new || is_in_named),
+                // A Service that shared another's address, and no longer pins it, moves to the subnet that it
+                // names.
+                None => is_in_named || (old.is_none() && new.is_none()),
+            }
         }
         (_, Origin::Pinned { address: pin, .. }) => pin == address.to_string(),
         (Origin::Created { prefix: old, .. }, Origin::Created { prefix: new, .. }) => old == new,

@@ -11,7 +11,7 @@ use std::{collections::BTreeSet, net::IpAddr};
 
 use azure_cloud::{
     family::Family,
-    network::{Protocol, SecurityRule},
+    network::{FrontendAddress, Protocol, SecurityRule},
 };
 
 use super::{
@@ -19,15 +19,20 @@ use super::{
     ports::{Ports, by_protocol, names_any, node_ports},
     rule_builder::{Flow, NsgRuleBuilder},
 };
-use crate::load_balancer::plan::observed::is_preconfigured;
+use crate::load_balancer::plan::{decide::FrontendTarget, observed::is_preconfigured};
 
 impl NsgRuleBuilder<'_, '_> {
     /// Whether it is about to be served on an address of this family that its status does not show yet.
     fn is_new(&self, family: Family) -> bool {
-        let bindings = self.decision.bindings().iter().filter(|binding| binding.family() == family);
-        bindings
-            .filter_map(|binding| binding.address())
-            .any(|address| !self.service.published.contains(&address))
+        let is_unshown = |address: IpAddr| !self.service.published.contains(&address);
+        let mut bindings = self.decision.bindings().iter().filter(|binding| binding.family() == family);
+        bindings.any(|binding| match &binding.target {
+            // Its node ports must be denied before the frontend and its rules are there.
+            FrontendTarget::New { address: FrontendAddress::Private { address, .. }, .. } => {
+                address.is_none_or(is_unshown)
+            }
+            _ => binding.address().is_some_and(is_unshown),
+        })
     }
 
     /// Whether the sources that it does not name are denied on the way of a flow.
