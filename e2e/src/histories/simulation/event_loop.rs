@@ -96,9 +96,9 @@ impl Simulation {
             let Some(known) = controller.engine.cluster().services.get(uid) else { continue };
             let state = sabotage.on_outcome(&known.service, &outcome.state);
             let mut patch = patch_for(&known.service, &state, &outcome.ip_record);
-            // Only a ready Service's condition is stored, since later plans read nothing else from it.
-            if let Some(entry) =
-                condition_patch(&known.service, &state).filter(|_| matches!(state, State::Ready(_)))
+            // The condition is stored when ready, and removed at the end. Plans read nothing else from it.
+            if let Some(entry) = condition_patch(&known.service, &state)
+                .filter(|_| matches!(state, State::Ready(_) | State::Removed))
             {
                 let bare = || json!({"metadata": {"resourceVersion": known.service.version}});
                 add_condition(patch.get_or_insert_with(bare), entry);
