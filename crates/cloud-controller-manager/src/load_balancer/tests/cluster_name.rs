@@ -31,7 +31,10 @@ fn every_kind_of_service_is_held_and_told_why() {
         for service in [
             web(),
             web().dual_stack(),
+            web().families("IPv6"),
+            web().local(),
             web().internal(),
+            web().internal().dual_stack(),
             web().without_floating_ip(),
             web().pinned("203.0.113.1"),
         ] {
@@ -76,6 +79,17 @@ fn a_rule_that_was_pointed_at_another_pool_is_only_drift() {
             reference("loadBalancers/kubernetes/backendAddressPools/theirs");
     });
     assert_eq!(env.restart().rules(), rules);
+}
+
+#[test]
+fn a_wrong_name_holds_a_service_that_was_edited_at_the_same_time() {
+    for edited in [web().internal(), web().spec(json!({"type": "ClusterIP"})), web().dual_stack()] {
+        let mut env = prod(json!({}));
+        env.apply(web()).stage(edited);
+        let mut env = env.with_cluster_name("kubernetes");
+        assert_eq!(env.settle().write_summaries(), NONE);
+        env.assert_fails("web", HELD);
+    }
 }
 
 #[test]

@@ -68,6 +68,29 @@ fn a_moved_ip_is_found_again_after_its_load_balancer_has_gone() {
 }
 
 #[test]
+fn a_moved_ip_outlives_the_services_that_share_it() {
+    for order in [["web", "api"], ["api", "web"]] {
+        let mut env = TestEnv::new();
+        move_ip(env.apply(web()).apply(api().ports("81").pinned("198.51.100.1")), "kubernetes-WEB");
+        assert_eq!(env.restart().delete(order[0]).status(order[1]), "198.51.100.1");
+        assert_eq!((env.restart().delete(order[1]).ips().len(), env.status(order[1])), (1, "gone".into()));
+    }
+}
+
+#[test]
+fn a_shared_ip_goes_with_its_last_user_after_their_resource_group_has_changed() {
+    for (before, after) in [("other", ""), ("", "other")] {
+        for order in [["web", "api"], ["api", "web"]] {
+            let (mut env, sharer) = (TestEnv::new(), || api().ports("81").pinned("198.51.100.1"));
+            env.apply(web().with(GROUP, before)).apply(sharer().with(GROUP, before));
+            env.stage(web().with(GROUP, after)).stage(sharer().with(GROUP, after)).restart();
+            assert_eq!(env.delete(order[0]).status(order[1]), "198.51.100.1");
+            assert_eq!(env.restart().delete(order[1]).ips(), NONE, "{before} to {after}, {order:?}");
+        }
+    }
+}
+
+#[test]
 fn a_pinned_ip_is_followed_too() {
     for service in [web().with(NAME, "mine"), web().pinned("203.0.113.1")] {
         let mut env = TestEnv::new();

@@ -53,10 +53,24 @@ fn a_service_with_a_private_link_does_not_move_to_another_load_balancer() {
     let edge =
         json!({"name": "edge", "primaryVMSet": "set-b", "serviceLabelSelector": {"matchLabels": {"a": "b"}}});
     let entries = json!([{"name": "kubernetes", "primaryVMSet": "set-a"}, edge]);
-    let mut env = TestEnv::with(json!({"multipleStandardLoadBalancerConfigurations": entries}));
-    env.apply(offered()).apply(offered().merged(json!({"metadata": {"labels": {"a": "b"}}})));
-    env.assert_fails("web", "would disconnect the consumers");
-    assert_eq!(env.write_summaries(), NONE);
+    for first in [offered(), offered().subnet("apps")] {
+        let mut env = TestEnv::with(json!({"multipleStandardLoadBalancerConfigurations": entries}));
+        env.apply(first)
+            .apply(offered())
+            .apply(offered().merged(json!({"metadata": {"labels": {"a": "b"}}})));
+        env.assert_fails("web", "would disconnect the consumers");
+        assert_eq!(env.write_summaries(), NONE);
+    }
+}
+
+#[test]
+fn a_dropped_subnet_moves_neither_the_nat_addresses_nor_the_ipv6_address() {
+    let mut env = TestEnv::new();
+    env.azure.add_subnet("both", &["10.7.0.0/24", "fd07::/64"]);
+    let status = env.apply(offered().dual_stack().subnet("both")).status("web");
+    let link = env.azure.get(PRIVATE_LINK);
+    assert_eq!(env.apply(offered().dual_stack()).status("web"), status);
+    assert_eq!(env.azure.get(PRIVATE_LINK), link);
 }
 
 #[test]

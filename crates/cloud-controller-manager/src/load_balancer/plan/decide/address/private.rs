@@ -72,13 +72,18 @@ impl<'a> Binder<'_, 'a> {
             let needs_new_name =
                 is_its_own(frontend) && !family_intent.names.fits_frontend(frontend.id.name());
             // A new name is a new frontend, which would cost a Private Link service its consumers.
-            if !needs_new_name || find_private_link(observed, service, frontend)?.is_some() {
+            if !needs_new_name || has_private_link(observed, service)? {
                 return Ok(FrontendTarget::Existing(frontend));
             }
         }
 
         // It needs another frontend, which gets the address that it had if that is possible.
-        let subnet = subnet_for(observed, service, intent, pinned)?;
+        let name = match (&intent.subnet, current.and_then(subnet_and_family)) {
+            (Some(name), _) => name,
+            (None, Some((its, _))) if pinned.is_none() && has_private_link(observed, service)? => its.name(),
+            (None, _) => &observed.config.subnet_name,
+        };
+        let subnet = subnet_for(observed, service, name, pinned)?;
         let subnet_id = subnet.resource.id.clone();
         let mut old_addresses = in_use.iter().filter_map(|frontend| frontend.private_address());
         let retained = pinned.or_else(|| old_addresses.find(|address| subnet.contains(*address)));
@@ -152,17 +157,27 @@ fn frontends_in_use<'a>(
     service.frontends().filter(is_of_family).filter(is_in_use).collect()
 }
 
+/// It is on the IPv4 frontend, and keeps the IPv6 one in the same subnet too.
+fn has_private_link<'a>(observed: &Observed<'a>, service: &ObservedService<'a>) -> Result<bool, Blocker> {
+    for frontend in frontends_in_use(observed, service, Family::V4) {
+        if find_private_link(observed, service, frontend)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
 /// The subnet for a new frontend, which must contain the pinned address.
 fn subnet_for<'a>(
     observed: &Observed<'a>,
     service: &ObservedService<'a>,
-    intent: &Intent,
+    name: &str,
     pinned: Option<IpAddr>,
 ) -> Result<&'a Subnet, Blocker> {
-    let (name, seen) = (intent.subnet.as_ref().unwrap_or(&observed.config.subnet_name), service.known.seen);
+    let seen = service.known.seen;
     let subnet = observed.azure.subnet(name, seen)?;
     let Some(address) = pinned.filter(|address| !subnet.contains(*address)) else { return Ok(subnet) };
     let prefixes = subnet.prefixes.iter().map(ToString::to_string).collect();
-    let failure = Failure::AddressOutsideSubnet { address, subnet: name.clone(), prefixes };
+    let failure = Failure::AddressOutsideSubnet { address, subnet: name.into(), prefixes };
     Err(observed.azure.fail_after_reread(Query::Get(subnet.resource.id.clone()), seen, failure))
 }

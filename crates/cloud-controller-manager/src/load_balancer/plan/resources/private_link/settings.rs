@@ -4,13 +4,15 @@ use std::{collections::BTreeSet, net::IpAddr};
 
 use azure_cloud::{
     arm::ResourceId,
-    network::{Frontend, MAX_NAME_BYTES, PrivateLink, PrivateLinkAddress, PrivateLinkSettings},
+    network::{
+        Frontend, FrontendAddress, MAX_NAME_BYTES, PrivateLink, PrivateLinkAddress, PrivateLinkSettings,
+    },
     tags::{TagPolicy, Tags},
 };
 
 use super::inheritance::{INHERITED_TAG, inherit};
 use crate::load_balancer::{
-    intent::{PrivateLinkIntent, Service},
+    intent::{PrivateLinkIntent, Service, annotations::PLS_SUBNET},
     names::cut,
     plan::observed::{CLUSTER_TAG, OWNER_TAG, Observed},
 };
@@ -25,11 +27,14 @@ pub fn desired_settings(
     existing: Option<&PrivateLink>,
 ) -> (PrivateLinkSettings, Option<String>) {
     let key = service.key();
-    let (desired, inherited) = existing.map_or_else(
+    let (mut desired, inherited) = existing.map_or_else(
         || (desired.clone(), String::new()),
         |private_link| inherit(desired, private_link, &key),
     );
     let current = existing.map(|private_link| private_link.settings.clone()).unwrap_or_default();
+    if let Some(subnet) = kept_subnet(&desired, frontend, &current) {
+        desired.subnet = subnet.into();
+    }
     let fold =
         |items: &BTreeSet<String>| items.iter().map(|item| item.to_lowercase()).collect::<BTreeSet<_>>();
     let either = |current: BTreeSet<String>, desired: &BTreeSet<String>| {
@@ -53,6 +58,17 @@ pub fn desired_settings(
         tags,
     };
     (settings, tag_problem)
+}
+
+/// A frontend stays in its subnet when the Service stops naming that, and so do the NAT addresses beside it.
+fn kept_subnet<'f>(
+    desired: &PrivateLinkIntent,
+    frontend: &'f Frontend,
+    current: &PrivateLinkSettings,
+) -> Option<&'f str> {
+    let FrontendAddress::Private { subnet, .. } = &frontend.address else { return None };
+    let is_beside = current.addresses.first().is_some_and(|address| address.subnet == *subnet);
+    (is_beside && !desired.stated.contains(&PLS_SUBNET.key)).then(|| subnet.name())
 }
 
 /// Where Azure refuses the config's tags, the Private Link service still gets those that say whose it is.
