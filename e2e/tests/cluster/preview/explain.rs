@@ -68,3 +68,37 @@ async fn explain_shows_the_traffic_path_where_each_setting_comes_from_and_likely
     assert_eq!(writes(&cluster)?, before);
     cluster.finish()
 }
+
+#[tokio::test]
+async fn explain_and_plan_show_an_internal_services_deny_rule_and_its_absence() -> Result<()> {
+    let cluster = cluster().await?;
+    let command = |name| cluster.controller().subcommand(name);
+    cluster.add_node(MachineSpec::uniform("pool")).await?;
+    let db = ServiceSpec::new("db", 5432)
+        .annotate("azure-load-balancer-internal", true)
+        .annotate("azure-disable-load-balancer-floating-ip", true)
+        .annotate("azure-allowed-ip-ranges", "10.225.0.0/24");
+    cluster.create_service(db).await?;
+    let text = printed(command("plan"), 1).await?;
+    assert_has(&text, &["k8s-azure-lb_deny_IPv4", "AzureLoadBalancer"]);
+    assert!(!text.contains("shut out"), "{text}");
+
+    let controller = cluster.controller().start()?;
+    cluster.address("db").await?;
+    controller.terminate().await?;
+    let text = printed(command("explain").argument("db"), 0).await?;
+    assert_has(&text, &["← the sources of an internal Service", "← its health probes"]);
+    assert!(!text.contains("denies"), "{text}");
+
+    // As upstream leaves it.
+    cluster.azure().edit(&cluster_resource(Kind::SecurityGroup, SECURITY_GROUP), |group| {
+        let mut rules = group.items("/properties/securityRules").to_vec();
+        rules.retain(|rule| rule.to_string().contains("10.225.0.0/24"));
+        group["properties"]["securityRules"] = rules.into();
+    })?;
+    assert_has(&printed(command("explain").argument("db"), 0).await?, &["the whole virtual network gets in"]);
+    printed(command("plan"), 0).await?;
+    cluster.annotate("db", "azure-allowed-ip-ranges", Some("10.225.0.0/25")).await?;
+    assert_has(&printed(command("plan"), 1).await?, &["k8s-azure-lb_deny_IPv4", "are shut out"]);
+    cluster.finish()
+}

@@ -24,7 +24,7 @@ pub struct ServiceFindings {
     pub ip_record: NextIpRecord,
     /// The additional IPs that its status must not show.
     pub withheld_addresses: BTreeSet<IpAddr>,
-    /// The families in which the security group denies its ports.
+    /// The families in which the security group denies its ports, or would but for its opt-out.
     pub denied_families: BTreeSet<Family>,
 }
 

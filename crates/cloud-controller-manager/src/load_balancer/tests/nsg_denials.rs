@@ -111,3 +111,69 @@ fn a_node_that_went_while_no_controller_ran_leaves_the_security_group_before_its
     assert_eq!(env.write_summaries()[0], format!("write {NSG}"));
     assert_eq!(env.security_entries(), ["allow Tcp Internet -> 10.0.0.5 port 30080"]);
 }
+
+#[test]
+fn taking_the_opt_out_away_is_an_edit() {
+    assert_eq!(
+        denials(TestEnv::new().apply(restricted().with(DENY_ALL, "false")).apply(restricted())),
+        [DENIED]
+    );
+}
+
+#[test]
+fn a_rule_sends_no_packets_where_they_are_not_denied_yet() {
+    let on_nodes = || restricted().without_floating_ip();
+    for (before, after) in [(restricted(), on_nodes()), (on_nodes(), restricted())] {
+        let mut env = TestEnv::new();
+        let rules = env.apply(before).rules();
+        env.azure.refuses_writes = Some(("securityRules", "BadRequest"));
+        assert_eq!(env.apply(after).rules(), rules);
+        env.azure.refuses_writes = None;
+        assert_ne!(env.wait(600).rules(), rules);
+        assert_eq!((env.status("web").as_str(), denials(&env).len()), ("10.0.0.100", 1));
+    }
+}
+
+#[test]
+fn another_address_is_forwarded_only_once_it_is_denied() {
+    let mut env = TestEnv::new();
+    env.apply(restricted()).apply(api().internal().pinned("10.0.0.8"));
+    env.azure.refuses_writes = Some(("securityRules", "BadRequest"));
+    assert_eq!(env.apply(restricted().pinned("10.0.0.9")).rules().len(), 1);
+    env.azure.refuses_writes = None;
+    assert_eq!(denials(env.wait(600)), ["deny Tcp * -> 10.0.0.9 port 80"]);
+    assert_eq!((env.status("web").as_str(), env.rules().len()), ("10.0.0.9", 2));
+}
+
+#[test]
+fn a_new_node_gets_the_entries_of_a_paused_service() {
+    for pool_type in ["nodeIP", "nodeIPConfiguration"] {
+        let mut env = TestEnv::with(json!({"loadBalancerBackendPoolConfigurationType": pool_type}));
+        let service = || restricted().without_floating_ip();
+        env.apply(service()).apply(api().internal());
+        assert_eq!(env.apply(service().paused()).write_summaries(), NONE);
+        assert_eq!(env.add_vm("vm-2", "set-a").settle().write_summaries()[0], format!("write {NSG}"));
+        assert_eq!(env.security_entries().concat().matches("10.0.0.6").count(), 3);
+    }
+}
+
+#[test]
+fn so_does_an_instance_that_is_born_into_a_pool_which_only_a_paused_service_uses() {
+    let config = json!({"loadBalancerBackendPoolConfigurationType": "nodeIPConfiguration", "vmType": "vmss"});
+    let (mut env, service) = (TestEnv::without_nodes(config), || restricted().without_floating_ip());
+    env.add_instance("pool", 0).apply(service());
+    assert_eq!(env.apply(service().paused()).write_summaries(), NONE);
+    assert_eq!(denials(env.add_instance("pool", 1).settle()), ["deny Tcp * -> 10.0.0.4,10.0.0.5 port 30080"]);
+}
+
+#[test]
+fn a_new_node_stays_out_while_azure_refuses_its_deny_entry() {
+    for service in [restricted(), restricted().paused()] {
+        let mut env = TestEnv::new();
+        env.apply(restricted().without_floating_ip()).apply(api().internal());
+        env.apply(service.without_floating_ip()).azure.refuses_writes = Some(("securityRules", "BadRequest"));
+        assert!(!env.add_vm("vm-2", "set-a").wait(60).pools()[0].contains("vm-2"));
+        env.azure.refuses_writes = None;
+        assert!(env.wait(600).pools()[0].contains("vm-2"));
+    }
+}

@@ -77,3 +77,29 @@ fn an_old_releases_rule_goes_with_its_service() {
     add_legacy_rule(env.apply(web()), "WEB-TCP-80-Internet", 600, &["198.51.100.1"]);
     assert_eq!(env.restart().delete("web").security_entries(), NONE);
 }
+
+#[test]
+fn an_old_releases_deny_rule_does_not_outlive_the_allow_rule_before_it() {
+    let service = |ranges| web().ranges(ranges).deny_all();
+    for stem in ["WEB", "shared"] {
+        for edited in [service("7.0.0.0/9"), service("7.0.0.0/9").invalid()] {
+            let mut env = TestEnv::new();
+            env.apply(service("7.0.0.0/8"));
+            for (tail, priority, access, source) in
+                [("7.0.0.0_8", 501, "Allow", "7.0.0.0/8"), ("deny_all", 502, "Deny", "*")]
+            {
+                let properties = json!({
+                    "priority": priority, "direction": "Inbound", "access": access, "protocol": "Tcp",
+                    "sourceAddressPrefix": source, "destinationPortRange": "80",
+                    "destinationAddressPrefix": "198.51.100.1",
+                });
+                env.azure.add_child(NSG, "securityRules", &format!("{stem}-TCP-80-{tail}"), properties);
+            }
+            assert_eq!(env.restart().write_summaries(), NONE);
+            assert_eq!(
+                env.apply(edited).security_entries(),
+                TestEnv::new().apply(service("7.0.0.0/9")).security_entries()
+            );
+        }
+    }
+}

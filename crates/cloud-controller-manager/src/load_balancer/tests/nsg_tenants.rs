@@ -81,3 +81,32 @@ fn a_port_without_a_rule_is_not_opened_beside_high_availability_ports() {
     env.apply(internal(api()).ports("80").with("port_80_no_lb_rule", "true").ranges("0.0.0.0/0").deny_all());
     assert_eq!(env.security_entries(), before);
 }
+
+#[test]
+fn an_invalid_service_that_once_listed_an_address_does_not_hold_up_its_owners_deletion() {
+    let mut env = TestEnv::new();
+    env.apply(web()).apply(tenant("198.51.100.1").invalid()).apply(tenant("192.0.2.1").invalid());
+    assert_eq!(entries_for(env.delete("web"), "198.51.100.1"), NONE);
+    assert_eq!(env.status("web"), "gone");
+}
+
+#[test]
+fn another_clusters_address_is_neither_opened_nor_closed() {
+    const FRONTEND: &str = "a0123456789abcdef0123456789abcde";
+    let listed = || web().with(ADDITIONAL, "203.0.113.30");
+    for service in [listed(), listed().ranges("9.0.0.0/8").deny_all(), web().pinned("203.0.113.30")] {
+        let mut env = TestEnv::new();
+        env.azure.add_ip("green", "203.0.113.30", json!({}));
+        let frontend = json!({"name": FRONTEND, "properties": {"publicIPAddress": reference("publicIPAddresses/green")}});
+        env.azure.put("loadBalancers/green", json!({"properties": {"frontendIPConfigurations": [frontend]}}));
+        let rule = json!({
+            "priority": 500, "direction": "Inbound", "access": "Allow", "protocol": "Tcp",
+            "sourceAddressPrefix": "7.0.0.0/8", "destinationPortRange": "80", "destinationAddressPrefix": "203.0.113.30",
+        });
+        env.azure.add_child("networkSecurityGroups/nsg", "securityRules", "k8s-azure-lb_allow_IPv4_0", rule);
+        let theirs = ["allow Tcp 7.0.0.0/8 -> 203.0.113.30 port 80"];
+        assert_eq!(entries_for(env.restart().apply(service), "203.0.113.30"), theirs);
+        assert_eq!(env.delete("web").security_entries(), theirs);
+        assert_eq!(env.status("web"), "gone");
+    }
+}

@@ -7,10 +7,10 @@ use azure_cloud::{arm::ResourceId, network::Rule};
 use super::{builder::LoadBalancerBuilder, frontends::PlacedFrontends, treatment::Treatment};
 use crate::load_balancer::{
     intent::RuleIntent,
-    plan::{blocker::WaitingOn, per_service::ServiceIndex},
+    plan::{blocker::WaitingOn, decide::Binding, per_service::ServiceIndex},
 };
 
-impl<'a> LoadBalancerBuilder<'_, 'a> {
+impl<'p, 'a> LoadBalancerBuilder<'p, 'a> {
     /// Returns the probes and pools that rules refer to after the write.
     pub(super) fn build_rules(&mut self, frontends: &PlacedFrontends) -> HashSet<ResourceId> {
         let existing_rules = self.existing.map_or(&[][..], |load_balancer| &load_balancer.rules);
@@ -30,14 +30,21 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
                 .flat_map(|children| &children.rules)
                 .map(|rule| (rule.name.to_lowercase(), *rule))
                 .collect();
-            for (rule, desired) in self.desired_rules(index, frontends) {
-                if self.nsg.leaves_unguarded(decision) && self.adds_port(index, &rule) {
-                    let nsg = self.observed.azure.security_group_id();
-                    self.findings.block(index, WaitingOn::SecurityGroupWrite(nsg));
-                    continue;
+            let is_unguarded = self.nsg.leaves_unguarded(decision);
+            for (rule, desired, binding) in self.desired_rules(index, frontends) {
+                let key = rule.name.to_lowercase();
+                if is_unguarded {
+                    let goes_on = existing.get(&key).is_some_and(|old| is_redirected(old, &rule, binding));
+                    if goes_on || self.adds_port(index, &rule, binding) {
+                        if goes_on {
+                            existing.remove(&key);
+                        }
+                        let nsg = self.observed.azure.security_group_id();
+                        self.findings.block(index, WaitingOn::SecurityGroupWrite(nsg));
+                        continue;
+                    }
                 }
                 self.put_probe(index, desired, &existing_probes, &mut probes_put);
-                let key = rule.name.to_lowercase();
                 if existing.remove(&key).is_none_or(|existing| !rule.is_satisfied_by(existing)) {
                     self.affected.insert(index);
                     superseded.insert(key);
@@ -55,17 +62,27 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         future.flat_map(|rule| [&rule.probe, &rule.pool]).flatten().cloned().collect()
     }
 
-    /// Whether a rule forwards a port that none of the Service's rules here forwards so far.
-    fn adds_port(&self, index: ServiceIndex, rule: &Rule) -> bool {
+    /// Whether a rule forwards a port that none of the Service's rules forwards from that address so far.
+    fn adds_port(&self, index: ServiceIndex, rule: &Rule, binding: &Binding<'_>) -> bool {
+        let has_address = |old: &Rule| {
+            self.observed.frontend(&old.frontend).is_some_and(|frontend| {
+                binding.frontend().is_some_and(|bound| bound.id == frontend.id)
+                    || binding.takes_address_of(frontend)
+            })
+        };
+        let has_port = |old: &Rule| {
+            (old.protocol, old.frontend_port) == (rule.protocol, rule.frontend_port)
+                || [old.frontend_port, rule.frontend_port].contains(&0)
+        };
         let children = self.decisions[index].service.children_on(self.id);
-        children.iter().flat_map(|children| &children.rules).all(|old| {
-            let is_alike = (old.protocol, old.frontend_port) == (rule.protocol, rule.frontend_port)
-                && (old.frontend == rule.frontend || old.pool == rule.pool);
-            !is_alike && old.frontend_port != 0 && rule.frontend_port != 0
-        })
+        !children.iter().flat_map(|children| &children.rules).any(|old| has_port(old) && has_address(old))
     }
 
-    fn desired_rules(&self, index: ServiceIndex, frontends: &PlacedFrontends) -> Vec<(Rule, &'a RuleIntent)> {
+    fn desired_rules(
+        &self,
+        index: ServiceIndex,
+        frontends: &PlacedFrontends,
+    ) -> Vec<(Rule, &'a RuleIntent, &'p Binding<'a>)> {
         let bindings = self.decisions[index].bindings().iter();
         let placed =
             bindings.filter_map(|binding| Some((binding, frontends.get(&(index, binding.family()))?)));
@@ -80,9 +97,17 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
                         ..desired.rule.clone()
                     },
                     desired,
+                    binding,
                 )
             })
         });
         rules.collect()
     }
+}
+
+/// Whether a rule keeps its frontend, but its packets would get a destination that other security entries guard.
+fn is_redirected(old: &Rule, new: &Rule, binding: &Binding<'_>) -> bool {
+    binding.frontend().is_some_and(|frontend| frontend.id == old.frontend)
+        && (old.floating_ip != new.floating_ip
+            || (!new.floating_ip && (old.backend_port, &old.pool) != (new.backend_port, &new.pool)))
 }

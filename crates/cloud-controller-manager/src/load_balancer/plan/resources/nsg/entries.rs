@@ -1,7 +1,7 @@
 //! The entries that the security group has and should have. An entry is one address in one rule.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     net::IpAddr,
 };
 
@@ -48,6 +48,10 @@ pub struct EntryTable<'a> {
     pub on_nodes: Vec<(Family, &'a SecurityRule)>,
     /// The addresses that a pool of ours is about to drop, because their Node has gone.
     pub departed: BTreeSet<IpAddr>,
+    /// The pool members that lack a deny entry which cannot be written now.
+    pub unguarded: BTreeSet<IpAddr>,
+    /// The addresses that are known to be other clusters', whichever Service here lists them.
+    pub of_other_clusters: HashSet<IpAddr>,
     /// By name.
     pub retired: HashMap<&'a str, RetiredRule>,
     /// Where each rule is in `desired`, by its name.
@@ -99,10 +103,17 @@ impl<'a> EntryTable<'a> {
             nodes,
             on_nodes,
             departed,
+            unguarded: BTreeSet::new(),
+            of_other_clusters: HashSet::new(),
             retired: HashMap::new(),
             positions: HashMap::new(),
             moved,
         }
+    }
+
+    pub fn leave_to_other_clusters(&mut self, addresses: HashSet<IpAddr>) {
+        self.users.retain(|address, _| !addresses.contains(address));
+        self.of_other_clusters = addresses;
     }
 
     pub fn existing_for(&self, address: IpAddr) -> Vec<&'a SecurityRule> {

@@ -5,7 +5,7 @@ use std::{
     net::IpAddr,
 };
 
-use azure_cloud::network::Rule;
+use azure_cloud::{family::Family, network::Rule};
 
 use super::{
     entries::EntryTable,
@@ -15,7 +15,7 @@ use super::{
     rule_builder::{NsgRuleBuilder, is_on_unproven_load_balancer},
     sharing::Sharing,
     standing::Standing,
-    tenancy::{Holder, Tenancy},
+    tenancy::{self, Holder, Tenancy},
 };
 use crate::load_balancer::{
     intent::annotations::ADDITIONAL_IPS,
@@ -40,6 +40,7 @@ pub fn fill<'a>(
     findings: &mut Findings,
 ) -> BTreeSet<ServiceIndex> {
     let sharing = &Sharing::new(observed, decisions);
+    table.leave_to_other_clusters(tenancy::of_other_clusters(observed, sharing));
     let legacy = legacy::find(observed, table.nsg, sharing);
     let standings =
         decisions.map(|decision| Standing::of(decision, table, sharing, &legacy[decision.service.index].own));
@@ -85,6 +86,9 @@ pub fn fill<'a>(
         }
         if access.may_deny() {
             findings.note_denied_families(index, &standings[index].denied_by_port);
+        } else if access.restricts() {
+            // Taking the opt-out away is an edit that the allow rules do not show.
+            findings.note_denied_families(index, &Family::BOTH.into());
         }
         report_refused(index, &tenancy.refused[index], findings);
     }
@@ -98,6 +102,7 @@ fn report_refused(service: ServiceIndex, refused: &BTreeMap<IpAddr, Holder>, fin
         let holder = match holder {
             Holder::Node => "a node",
             Holder::OtherNamespace => "a Service in another namespace",
+            Holder::OtherCluster => "a Service of another cluster",
         };
         let key = ADDITIONAL_IPS.full_key();
         let message = format!(

@@ -7,6 +7,9 @@
 //! | The Service's sources are edited, and leave out the rule's | Are removed | Loses the Service's address |
 //! | Another Service takes the port on a shared address | Are removed | Stays |
 //! | The Service is removed | Are removed | Stays |
+//!
+//! Their deny rules, such as `<prefix>-TCP-80-deny_all`, come before any rule that is written now. They go with the
+//! allow rules, or they would shut out the sources that replace those.
 
 use std::{collections::BTreeSet, net::IpAddr};
 
@@ -14,6 +17,7 @@ use azure_cloud::network::{SecurityGroup, SecurityRule};
 
 use super::{
     managed_rules,
+    narrowing::Leeway,
     ports::{listed_and_live_ports, names_any},
     rule_builder::{LegacyRules, NsgRuleBuilder},
     sharing::Sharing,
@@ -27,21 +31,29 @@ pub fn find<'a>(
     sharing: &Sharing,
 ) -> PerService<LegacyRules<'a>> {
     let mut found = observed.services.map(|_| LegacyRules::default());
-    for rule in nsg.rules.iter().filter(|rule| rule.inbound && rule.allows) {
+    for rule in nsg.rules.iter().filter(|rule| rule.inbound) {
         let name = rule.name.to_lowercase();
+        if !rule.allows && !name.contains("-deny_all") {
+            continue;
+        }
         let Some((stem, _)) =
             ["-tcp-", "-udp-", "-sctp-"].iter().find_map(|protocol| name.split_once(protocol))
         else {
             continue;
         };
         if let Some(owner) = observed.owner_of(stem) {
-            found[owner.index].own.push(rule);
+            match rule.allows {
+                true => found[owner.index].own.push(rule),
+                false => found[owner.index].denials.push((rule, None)),
+            }
         } else if stem == "shared" {
             for address in rule.destinations.iter().filter_map(|text| text.parse().ok()) {
-                sharing
-                    .holders(address)
-                    .iter()
-                    .for_each(|&holder| found[holder].shared.push((rule, address)));
+                for &holder in sharing.holders(address) {
+                    match rule.allows {
+                        true => found[holder].shared.push((rule, address)),
+                        false => found[holder].denials.push((rule, Some(address))),
+                    }
+                }
             }
         }
     }
@@ -76,6 +88,24 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
                 too_wide.push((rule, address));
             }
         }
+        self.retire_legacy_denials(!too_wide.is_empty());
         too_wide
+    }
+
+    fn retire_legacy_denials(&mut self, is_narrowed: bool) {
+        let (index, is_leaving) = (self.service.index, self.decision.is_leaving());
+        // A kept Service opens nothing, so today's deny rule must take over.
+        let is_replaced = self.decision.serving().is_some()
+            || (self.access.deny_all && Leeway::of(self.observed, self.service) == Leeway::All);
+        for &(rule, address) in &self.legacy.denials {
+            let is_for_it = address.is_none_or(|address| {
+                !is_leaving
+                    && names_any(rule, &listed_and_live_ports(self.service))
+                    && !self.sharing.names_neighbours_port(index, address, rule)
+            });
+            if is_for_it && (is_leaving || (is_narrowed && is_replaced)) {
+                self.table.retire(index, rule, address);
+            }
+        }
     }
 }

@@ -29,6 +29,7 @@ mod fill;
 mod legacy;
 pub mod managed_rules;
 mod narrowing;
+mod new_nodes;
 mod ports;
 mod progress;
 mod rule_builder;
@@ -150,7 +151,7 @@ fn plan_write<'a>(
         services,
         addresses,
         guarded: &complete - &difference.undenied,
-        waiting_nodes: difference.nodes,
+        waiting_nodes: &difference.nodes | &table.unguarded,
         open_departed: table
             .departed
             .iter()

@@ -49,6 +49,8 @@ pub struct NsgRuleBuilder<'t, 'a> {
 pub struct LegacyRules<'a> {
     pub own: Vec<&'a SecurityRule>,
     pub shared: Vec<(&'a SecurityRule, IpAddr)>,
+    /// Its own deny rules, and with an address the shared ones.
+    pub denials: Vec<(&'a SecurityRule, Option<IpAddr>)>,
 }
 
 /// Where the packets for one frontend of a Service are addressed.
@@ -130,6 +132,20 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
     pub fn additional_ips(&self) -> impl Iterator<Item = IpAddr> {
         let refused = &self.tenancy.refused[self.service.index];
         self.service.lenient.additional_ips.iter().copied().filter(|address| !refused.contains_key(address))
+    }
+
+    /// The addresses on which it may keep entries. One that it has given up may be another namespace's by now.
+    pub fn own_addresses(&self) -> BTreeSet<IpAddr> {
+        let (service, mut addresses) = (self.service, self.decision.addresses());
+        let is_another_tenants = |address: &IpAddr| {
+            let mut holders = self.sharing.holders(*address).iter();
+            !self.sharing.frontends[service.index].contains(address)
+                && !service.lenient.additional_ips.contains(address)
+                && holders.any(|holder| self.observed.services[*holder].namespace != service.namespace)
+        };
+        let refused = &self.tenancy.refused[service.index];
+        addresses.retain(|address| !refused.contains_key(address) && !is_another_tenants(address));
+        addresses
     }
 
     /// The flows of rules that a load balancer runs now.

@@ -133,9 +133,7 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
     /// Its load balancer has not succeeded, and may still run rules that it no longer shows.
     pub fn keep_unproven(&mut self, serving: &Serving<'a>) {
         let (index, mut is_anothers_by_rule) = (self.service.index, BTreeMap::new());
-        let mut addresses = self.decision.addresses();
-        addresses.retain(|address| !self.tenancy.refused[index].contains_key(address));
-        for address in &addresses | &self.table.nodes {
+        for address in &self.own_addresses() | &self.table.nodes {
             let (family, is_node) = (Family::of(address), self.table.nodes.contains(&address));
             let is_open = serving.intent.open_by_default || (serving.intent.internal && !is_node);
             let sources = self.access.sources(family, is_open);

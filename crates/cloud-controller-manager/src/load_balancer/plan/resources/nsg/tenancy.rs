@@ -3,7 +3,7 @@
 //! | An additional IP is | It is |
 //! |---|---|
 //! | On a frontend of another namespace's Service, or in the status of one of another class | Refused |
-//! | A node's | Refused |
+//! | A node's, or a public IP that serves a Service of another cluster | Refused |
 //! | Listed for the same port by another namespace's Service, which shows it already or is older | Refused |
 //! | One of those, but published and open already, and neither side has changed since | Left as it is |
 //! | Anything else | Opened and published |
@@ -13,7 +13,10 @@ use std::{
     net::IpAddr,
 };
 
-use azure_cloud::{family::Family, network::Protocol};
+use azure_cloud::{
+    family::Family,
+    network::{Protocol, PublicIp},
+};
 
 use super::{
     entries::EntryTable,
@@ -23,6 +26,7 @@ use super::{
 };
 use crate::load_balancer::{
     intent::Goal,
+    names::has_service_prefix,
     plan::{
         decide::{Decision, Decisions},
         observed::Observed,
@@ -35,6 +39,7 @@ use crate::load_balancer::{
 pub enum Holder {
     Node,
     OtherNamespace,
+    OtherCluster,
 }
 
 pub struct Tenancy {
@@ -87,6 +92,7 @@ impl Tenancy {
             };
             let (holder, is_unchanged) = match nodes.get(&address) {
                 Some(was_there_at_start) => (Some(Holder::Node), *was_there_at_start),
+                None if table.of_other_clusters.contains(&address) => (Some(Holder::OtherCluster), true),
                 None => (is_taken.then_some(Holder::OtherNamespace), !unsettled.contains(&address)),
             };
             let is_settled = || is_settled(service.index, address);
@@ -104,6 +110,21 @@ impl Tenancy {
     pub fn is_settled(&self, address: IpAddr) -> bool {
         !self.unsettled.contains(&address)
     }
+}
+
+/// The public addresses on frontends that are named after a Service, on load balancers that are not ours.
+pub fn of_other_clusters(observed: &Observed<'_>, sharing: &Sharing) -> HashSet<IpAddr> {
+    let serves_other_cluster = |ip: &&PublicIp| {
+        let frontend = observed.frontend_of_ip(ip.id()).map(|frontend| &frontend.id);
+        frontend.or_else(|| observed.outside_user(ip)).is_some_and(|frontend| {
+            has_service_prefix(frontend.name())
+                && observed.owner_of(frontend.name()).is_none()
+                && observed.load_balancer(&frontend.top()).is_none_or(|it| !observed.is_named_ours(it))
+        })
+    };
+    let ips = observed.azure.public_ips(&observed.azure.ip_list(None)).into_iter().flatten();
+    let addresses = ips.filter(serves_other_cluster).filter_map(|ip| ip.address);
+    addresses.filter(|address| sharing.holders(*address).is_empty()).collect()
 }
 
 /// Whether the status shows an address, and the security group has all the allow entries that it asks for there.

@@ -1,7 +1,7 @@
 //! The entries of a Service that is invalid, in quarantine or waiting. It keeps what it has.
 //!
 //! There are two exceptions: sources that it has narrowed close (`narrowing.rs`), and rules that name nodes go on
-//! following its pools.
+//! following its pools (`new_nodes.rs`).
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -31,6 +31,9 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
             for (rule, address) in self.retire_legacy_rules() {
                 entries.entry(&rule.name).or_insert((rule, Vec::new())).1.push(address);
             }
+        }
+        if leeway < Leeway::Ranges && !self.access.rules_disabled {
+            self.cover_new_nodes(entries.values().map(|(rule, addresses)| (*rule, &addresses[..])));
         }
         let node_ports = node_ports(self.service);
         for (rule, addresses) in entries.into_values() {
@@ -98,10 +101,8 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
         let denies_all = access.deny_all && service.goal != Goal::Foreign;
         let narrows = is_changing[index];
 
-        let mut addresses = self.decision.addresses();
-        addresses.retain(|address| !self.tenancy.refused[index].contains_key(address));
         let mut entries = BTreeMap::new();
-        for address in &addresses | &nodes {
+        for address in &self.own_addresses() | &nodes {
             let is_node = self.table.nodes.contains(&address);
             // On an address that others have too, and that either side may change, its entries are those for its
             // own ports.
@@ -120,22 +121,6 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
             }
         }
         entries
-    }
-
-    /// Its pools go on following the nodes, and a member that is not opened would pass probes yet drop
-    /// traffic.
-    fn follow_pools(&mut self, rule: SecurityRule, family: Family) {
-        let pools: BTreeSet<_> = self.service.rules().filter_map(|rule| rule.pool.as_ref()).collect();
-        let statuses = pools.into_iter().filter_map(|pool| self.pools.statuses.get(pool));
-        let members = statuses
-            .flat_map(|status| &status.addresses)
-            .copied()
-            .filter(|address| Family::of(*address) == family);
-        // Nodes that an earlier release denied wholly do not get a deny rule for ports beside that one.
-        let is_new = |address: &IpAddr| !self.table.existing_for(*address).into_iter().any(is_deny_all);
-        let members: Vec<_> =
-            members.filter(|address| (rule.allows && !is_for_probes(&rule)) || is_new(address)).collect();
-        self.table.require(self.service.index, rule, members);
     }
 }
 
