@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use anyhow::{Result, anyhow, ensure};
 use azure_cloud::arm::{Resource, ResourceId, ResourceType};
 use cloud_controller_manager::preview::{Action, Forecast, Kind, Report, Resources};
-use e2e::histories::{Edit, History, OtherWriter, Setup, Step};
+use e2e::histories::{Edit, History, OtherWriter, Setup, Step, Variation};
 use e2e::histories::{RunOptions, Simulation};
 use e2e::simulator::{CallLog, Id, Method};
 
@@ -45,7 +45,9 @@ async fn compare(History { setup, steps }: History) -> Result<Comparison> {
     let play = |simulation: &mut Simulation, steps: &[Step]| {
         simulation.play(steps).map_err(|violation| anyhow!(violation.detail))
     };
-    let mut simulation = Simulation::new(Setup { tight_limits: false, ..setup }, RunOptions::default());
+    // A plan foresees neither Azure's refusals nor what a policy makes of a write.
+    let setup = Setup { tight_limits: false, ..setup }.without(Variation::PolicyTags);
+    let mut simulation = Simulation::new(setup, RunOptions::default());
     let (past, edits) = steps.split_at(steps.len() / 2);
     play(&mut simulation, past)?;
     simulation.apply(&Edit::Stop);
