@@ -57,3 +57,12 @@ fn where_azure_allows_fewer_destinations_only_the_service_that_overflows_goes_wi
     let served = simulation.kubernetes.services.values().map(|service| !service.published.is_empty());
     assert_eq!(Vec::from_iter(served), [true, true, false]);
 }
+
+#[test]
+fn a_load_balancer_outlives_its_last_service_while_the_ip_of_the_next_is_being_created() {
+    let setup = Setup::default().with(Variation::LaggingReads);
+    let mut simulation = Simulation::new(setup, RunOptions::default());
+    after_restart(&mut simulation, [Create(0, vec![])]);
+    let replaced = after_restart(&mut simulation, [Delete(0), Create(1, vec![])]);
+    assert_eq!(replaced.writes_to(Kind::LoadBalancer), 1);
+}

@@ -22,6 +22,7 @@ mod connections;
 mod error;
 mod guard_timeout;
 mod id;
+mod last_good_copy;
 mod network_quota;
 mod operation;
 mod options;
@@ -36,7 +37,6 @@ mod sender;
 #[cfg(test)]
 mod tests;
 mod throttle;
-mod undo;
 mod verb;
 
 pub use body::Body;
@@ -44,9 +44,9 @@ pub use client::ArmClient;
 pub(crate) use connections::Connections;
 pub use error::{ArmError, ErrorKind};
 pub use id::{ResourceId, ResourceType};
+pub use last_good_copy::Undo;
 pub use options::{ArmOptions, Call, Observer};
 pub use permissions::Permissions;
 pub use precondition::Precondition;
 pub(crate) use resource::Reference;
 pub use resource::{ProvisioningState, Resource};
-pub use undo::Undo;

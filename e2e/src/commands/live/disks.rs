@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::{PersistentVolume, PersistentVolumeClaim, Pod};
 use kube::api::{Api, ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use super::cluster::LiveCluster;
+use super::connection::LiveCluster;
 use crate::commands::progress::Step;
 
 const ORIGINAL: &str = "original";

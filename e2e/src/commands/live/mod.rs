@@ -2,7 +2,7 @@
 //!
 //! They work in a namespace of their own, and only read from Azure.
 
-mod cluster;
+mod connection;
 mod disks;
 mod nodes;
 mod options;
@@ -10,7 +10,7 @@ mod services;
 
 use anyhow::{Result, anyhow};
 
-use self::cluster::LiveCluster;
+use self::connection::LiveCluster;
 pub use self::options::Options;
 
 pub async fn run(options: Options) -> Result<()> {

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube::Api;
 use serde_json::{Value, json};
 
-use super::cluster::LiveCluster;
+use super::connection::LiveCluster;
 use crate::commands::progress::Step;
 
 pub async fn check(cluster: &LiveCluster) -> Result<()> {

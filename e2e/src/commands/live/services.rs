@@ -9,7 +9,7 @@ use e2e::json::Json;
 use k8s_openapi::api::core::v1::Service;
 use serde_json::{Value, json};
 
-use super::cluster::LiveCluster;
+use super::connection::LiveCluster;
 use crate::commands::progress::Step;
 
 const NAME: &str = "web";

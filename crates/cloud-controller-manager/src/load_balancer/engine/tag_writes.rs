@@ -36,7 +36,9 @@ pub fn sent_tags<'t>(action: &'t Action, before: &'t Tags) -> Option<&'t Tags> {
 pub fn changes_only_tags(action: &Action, existing: &TypedResource) -> bool {
     match (action, existing) {
         (Action::EditIp(edit), _) => {
-            edit.dns_label.is_none() && !edit.upgrade_to_standard && *edit != PublicIpEdit::default()
+            let tags =
+                PublicIpEdit { tags: edit.tags.clone(), ip_tags: edit.ip_tags.clone(), ..Default::default() };
+            *edit == tags && *edit != PublicIpEdit::default()
         }
         (Action::EditLoadBalancer(edit @ LoadBalancerEdit { tags: Some(_), .. }), _) => {
             *edit == LoadBalancerEdit { tags: edit.tags.clone(), ..Default::default() }

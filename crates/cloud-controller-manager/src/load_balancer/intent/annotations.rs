@@ -36,7 +36,7 @@ pub trait Entry: Sync {
     fn key(&self) -> &'static str;
     fn help(&self) -> &'static str;
     fn accepts(&self) -> String;
-    fn surprise(&self, text: &str) -> Option<String>;
+    fn warning(&self, text: &str) -> Option<String>;
 }
 
 impl<S: Syntax> Entry for Annotation<S> {
@@ -52,8 +52,8 @@ impl<S: Syntax> Entry for Annotation<S> {
         self.syntax.accepts()
     }
 
-    fn surprise(&self, text: &str) -> Option<String> {
-        self.syntax.surprise(text)
+    fn warning(&self, text: &str) -> Option<String> {
+        self.syntax.warning(text)
     }
 }
 

@@ -56,10 +56,10 @@ fn check(key: &str, value: &str, ports: &[u16]) -> Option<Notice> {
                 format!("annotation {key} is ignored: the Service has no port {port}"),
             ));
         }
-        let surprise = entry.surprise(value)?;
+        let warning = entry.warning(value)?;
         return Some(Notice::warning(
             "SurprisingAnnotation",
-            format!("annotation {key}: {} {surprise}", quoted(value)),
+            format!("annotation {key}: {} {warning}", quoted(value)),
         ));
     }
     if has_prefix && RETIRED.contains(&name) {

@@ -60,7 +60,10 @@ pub async fn forecast(
         Forecast { services: services.clone(), placeholders: inputs.placeholders, ..Forecast::default() };
     let (overlay, write_counts) = Default::default();
     let mut run = EngineRun { engine, read, now, overlay, services, write_counts, forecast };
-    run.forecast.initial_outcomes = run.run_until_idle(&LockState::Pending).await?.outcomes;
+    let first = run.run_until_idle(&LockState::Pending).await?;
+    // A real controller adds the finalizers while it waits for the lock.
+    run.patch_services(&first);
+    run.forecast.initial_outcomes = first.outcomes;
     let mut last = run.converge().await?;
     // Edits come second, so that the engine knows where each Service was before, as a running controller
     // would.

@@ -15,7 +15,7 @@ pub trait Syntax: Sync {
     }
 
     /// How a value that is accepted is read, if its author is likely to expect something else.
-    fn surprise(&self, _text: &str) -> Option<String> {
+    fn warning(&self, _text: &str) -> Option<String> {
         None
     }
 }

@@ -37,7 +37,7 @@ impl<S: Syntax> Syntax for List<S> {
             .map(Some)
     }
 
-    fn surprise(&self, text: &str) -> Option<String> {
+    fn warning(&self, text: &str) -> Option<String> {
         let has_commas = matches!(self.1, Separator::Spaces) && text.contains(',');
         has_commas.then(|| "has commas, but this list is separated by spaces".into())
     }
@@ -66,7 +66,7 @@ impl Syntax for Pairs {
         Ok(Some(Tags::parse(text).0))
     }
 
-    fn surprise(&self, text: &str) -> Option<String> {
+    fn warning(&self, text: &str) -> Option<String> {
         let skipped = Tags::parse(text).1.join(",");
         (!skipped.is_empty())
             .then(|| format!("has items that are no `key=value` pair and are skipped: {}", quoted(&skipped)))

@@ -44,7 +44,7 @@ impl Syntax for Flag {
         Ok(Some(self.is_on(text)))
     }
 
-    fn surprise(&self, text: &str) -> Option<String> {
+    fn warning(&self, text: &str) -> Option<String> {
         let is_plain = self.is_on(text) || text.trim().eq_ignore_ascii_case("false");
         (!is_plain).then(|| format!("is read as false; to turn it on, write {}", self.accepts()))
     }
@@ -86,7 +86,7 @@ impl Syntax for ProbeProtocolName {
         Ok(Some(ProbeProtocol::named(text.trim()).unwrap_or(ProbeProtocol::Tcp)))
     }
 
-    fn surprise(&self, text: &str) -> Option<String> {
+    fn warning(&self, text: &str) -> Option<String> {
         ProbeProtocol::named(text.trim())
             .is_none()
             .then(|| format!("is read as `tcp`; expected {}", self.accepts()))

@@ -19,6 +19,8 @@ pub type Decisions<'a> = PerService<Decision<'a>>;
 pub struct Decision<'a> {
     pub service: &'a ObservedService<'a>,
     pub disposition: Disposition<'a>,
+    /// The load balancer that was chosen for it, even if it still waits for something else.
+    pub placed_on: Option<ResourceId>,
     /// What it uses now. The engine remembers what it used before, in `KnownService`.
     pub used_resources: UsedResources,
     /// The addresses of some of its frontends have not been read.

@@ -24,6 +24,8 @@ mod reachability;
 mod sku_upgrade;
 mod used_resources;
 
+use azure_cloud::arm::ResourceId;
+
 use self::{
     address::Binder,
     admission::{Admission, admit},
@@ -90,10 +92,11 @@ impl<'a> Proposer<'_, 'a> {
             service.index,
             with_finalizer(self.observed.azure, self.observed.cluster_name, service),
         );
+        let mut placed_on = None;
         let proposed =
             admit(self.observed, service, reads, self.sku_upgrade).and_then(|admission| match admission {
                 Admission::Serve(intent) => {
-                    self.serve(service, intent, &mut used_resources).map(Disposition::Serve)
+                    self.serve(service, intent, &mut used_resources, &mut placed_on).map(Disposition::Serve)
                 }
                 Admission::Remove => ip_record::before_removal(self.observed, service, self.findings)
                     .map(|()| Disposition::Leave),
@@ -103,7 +106,7 @@ impl<'a> Proposer<'_, 'a> {
             self.findings.block(service.index, blocker);
             Disposition::Keep
         });
-        Decision { service, disposition, used_resources, has_unread_addresses }
+        Decision { service, disposition, placed_on, used_resources, has_unread_addresses }
     }
 
     fn serve(
@@ -111,10 +114,12 @@ impl<'a> Proposer<'_, 'a> {
         service: &ObservedService<'a>,
         intent: &'a Intent,
         used: &mut UsedResources,
+        placed_on: &mut Option<ResourceId>,
     ) -> Result<Serving<'a>, Blocker> {
         let warnings = exposure::check(self.observed, service, intent)?;
         let load_balancer =
             self.placer.place(service, intent, self.binder.pinned_frontend(service, intent))?;
+        *placed_on = Some(load_balancer.clone());
         let bindings = self.binder.bind(service, intent, &load_balancer, used, self.findings, self.writes)?;
         let is_moving = must_move(self.observed, service, intent, &load_balancer, &bindings)?;
         self.findings.notify_all(service.index, warnings);

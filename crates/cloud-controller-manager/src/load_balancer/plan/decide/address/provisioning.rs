@@ -47,7 +47,7 @@ impl<'a> Binder<'_, 'a> {
         })
     }
 
-    /// Fails until an IP that no frontend has yet is fit to be given one.
+    /// Blocks the Service until an unattached IP can be attached, and plans the repair that it may need.
     pub(super) fn prepare(
         &self,
         service: &ObservedService<'a>,

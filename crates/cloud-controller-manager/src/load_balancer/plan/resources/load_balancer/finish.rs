@@ -40,7 +40,7 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         if is_empty {
             plan.emptied.extend(
                 self.existing
-                    .filter(|_| !old_frontends.is_empty())
+                    .filter(|_| !old_frontends.is_empty() && !self.expects_new_frontend())
                     .map(|load_balancer| (load_balancer, services)),
             );
             return None;
@@ -60,6 +60,19 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
         let is_needed = !self.edit.is_empty() || state == ProvisioningState::Failed;
         is_needed
             .then(|| Write::new(self.id, Action::EditLoadBalancer(self.edit), services).depending_on(ips))
+    }
+
+    /// Whether an IP is being created for a Service that is to go on it. Deleting it now would only mean
+    /// building it and filling its pools again.
+    fn expects_new_frontend(&self) -> bool {
+        let in_flight = self.observed.engine.in_flight.values();
+        let awaiting_ips: BTreeSet<_> = in_flight
+            .filter(|write| matches!(write.action, Action::CreateIp(_)))
+            .flat_map(|write| &write.services)
+            .collect();
+        self.decisions.iter().any(|decision| {
+            decision.placed_on.as_ref() == Some(self.id) && awaiting_ips.contains(&decision.service.uid)
+        })
     }
 
     fn report_to_services(&mut self, state: ProvisioningState) {

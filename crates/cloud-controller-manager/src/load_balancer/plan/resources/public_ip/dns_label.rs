@@ -43,7 +43,7 @@ impl IpPlanner<'_, '_> {
     /// The label that the IP is to have, and the Service that says so.
     pub(super) fn desired_label(&mut self, ip: &PublicIp, users: &IpUsers) -> Option<(String, String)> {
         let (index, label) = users
-            .bound
+            .served
             .iter()
             .find_map(|&index| Some((index, self.decisions[index].service.intent()?.dns_label.as_ref()?)))?;
         let decision = &self.decisions[index];

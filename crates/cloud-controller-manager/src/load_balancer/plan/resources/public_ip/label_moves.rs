@@ -104,6 +104,6 @@ fn others_may_own_label(
         is_label_owner(decision) || decision.service.intent().is_some_and(|intent| intent.dns_label.is_some())
     };
     // What a Service that is not being served asks for may be unknown.
-    users.bound.iter().any(|&index| decides(&decisions[index]))
+    users.served.iter().any(|&index| decides(&decisions[index]))
         || (!users.kept.is_empty() && !is_label_owner(mover))
 }

@@ -44,8 +44,8 @@ pub fn plan<'a>(
             .filter(|entry| is_busy || stays(observed, decision, entry, is_settled));
         findings.record_ips(index, staying.cloned());
 
-        let bound = decision.bindings().iter().filter_map(|binding| Some(binding.ip?.id()));
-        findings.end_record_when_ready(index, bound.filter(|id| id.is_within(&default_list)).cloned());
+        let served = decision.bindings().iter().filter_map(|binding| Some(binding.ip?.id()));
+        findings.end_record_when_ready(index, served.filter(|id| id.is_within(&default_list)).cloned());
         if !is_waiting {
             let outside =
                 observed.live_ips_of(service).into_iter().filter(|ip| !ip.id().is_within(&default_list));

@@ -47,7 +47,7 @@ impl IpPlanner<'_, '_> {
         // A name with no Service behind it may be one that a restore has yet to bring back.
         let is_given_up = claimants.iter().all(|services| !services.is_empty())
             && all.iter().all(|&index| !self.decisions[index].is_kept());
-        if is_given_up && users.bound.is_empty() && users.kept.is_empty() {
+        if is_given_up && users.served.is_empty() && users.kept.is_empty() {
             if all.iter().any(|&index| self.releases(self.decisions[index].service, ip)) {
                 return Release::Delete(self.delete(ip, &all).map(Box::new));
             }
@@ -89,9 +89,13 @@ impl IpPlanner<'_, '_> {
     /// Takes the Services that have gone out of the tags of an IP that stays, and adds its new users.
     fn next_ownership(&self, claim: &IpClaim, users: &IpUsers) -> (IpOwnership, Vec<ServiceIndex>) {
         let IpClaim { ownership, claimants } = claim;
-        let is_user = |index: &ServiceIndex| users.bound.contains(index) || users.kept.contains(index);
-        let staying: Vec<_> =
-            users.bound.iter().chain(&users.kept).map(|&index| self.decisions[index].service.key()).collect();
+        let is_user = |index: &ServiceIndex| users.served.contains(index) || users.kept.contains(index);
+        let staying: Vec<_> = users
+            .served
+            .iter()
+            .chain(&users.kept)
+            .map(|&index| self.decisions[index].service.key())
+            .collect();
         let (mut ownership, mut departed) = (ownership.clone(), Vec::new());
         let mut claims = claimants.iter();
         ownership.users.retain(|user| {
@@ -109,7 +113,7 @@ impl IpPlanner<'_, '_> {
         });
         // With no name left, the IP would look like the user's own and never be deleted.
         let heirs = users.kept.iter().filter(|_| ownership.users.is_empty()).take(1).collect::<Vec<_>>();
-        for &index in users.bound.iter().chain(heirs) {
+        for &index in users.served.iter().chain(heirs) {
             if !ownership.lists(self.decisions[index].service) {
                 ownership.users.push(self.decisions[index].service.key());
             }

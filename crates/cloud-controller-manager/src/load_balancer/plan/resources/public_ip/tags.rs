@@ -27,7 +27,7 @@ impl<'a> IpPlanner<'_, 'a> {
             &TagPolicy::default()
         };
         let all: Vec<_> =
-            users.bound.iter().filter_map(|&index| self.decisions[index].service.intent()).collect();
+            users.served.iter().filter_map(|&index| self.decisions[index].service.intent()).collect();
         let desired = ownership.tags(policy, &ip.tags, &annotated_tags(&intents, &all, &ip.tags));
         let history = observed.engine.tag_history(ip.id());
         self.warn(ip, users, "tags", history.problem(&ip.tags, &desired));
@@ -62,7 +62,7 @@ impl<'a> IpPlanner<'_, 'a> {
             ip.id().name(),
             IP_TAGS.full_key()
         );
-        for &index in &users.bound {
+        for &index in &users.served {
             if self.decisions[index].service.intent().is_some_and(|intent| intent.ip_tags.is_some()) {
                 self.findings.notify(index, Notice::warning("IgnoredAnnotation", &message));
             }
@@ -72,7 +72,7 @@ impl<'a> IpPlanner<'_, 'a> {
     /// Those of the namespace that holds the IP.
     fn intents(&self, ip: &PublicIp, users: &IpUsers) -> Vec<&'a Intent> {
         let on_address = address_users(self.observed, Some(ip), self.observed.frontend_of_ip(ip.id()));
-        let services = users.bound.iter().map(|&index| self.decisions[index].service);
+        let services = users.served.iter().map(|&index| self.decisions[index].service);
         services
             .filter(|service| on_address.first().is_none_or(|holder| holder.namespace == service.namespace))
             .filter_map(|service| service.intent())
@@ -82,7 +82,7 @@ impl<'a> IpPlanner<'_, 'a> {
     fn warn(&mut self, ip: &PublicIp, users: &IpUsers, what: &str, problem: Option<String>) {
         let Some(problem) = problem else { return };
         let message = format!("public IP {} lacks some of its {what}: {problem}", ip.id().name());
-        for &index in &users.bound {
+        for &index in &users.served {
             self.findings.notify(index, Notice::warning("TagsNotApplied", &message));
         }
     }

@@ -20,21 +20,25 @@ impl IpPlanner<'_, '_> {
         mut ownership: Option<IpOwnership>,
         departed: &[ServiceIndex],
     ) -> Option<Write> {
-        if users.bound.is_empty() && departed.is_empty() {
+        if users.served.is_empty() && departed.is_empty() {
             return None;
         }
-        // It holds up every write of its load balancer, so it is healed before the change is tried again.
+        // A `Failed` IP blocks every write of its load balancer, so it is repaired before the change is retried.
         if self.observed.azure.was_left_failed(ip.id()) {
-            return Some(self.awaited_edit(ip, PublicIpEdit::default(), &[&users.bound, departed].concat()));
+            return Some(self.blocking_edit(
+                ip,
+                PublicIpEdit::default(),
+                &[&users.served, departed].concat(),
+            ));
         }
-        // A name that stays in the tag keeps the IP for good.
-        // It is written alone, so that no other change gets it refused.
+        // A departed Service that stayed in the ownership tag would block the IP's deletion for good.
+        // That tag is written alone, so that no other change gets it refused.
         if let Some(ownership) = ownership.as_ref().filter(|_| !departed.is_empty()) {
             let history = self.observed.engine.tag_history(ip.id());
             if let tags @ Some(_) =
                 history.to_write_unless_refused(&ip.tags, &ownership.only_own_tags(&ip.tags))
             {
-                return Some(self.awaited_edit(ip, PublicIpEdit { tags, ..Default::default() }, departed));
+                return Some(self.blocking_edit(ip, PublicIpEdit { tags, ..Default::default() }, departed));
             }
         }
 
@@ -55,14 +59,14 @@ impl IpPlanner<'_, '_> {
             edit.ip_tags = self.new_ip_tags(ip, users).filter(|_| edit.tags.is_none());
         }
         if edit.dns_label.is_some() || ip.resource.state == ProvisioningState::Failed {
-            Some(self.awaited_edit(ip, edit, &users.bound))
+            Some(self.blocking_edit(ip, edit, &users.served))
         } else {
-            (edit != PublicIpEdit::default()).then(|| self.edit(ip, edit, &users.bound))
+            (edit != PublicIpEdit::default()).then(|| self.edit(ip, edit, &users.served))
         }
     }
 
     /// A write without which these Services are neither ready nor removed.
-    fn awaited_edit(&mut self, ip: &PublicIp, edit: PublicIpEdit, services: &[ServiceIndex]) -> Write {
+    fn blocking_edit(&mut self, ip: &PublicIp, edit: PublicIpEdit, services: &[ServiceIndex]) -> Write {
         let blocker = WaitingOn::PublicIpUpdate(ip.id().clone());
         services.iter().for_each(|&index| {
             self.decisions[index].block_unless_readdressing(self.findings, blocker.clone())

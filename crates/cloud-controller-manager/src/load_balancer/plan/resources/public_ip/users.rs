@@ -16,7 +16,7 @@ use crate::load_balancer::{
 #[derive(Default)]
 pub struct IpUsers {
     /// They are being served on it.
-    pub(super) bound: Vec<ServiceIndex>,
+    pub(super) served: Vec<ServiceIndex>,
     /// They are kept as they are, and have it or ask for it.
     pub(super) kept: Vec<ServiceIndex>,
 }
@@ -33,7 +33,7 @@ pub fn users_by_ip<'a>(
             .bindings()
             .iter()
             .filter_map(|binding| binding.ip)
-            .for_each(|ip| users.entry(ip.id()).or_default().bound.push(index));
+            .for_each(|ip| users.entry(ip.id()).or_default().served.push(index));
         if decision.is_kept() && !matches!(decision.service.goal, Goal::Remove | Goal::Foreign) {
             let lenient = &decision.service.lenient;
             let own = decision
@@ -42,8 +42,7 @@ pub fn users_by_ip<'a>(
                 .iter()
                 .filter(|address| !lenient.additional_ips.contains(address));
             let with_address = |address| by_address.get(address).copied();
-            // A pin finds nothing outside the Service's own resource groups, so its deletion would not
-            // either.
+            // A pinned address is matched only in the Service's own resource groups, as when it is served.
             let pinned = lenient
                 .pinned_addresses
                 .iter()
