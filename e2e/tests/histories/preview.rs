@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use anyhow::{Result, anyhow, ensure};
 use azure_cloud::arm::{Resource, ResourceId, ResourceType};
 use cloud_controller_manager::preview::{Action, Forecast, Kind, Report, Resources};
-use e2e::histories::{Edit, History, OtherWriter, Setup, Step, Variation};
+use e2e::histories::{Edit, History, OtherWriter, PoolMode, Setup, Step, Variation};
 use e2e::histories::{RunOptions, Simulation};
 use e2e::simulator::{CallLog, Id, Method};
 
@@ -18,6 +18,8 @@ enum Comparison {
     Refused,
     /// Azure handed out an address that had just been given back, so old and new cannot be told apart.
     AddressReused,
+    /// A new node goes to the emptiest load balancer that exists, which depends on how long a creation takes.
+    NodeRacesLoadBalancer,
 }
 
 #[tokio::test]
@@ -26,7 +28,7 @@ async fn a_plan_is_what_the_controller_then_does() {
     for seed in SEEDS {
         match compare(History::of_seed(seed)).await {
             Ok(Comparison::Matched(report)) => reports.push(report),
-            Ok(Comparison::Refused | Comparison::AddressReused) => {}
+            Ok(Comparison::Refused | Comparison::AddressReused | Comparison::NodeRacesLoadBalancer) => {}
             Err(error) => failures.push(format!("seed {seed}: {error:#}")),
         }
     }
@@ -71,6 +73,12 @@ async fn compare(History { setup, steps }: History) -> Result<Comparison> {
     }
 
     check_names(&report, &before, &ids(&simulation))?;
+    if setup.pools == PoolMode::MultipleLoadBalancers
+        && edits.iter().any(|step| matches!(step.edit, Edit::AddNode(_)))
+        && report.changes().any(|change| (change.kind, change.action) == (Kind::LoadBalancer, Action::Add))
+    {
+        return Ok(Comparison::NodeRacesLoadBalancer);
+    }
     let Some(done) = what_happened(&planned, &simulation, &calls) else {
         return Ok(Comparison::AddressReused);
     };

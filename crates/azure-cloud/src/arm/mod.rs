@@ -9,7 +9,7 @@
 //! | One HTTP request | `sender` |
 //! | The limits that a request waits for | `throttle`, `rate_limiter`, `network_quota`, `scale_set_limits`, `connections` |
 //! | Differences between clouds | `api_version`, `azure_stack` |
-//! | Values | `id`, `resource`, `body`, `error`, `precondition`, `reply`, `verb`, `options`, `undo` |
+//! | Values | `id`, `resource`, `body`, `error`, `precondition`, `reply`, `verb`, `options`, `last_good_copy` |
 //!
 //! Tokens come from the pipeline that `cloud` builds, so this folder uses neither `auth` nor `config`.
 

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use azure_cloud::{arm::ProvisioningState, tags::Tags};
+use azure_cloud::{
+    arm::{ProvisioningState, ResourceId},
+    tags::Tags,
+};
 
 use super::{
     builder::{LoadBalancerBuilder, LoadBalancerPlan},
@@ -11,7 +14,7 @@ use super::{
 use crate::load_balancer::{
     notice::Notice,
     plan::{
-        blocker::WaitingOn,
+        blocker::{Blocker, WaitingOn},
         observed::is_preconfigured,
         write::{Action, Write},
     },
@@ -65,13 +68,17 @@ impl<'a> LoadBalancerBuilder<'_, 'a> {
     /// Whether an IP is being created for a Service that is to go on it. Deleting it now would only mean
     /// building it and filling its pools again.
     fn expects_new_frontend(&self) -> bool {
-        let in_flight = self.observed.engine.in_flight.values();
-        let awaiting_ips: BTreeSet<_> = in_flight
-            .filter(|write| matches!(write.action, Action::CreateIp(_)))
-            .flat_map(|write| &write.services)
-            .collect();
-        self.decisions.iter().any(|decision| {
-            decision.placed_on.as_ref() == Some(self.id) && awaiting_ips.contains(&decision.service.uid)
+        let is_being_written = |ip: &ResourceId| {
+            self.observed.engine.in_flight.contains_key(ip)
+                || self.observed.azure.cached(ip).is_some_and(|ip| ip.resource().state.is_busy())
+        };
+        let mut placed_here =
+            self.decisions.iter().filter(|decision| decision.placed_on.as_ref() == Some(self.id));
+        placed_here.any(|decision| match self.findings.blocker(decision.service.index) {
+            Some(Blocker::Waiting(WaitingOn::PublicIpCreation(ip) | WaitingOn::PublicIpReady(ip))) => {
+                is_being_written(ip)
+            }
+            _ => false,
         })
     }
 
