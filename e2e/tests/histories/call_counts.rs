@@ -2,7 +2,7 @@
 
 use e2e::histories::annotations::*;
 use e2e::histories::{Change::*, Edit::*, *};
-use e2e::simulator::{CallLog, Kind, MachineKind};
+use e2e::simulator::{CallLog, Kind, MachineKind, Method};
 
 /// Makes the edits while no controller runs, then starts one and waits until all has converged.
 fn after_restart(simulation: &mut Simulation, edits: impl IntoIterator<Item = Edit>) -> CallLog {
@@ -60,9 +60,12 @@ fn where_azure_allows_fewer_destinations_only_the_service_that_overflows_goes_wi
 
 #[test]
 fn a_load_balancer_outlives_its_last_service_while_the_ip_of_the_next_is_being_created() {
-    let setup = Setup::default().with(Variation::LaggingReads);
-    let mut simulation = Simulation::new(setup, RunOptions::default());
-    after_restart(&mut simulation, [Create(0, vec![])]);
-    let replaced = after_restart(&mut simulation, [Delete(0), Create(1, vec![])]);
-    assert_eq!(replaced.writes_to(Kind::LoadBalancer), 1);
+    for config_tags in [false, true] {
+        let setup = Setup { config_tags, ..Setup::default() }.with(Variation::LaggingReads);
+        let mut simulation = Simulation::new(setup, RunOptions::default());
+        after_restart(&mut simulation, [Create(0, vec![])]);
+        let calls = after_restart(&mut simulation, [Delete(0), Create(1, vec![])]);
+        let deleted: Vec<_> = calls.writes().filter(|call| call.method == Method::DELETE).collect();
+        assert!(matches!(&deleted[..], [ip] if ip.path.contains("publicIPAddresses")), "{deleted:?}");
+    }
 }
