@@ -119,6 +119,9 @@ impl<'a> Launch<'a> {
     /// With the name that its files have.
     fn command(mut self) -> Result<(String, Command)> {
         let (cluster, binaries) = (self.cluster, Binaries::get()?);
+        // A test restarts within milliseconds, and a new process cannot tell that a read lags an earlier
+        // one's write. It would be put right only at the next refresh, which is ten minutes for VMs.
+        cluster.azure().end_lag();
         let (program, name, metadata) = match &self.machine {
             Some(machine) => {
                 (&binaries.node_manager, "node-manager", cluster.simulator.serve_metadata(machine)?)
