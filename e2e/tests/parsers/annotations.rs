@@ -17,6 +17,7 @@ const SHAPES: &[&str] = &[
     "loadbalancers/backendaddresspools*",
     "networksecuritygroups*",
     "privatelinkservices",
+    "privatelinkservices of the subscription",
     "privatelinkservices*",
     "publicipaddresses",
     "publicipaddresses*",

@@ -81,6 +81,7 @@ pub fn shape(segments: &[String]) -> String {
             let types: Vec<_> = rest.iter().step_by(2).copied().collect();
             types.join("/") + if rest.len() % 2 == 0 { "*" } else { "" }
         }
+        ["subscriptions", _, "providers", "microsoft.network", list] => format!("{list} of the subscription"),
         _ => words.join("/"),
     }
 }
