@@ -91,13 +91,15 @@ impl<'a> Binder<'_, 'a> {
         let taken = published.filter(|address| self.is_taken(service, *address, &subnet_id));
         let address = retained.or(published.filter(|_| taken.is_none()));
 
-        // With no address to keep, it goes back to a frontend of its own that others have used meanwhile.
-        let was_its_own = |frontend: &&Frontend| {
+        // A frontend of its own may be there already: one that others have used meanwhile, or one that was made
+        // beside an old one that has yet to go.
+        let is_there = |frontend: &&Frontend| {
             frontend.id.is_within(load_balancer)
                 && subnet_and_family(frontend) == Some((&subnet_id, family))
                 && family_intent.names.fits_frontend(frontend.id.name())
+                && (address.is_none() || address == frontend.private_address())
         };
-        if let Some(frontend) = service.frontends().find(was_its_own).filter(|_| address.is_none()) {
+        if let Some(frontend) = service.frontends().find(is_there) {
             return Ok(FrontendTarget::Existing(frontend));
         }
 
