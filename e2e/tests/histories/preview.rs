@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use anyhow::{Result, anyhow, ensure};
 use azure_cloud::arm::{Resource, ResourceId, ResourceType};
 use cloud_controller_manager::preview::{Action, Forecast, Kind, Report, Resources};
-use e2e::histories::{Edit, History, OtherWriter, PoolMode, Setup, Step, Variation};
+use e2e::histories::annotations::{INTERNAL, PRIVATE_LINK};
+use e2e::histories::{Change::Set, Edit, History, OtherWriter, PoolMode, Setup, Step, Variation};
 use e2e::histories::{RunOptions, Simulation};
 use e2e::simulator::{CallLog, Id, Method};
 
@@ -25,14 +26,17 @@ enum Comparison {
 #[tokio::test]
 async fn a_plan_is_what_the_controller_then_does() {
     let (mut reports, mut failures) = (Vec::new(), Vec::new());
-    for seed in SEEDS {
-        match compare(History::of_seed(seed)).await {
+    let random = SEEDS.map(|seed| (format!("seed {seed}"), History::of_seed(seed)));
+    for (name, history) in
+        [("Private Link".to_owned(), one_private_link_for_another())].into_iter().chain(random)
+    {
+        match compare(history).await {
             Ok(Comparison::Matched(report)) => reports.push(report),
             Ok(Comparison::Refused | Comparison::AddressReused | Comparison::NodeRacesLoadBalancer) => {}
-            Err(error) => failures.push(format!("seed {seed}: {error:#}")),
+            Err(error) => failures.push(format!("{name}: {error:#}")),
         }
     }
-    assert!(failures.is_empty(), "{} seeds fail:\n{}", failures.len(), failures.join("\n"));
+    assert!(failures.is_empty(), "{} histories fail:\n{}", failures.len(), failures.join("\n"));
     assert!(reports.len() * 10 >= SEEDS.count() * 9, "only {} could be compared", reports.len());
     let seen: BTreeSet<_> =
         reports.iter().flat_map(Report::changes).map(|change| (change.kind, change.action)).collect();
@@ -40,6 +44,18 @@ async fn a_plan_is_what_the_controller_then_does() {
     for kind in [PublicIp, LoadBalancer, Frontend, Rule, Probe, Pool, Member, SecurityRule, PrivateLink] {
         assert!(seen.contains(&(kind, Action::Add)) && seen.contains(&(kind, Action::Remove)), "{kind:?}");
     }
+}
+
+/// Few random histories add or remove a Private Link service in their second half.
+fn one_private_link_for_another() -> History {
+    let (internal, linked) = (Set(INTERNAL, "true"), Set(PRIVATE_LINK, "true"));
+    let edits = [
+        Edit::Create(0, vec![internal.clone()]),
+        Edit::Create(1, vec![internal, linked.clone()]),
+        Edit::Update(0, vec![linked]),
+        Edit::Delete(1),
+    ];
+    History::one_edit_at_a_time(Setup { pools: PoolMode::ByInterface, ..Setup::default() }, edits)
 }
 
 /// The first half of a history makes the cluster. The rest is edited in while no controller runs.

@@ -39,5 +39,6 @@ pub fn sources_are_enforced(view: &View<'_>, service: &Service) -> CheckResult {
 
 fn keeps_out(service: &Service, address: IpAddr, client: IpAddr) -> bool {
     let has_opted_out = service.get(DENY_ALL) == Some("false") && !service.has_bad_range();
-    !service.allows(client) && (!is_private(client) || (is_private(address) && !has_opted_out))
+    let may_enter = service.allows(client) || service.names_in_disjoint_lists(client);
+    !may_enter && (!is_private(client) || (is_private(address) && !has_opted_out))
 }

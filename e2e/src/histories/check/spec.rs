@@ -174,6 +174,23 @@ impl Service {
         self.source_ranges.split_terminator(',').map(|text| text.parse().ok()).chain(self.annotated_ranges())
     }
 
+    /// The valid ranges in the spec, and those in the annotations.
+    fn range_lists(&self) -> [Vec<IpNet>; 2] {
+        let in_spec = self.source_ranges.split(',').filter_map(|text| text.parse().ok());
+        [in_spec.collect(), self.annotated_ranges().flatten().collect()]
+    }
+
+    /// Whether it names this client in one of two lists that have nothing in common. As under upstream, a rule
+    /// that lets the client in then stays, since the Service would otherwise be shut to everybody.
+    pub fn names_in_disjoint_lists(&self, client: IpAddr) -> bool {
+        let [in_spec, annotated] = self.range_lists();
+        let overlaps = |one: &IpNet| annotated.iter().any(|other| one.contains(other) || other.contains(one));
+        !in_spec.is_empty()
+            && !annotated.is_empty()
+            && !in_spec.iter().any(overlaps)
+            && in_spec.iter().chain(&annotated).any(|range| range.contains(&client))
+    }
+
     pub fn has_bad_range(&self) -> bool {
         self.ranges().any(|range| range.is_none())
     }
@@ -198,10 +215,8 @@ impl Service {
             None => !is_private_kind && self.ranges().next().is_none(),
         };
         let has_client = |ranges: &[IpNet]| ranges.iter().any(|range| range.contains(&client));
-        let in_spec: Vec<_> = self.source_ranges.split(',').filter_map(|text| text.parse().ok()).collect();
-        let annotated: Vec<_> = self.annotated_ranges().flatten().collect();
         // Ranges in two places let in only what both do.
-        let mut lists = [in_spec, annotated].into_iter().filter(|list| !list.is_empty()).peekable();
+        let mut lists = self.range_lists().into_iter().filter(|list| !list.is_empty()).peekable();
         let is_listed = lists.peek().is_some() && lists.all(|list| has_client(&list));
         !self.is_on(NO_SECURITY_RULES) && (is_listed || (is_open && !is_private(client)))
     }

@@ -36,7 +36,8 @@ fn public_address(azure: &Azure) -> Option<&str> {
 /// Gives it a public Service, an internal one with deny-all, and a node port. Its public Service has the
 /// namespace and name of one of ours.
 pub fn add(azure: &mut Azure) {
-    if public_address(azure).is_some() || !azure.has_succeeded(&nsg_id()) {
+    let is_free = azure.has_succeeded(&nsg_id()) && azure.has_succeeded(&azure.node_subnet().root());
+    if public_address(azure).is_some() || !is_free {
         return;
     }
     let (ip, sku) = (cluster_resource(Kind::PublicIp, &ip_name()), json!({"name": "Standard"}));

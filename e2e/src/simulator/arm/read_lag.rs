@@ -12,9 +12,12 @@ use crate::simulator::state::store::child_of;
 use crate::simulator::{Azure, Id, Kind};
 
 impl Azure {
-    /// From now on, reads show every write that has ended.
+    /// From now on, no read lags a write that has begun so far.
     pub fn end_lag(&mut self) {
         self.stale_reads.copies.clear();
+        for running in self.operations.running.values_mut() {
+            running.operation.staleness = Staleness::None;
+        }
     }
 
     /// Call it before the write changes anything.
