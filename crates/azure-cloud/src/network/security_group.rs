@@ -1,12 +1,21 @@
 //! Network security groups.
 
-use std::{collections::BTreeSet, fmt};
+use std::{collections::BTreeSet, fmt, net::IpAddr};
 
 use azure_mgmt_network::models::{self, security_rule_properties_format};
+use ipnet::IpNet;
 use serde_json::Value;
 
 use super::{Child, ChildEdit, Protocol, json};
 use crate::{arm::Resource, tags::Tags};
+
+/// The service tag for every address outside the virtual network.
+pub const INTERNET: &str = "Internet";
+
+/// A rule's source or destination, if it is an address or a range. `None` for a service tag or `*`.
+pub fn parse_address_prefix(text: &str) -> Option<IpNet> {
+    text.parse::<IpAddr>().map(IpNet::from).or_else(|_| text.parse()).ok()
+}
 
 const DESTINATIONS: [&str; 2] = ["destinationAddressPrefix", "destinationAddressPrefixes"];
 

@@ -2,10 +2,8 @@
 
 use std::net::IpAddr;
 
-use azure_cloud::network::{Protocol, SecurityRule};
-use ipnet::IpNet;
+use azure_cloud::network::{INTERNET, Protocol, SecurityRule, parse_address_prefix};
 
-pub const INTERNET: &str = "Internet";
 pub const VIRTUAL_NETWORK: &str = "VirtualNetwork";
 
 pub fn applies(rule: &SecurityRule, protocol: Protocol, destination: &str, ports: &str) -> bool {
@@ -19,7 +17,7 @@ pub fn applies(rule: &SecurityRule, protocol: Protocol, destination: &str, ports
 /// Whether one prefix or tag has every address of another.
 pub fn covers(outer: &str, inner: &str) -> bool {
     let is = |text: &str, tag: &str| text.eq_ignore_ascii_case(tag);
-    match (block(outer), block(inner)) {
+    match (parse_address_prefix(outer), parse_address_prefix(inner)) {
         _ if outer == "*" || is(outer, inner) => true,
         (Some(outer), Some(inner)) => outer.contains(&inner),
         (Some(outer), None) => outer.prefix_len() == 0,
@@ -30,10 +28,6 @@ pub fn covers(outer: &str, inner: &str) -> bool {
 
 pub fn overlap(one: &str, other: &str) -> bool {
     covers(one, other) || covers(other, one)
-}
-
-fn block(text: &str) -> Option<IpNet> {
-    text.parse::<IpAddr>().map(IpNet::from).or_else(|_| text.parse()).ok()
 }
 
 fn is_private(address: IpAddr) -> bool {

@@ -2,11 +2,11 @@
 
 use std::net::IpAddr;
 
-use azure_cloud::network::{Protocol, SecurityRule};
+use azure_cloud::network::{INTERNET, Protocol, SecurityRule};
 
 use crate::preview::{
     describe,
-    nsg_matching::{self, INTERNET, covers, overlap},
+    nsg_matching::{self, covers, overlap},
 };
 
 const PROBE_SOURCE: &str = "AzureLoadBalancer";

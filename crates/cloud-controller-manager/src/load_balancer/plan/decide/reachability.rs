@@ -2,8 +2,7 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
-use azure_cloud::network::{Frontend, SecurityRule};
-use ipnet::IpNet;
+use azure_cloud::network::{Frontend, SecurityRule, parse_address_prefix};
 
 use crate::load_balancer::{
     names::SECURITY_RULE_PREFIX,
@@ -62,8 +61,6 @@ pub fn has_port(rule: &SecurityRule, ports: &[u16]) -> bool {
 }
 
 fn covers(rule: &SecurityRule, addresses: &BTreeSet<IpAddr>) -> bool {
-    let block =
-        |text: &String| text.parse::<IpAddr>().map(IpNet::from).or_else(|_| text.parse::<IpNet>()).ok();
-    let mut blocks = rule.destinations.iter().filter_map(block);
+    let mut blocks = rule.destinations.iter().filter_map(|text| parse_address_prefix(text));
     blocks.any(|block| addresses.range(block.network()..=block.broadcast()).next().is_some())
 }

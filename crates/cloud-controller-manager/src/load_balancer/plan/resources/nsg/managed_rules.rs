@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, net::IpAddr, ops::RangeInclusive};
 
 use azure_cloud::{
     family::Family,
-    network::{Protocol, SecurityRule},
+    network::{Protocol, SecurityRule, parse_address_prefix},
 };
 use ipnet::IpNet;
 use md5::{Digest, Md5};
@@ -13,7 +13,6 @@ use crate::load_balancer::names::SECURITY_RULE_PREFIX as NAME_PREFIX;
 
 const DENY_PREFIX: &str = "k8s-azure-lb_deny_";
 const MANAGED_PRIORITIES: RangeInclusive<u16> = 500..=4096;
-pub const INTERNET: &str = "Internet";
 /// The service tag that health probes come from.
 pub const PROBE_SOURCE: &str = "AzureLoadBalancer";
 pub const MAX_BLOCK_BITS: u8 = 8;
@@ -54,7 +53,7 @@ pub fn says_same(one: &SecurityRule, other: &SecurityRule) -> bool {
 
 /// A destination that is an address, or a block small enough to be one that we merged.
 pub fn block(text: &str) -> Option<IpNet> {
-    let block = text.parse::<IpAddr>().map(IpNet::from).or_else(|_| text.parse::<IpNet>()).ok()?;
+    let block = parse_address_prefix(text)?;
     (block.max_prefix_len() - block.prefix_len() <= MAX_BLOCK_BITS).then_some(block)
 }
 

@@ -4,10 +4,13 @@
 
 use std::{collections::BTreeSet, net::IpAddr};
 
-use azure_cloud::{family::Family, network::SecurityRule};
+use azure_cloud::{
+    family::Family,
+    network::{INTERNET, SecurityRule},
+};
 
 use super::{
-    managed_rules::{self, INTERNET},
+    managed_rules,
     ports::{Ports, ports_of},
     rule_builder::NsgRuleBuilder,
 };

@@ -26,11 +26,13 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
             .flat_map(|status| &status.addresses)
             .copied()
             .filter(|address| Family::of(*address) == family);
-        // Nodes that an earlier release denied wholly do not get a deny rule for ports beside that one.
-        let is_new = |address: &IpAddr| !self.table.existing_for(*address).into_iter().any(is_deny_all);
-        let members: Vec<_> =
-            members.filter(|address| (rule.allows && !is_for_probes(&rule)) || is_new(address)).collect();
+        let members: Vec<_> = members.filter(|address| self.is_needed_on(&rule, *address)).collect();
         self.table.require(self.service.index, rule, members);
+    }
+
+    /// Nodes that an earlier release denied wholly do not get a deny rule for ports beside that one.
+    fn is_needed_on(&self, rule: &SecurityRule, node: IpAddr) -> bool {
+        (rule.allows && !is_for_probes(rule)) || !self.table.existing_for(node).into_iter().any(is_deny_all)
     }
 
     /// For a Service whose entries may not be rewritten. `entries` are its rules, with its addresses in each.
@@ -53,10 +55,9 @@ impl<'a> NsgRuleBuilder<'_, 'a> {
             pools.into_iter().flat_map(|pool| self.arrivals(pool, denies)).collect();
         new_nodes.retain(|node| !self.table.existing_for(*node).iter().any(|rule| names_any(rule, &ports)));
         for (rule, family) in on_nodes {
-            let is_denied = |node: &IpAddr| self.table.existing_for(*node).into_iter().any(is_deny_all);
             let nodes: BTreeSet<_> = (new_nodes.iter().copied())
                 .filter(|node| Family::of(*node) == family)
-                .filter(|node| (rule.allows && !is_for_probes(rule)) || !is_denied(node))
+                .filter(|node| self.is_needed_on(rule, *node))
                 .collect();
             if !may_write {
                 self.table.unguarded.extend(nodes.into_iter().filter(|_| !rule.allows));
